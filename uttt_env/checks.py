@@ -1,0 +1,86 @@
+"""Validation of what callers pass in, with errors that name the valid choices."""
+
+import contextlib
+import operator
+import reprlib
+from collections.abc import Collection, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uttt_env.errors import InvalidActionError, MissingExtraError, OptionError
+
+Choice = TypeVar("Choice")
+_BOOLS = bool, np.bool_
+
+
+def choice(name: str, value: object, choices: Collection[Choice]) -> Choice:
+    for candidate in choices:
+        if isinstance(value, type(candidate)) and value == candidate:
+            return candidate
+    listed = ", ".join(map(str, choices))
+    raise OptionError(f"unknown {name} {reprlib.repr(value)}; choose from {listed}")
+
+
+def integer(name: str, value: object, lowest: int, highest: int | None = None) -> int:
+    number = as_int(value)
+    if number is None or number < lowest or (highest is not None and number > highest):
+        span = f"of at least {lowest}" if highest is None else f"from {lowest} to {highest:,}"
+        raise OptionError(f"{name} must be an integer {span}, not {reprlib.repr(value)}")
+    return number
+
+
+def number(name: str, value: float, lowest: float, highest: float) -> float:
+    if not lowest <= value <= highest:  # also refuses NaN
+        raise OptionError(f"{name} must be from {lowest:g} to {highest:g}, not {value}")
+    return value
+
+
+def action(value: object) -> int:
+    number = value if type(value) is int else as_int(value)
+    if number is None or not 0 <= number <= 80:
+        raise InvalidActionError(f"an action is an integer from 0 to 80, not {reprlib.repr(value)}")
+    return number
+
+
+def actions(values: Any, count: int) -> NDArray[np.int64]:
+    """`count` integers as a contiguous array. Their range is for the step to check."""
+    if isinstance(values, list | tuple):  # NumPy would turn a bool among integers into one
+        for index, value in enumerate(values):
+            number = as_int(value)
+            if number is None or abs(number) >= 2**63:
+                shown = reprlib.repr(value)
+                raise InvalidActionError(f"actions[{index}] is {shown}, no integer from 0 to 80")
+    array = np.asarray(values)
+    if array.shape != (count,):
+        raise InvalidActionError(f"actions must have shape ({count},), not {array.shape}")
+    if array.dtype.kind not in "iu":
+        raise InvalidActionError(f"actions[0] is of type {array.dtype}, no integer from 0 to 80")
+    return np.ascontiguousarray(array, np.int64)
+
+
+def as_int(value: Any) -> int | None:
+    """The value of a Python integer, a NumPy integer or a 0-d array of one. Bools are not."""
+    if isinstance(value, _BOOLS):
+        return None
+    try:
+        return operator.index(value)
+    except TypeError:
+        return None
+
+
+@contextlib.contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around imports of optional packages: turns a missing one into its install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{error.name} is not installed; in the uttt-env folder run: pip install ".[{name}]"'
+        ) from error
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that a terminal shows and never obeys it."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

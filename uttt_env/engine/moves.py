@@ -1,0 +1,114 @@
+"""The rules. Everything that plays a move calls these."""
+
+from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, NTH, SIZE
+from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.state import (
+    ACTION_AT,
+    ANY_BOARD,
+    BOARD_OF,
+    CELL_OF,
+    CELLS,
+    CLOSED,
+    DRAW,
+    FILLER_WINS,
+    FORCED,
+    LAST_MOVE,
+    MARKS,
+    MOVER,
+    NO_MOVE,
+    RESULT,
+    TIE_TO_LAST_MOVER,
+    TIE_TO_MOST_BOARDS,
+    TIEBREAK,
+    UNDECIDED,
+    WON,
+    X_WINS,
+    marks,
+)
+
+
+@kernel
+def playable_boards(state: Array) -> int:
+    if state[RESULT] != UNDECIDED:
+        return 0
+    return int(FULL & (~state[CLOSED] if state[FORCED] == ANY_BOARD else 1 << state[FORCED]))
+
+
+@kernel
+def empty_cells(state: Array, board: int) -> int:
+    return int(FULL & ~(state[MARKS + board] | state[MARKS + 9 + board]))
+
+
+@kernel
+def is_legal(state: Array, action: int) -> bool:
+    if not 0 <= action < CELLS:
+        return False
+    board = BOARD_OF[action]
+    return bool(playable_boards(state) >> board & empty_cells(state, board) >> CELL_OF[action] & 1)
+
+
+@kernel
+def list_moves(state: Array, actions: Array) -> int:
+    """Write the legal actions, board by board, and return their number."""
+    count = 0
+    boards = playable_boards(state)
+    for board in NTH[boards, : SIZE[boards]]:
+        cells = empty_cells(state, board)
+        for cell in NTH[cells, : SIZE[cells]]:
+            actions[count] = ACTION_AT[board, cell]
+            count += 1
+    return count
+
+
+@kernel
+def play(state: Array, action: int) -> None:
+    """Play a legal action."""
+    mover, board, cell = state[MOVER] & 1, BOARD_OF[action], CELL_OF[action]
+    state[MARKS + 9 * mover + board] |= 1 << cell
+    has_line = HAS_LINE[marks(state, mover, board)]
+    if has_line or empty_cells(state, board) == 0:
+        state[CLOSED] |= 1 << board
+        if has_line or state[FILLER_WINS]:
+            state[WON + mover] |= 1 << board
+        state[RESULT] = verdict(state, mover)
+    state[FORCED] = ANY_BOARD if state[CLOSED] >> cell & 1 else cell
+    state[MOVER] = 1 - mover
+    state[LAST_MOVE] = action
+
+
+@kernel
+def verdict(state: Array, last_mover: int) -> int:
+    """The result that the won and closed boards imply."""
+    own, other = state[WON + last_mover], state[WON + 1 - last_mover]
+    if HAS_LINE[own]:
+        return X_WINS + last_mover
+    if state[CLOSED] != FULL:
+        return UNDECIDED
+    if state[TIEBREAK] == TIE_TO_LAST_MOVER:
+        return X_WINS + last_mover
+    if state[TIEBREAK] == TIE_TO_MOST_BOARDS and SIZE[own] != SIZE[other]:
+        return X_WINS + (last_mover if SIZE[own] > SIZE[other] else 1 - last_mover)
+    return DRAW
+
+
+@kernel
+def winning_move(state: Array) -> int:
+    """A move whose line of cells completes a line of boards, or NO_MOVE."""
+    mover = state[MOVER] & 1
+    boards = COMPLETING[state[WON + mover] & FULL] & playable_boards(state)
+    while boards:
+        board = NTH[boards, 0]
+        cells = COMPLETING[marks(state, mover, board)] & empty_cells(state, board)
+        if cells:
+            return int(ACTION_AT[board, NTH[cells, 0]])
+        boards &= boards - 1
+    return NO_MOVE
+
+
+@kernel
+def play_each(states: Array, actions: Array, legal: Array) -> None:
+    """Play actions[i] in states[i] where it is legal, and write to legal[i] whether it was."""
+    for game in range(len(states)):
+        legal[game] = is_legal(states[game], actions[game])
+        if legal[game]:
+            play(states[game], actions[game])

@@ -1,0 +1,165 @@
+"""The one step behind every environment: the agent's move, the reply, and what the agent sees.
+
+An episode is a game's row with more fields after it, so the rules take it as it is. The setup,
+which all episodes share, is likewise an empty game's row with the options after it.
+"""
+
+from uttt_env.engine.baselines import NOT_A_BASELINE, baseline_move
+from uttt_env.engine.chance import below, deal
+from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.moves import is_legal, play
+from uttt_env.engine.observe import observe
+from uttt_env.engine.state import (
+    CELLS,
+    MOVER,
+    O_WINS,
+    RESULT,
+    UNDECIDED,
+    WIDTH,
+    copy_state,
+    outcome,
+)
+
+# Offsets into an episode.
+SEAT, OPPONENT, FIRST, FORFEITED, LENGTH, MOVES = range(WIDTH, WIDTH + 6)
+_SCRATCH = 4 * WIDTH
+EPISODE_WIDTH = 5 * WIDTH
+
+# Offsets into the setup. CODES holds a baseline code for each opponent.
+SEAT_CHOICE, RANDOM_STARTER, OPENING, REFUSE_ILLEGAL, OPPONENTS, CODES = range(WIDTH, WIDTH + 6)
+RANDOM_SEAT = 2
+
+GOES_ON, ENDED, REFUSED = range(3)
+ALL_ACCEPTED = -1
+
+
+@kernel
+def step_one(
+    episodes: Array, streams: Array, setup: Array, action: int, features: Array, mask: Array
+) -> int:
+    """Step the first episode alone, with as few arguments as can be: each costs time."""
+    episode = episodes[0]
+    if episode[RESULT] != UNDECIDED or _is_refused(episode, setup, action):
+        return REFUSED
+    _take_turn(episode, streams[0], setup, action)
+    observe(episode, episode[SEAT] & 1, features, mask)
+    return GOES_ON if episode[RESULT] == UNDECIDED else ENDED
+
+
+@kernel
+def first_refused(episodes: Array, setup: Array, actions: Array, restart: bool) -> int:
+    """The index of the first action that `step_each` must not get, or ALL_ACCEPTED."""
+    for game in range(len(episodes)):
+        if episodes[game, RESULT] != UNDECIDED:
+            if not restart:
+                return game
+        elif _is_refused(episodes[game], setup, actions[game]):
+            return game
+    return ALL_ACCEPTED
+
+
+@kernel
+def step_each(
+    episodes: Array,
+    streams: Array,
+    setup: Array,
+    actions: Array,
+    features: Array,
+    masks: Array,
+    rewards: Array,
+    ended: Array,
+) -> None:
+    """Step every episode; one that is over starts again instead. Outputs as in `report_each`."""
+    for game in range(len(episodes)):
+        if episodes[game, RESULT] == UNDECIDED:
+            _take_turn(episodes[game], streams[game], setup, actions[game])
+        else:
+            _begin(episodes[game], streams[game], setup)
+    report_each(episodes, features, masks, rewards, ended)
+
+
+@kernel
+def report_each(
+    episodes: Array, features: Array, masks: Array, rewards: Array, ended: Array
+) -> None:
+    """Write features (n, 486), masks (n, 81), rewards (n,) and ended (n,) for the agent."""
+    for game in range(len(episodes)):
+        episode = episodes[game]
+        observe(episode, episode[SEAT] & 1, features[game], masks[game])
+        rewards[game] = outcome(episode, episode[SEAT])
+        ended[game] = episode[RESULT] != UNDECIDED
+
+
+@kernel
+def begin_some(episodes: Array, streams: Array, setup: Array, games: Array) -> None:
+    for game in games:
+        _begin(episodes[game], streams[game], setup)
+
+
+@kernel
+def begin_some_at(
+    episodes: Array, streams: Array, setup: Array, games: Array, start: Array
+) -> None:
+    """Begin from the row `start`, without an opening."""
+    for game in games:
+        episode = episodes[game]
+        _draw_players(episode, streams[game], setup)
+        copy_state(start, episode)
+        episode[FIRST], episode[LENGTH] = start[MOVER], 0
+        _reply(episode, streams[game], setup)
+
+
+@kernel
+def answer_some(episodes: Array, games: Array, actions: Array) -> int:
+    """Play the replies of an opponent that is no baseline, up to the first illegal one's index."""
+    for index in range(len(games)):
+        if not is_legal(episodes[games[index]], actions[index]):
+            return index
+        _record(episodes[games[index]], actions[index])
+    return ALL_ACCEPTED
+
+
+@kernel
+def _is_refused(episode: Array, setup: Array, action: int) -> bool:
+    return not (is_legal(episode, action) if setup[REFUSE_ILLEGAL] else 0 <= action < CELLS)
+
+
+@kernel
+def _begin(episode: Array, stream: Array, setup: Array) -> None:
+    _draw_players(episode, stream, setup)
+    opening = episode[MOVES : MOVES + setup[OPENING]]
+    random_starter = setup[RANDOM_STARTER] != 0
+    episode[FIRST] = deal(episode, setup, random_starter, opening, stream, episode[_SCRATCH:])
+    episode[LENGTH] = len(opening)
+    _reply(episode, stream, setup)
+
+
+@kernel
+def _draw_players(episode: Array, stream: Array, setup: Array) -> None:
+    episode[OPPONENT] = below(stream, setup[OPPONENTS])
+    episode[SEAT] = below(stream, 2) if setup[SEAT_CHOICE] == RANDOM_SEAT else setup[SEAT_CHOICE]
+    episode[FORFEITED] = False
+
+
+@kernel
+def _take_turn(episode: Array, stream: Array, setup: Array, action: int) -> None:
+    if is_legal(episode, action):
+        _record(episode, action)
+        _reply(episode, stream, setup)
+    else:
+        episode[RESULT], episode[FORFEITED] = O_WINS - episode[SEAT], True
+
+
+@kernel
+def _reply(episode: Array, stream: Array, setup: Array) -> None:
+    """Play a baseline's move if one is due. Other opponents are left for `answer_some`."""
+    code = setup[CODES + episode[OPPONENT]]
+    if code != NOT_A_BASELINE and episode[RESULT] == UNDECIDED and episode[MOVER] != episode[SEAT]:
+        _record(episode, baseline_move(code, episode, stream))
+
+
+@kernel
+def _record(episode: Array, action: int) -> None:
+    play(episode, action)
+    episode[MOVES + episode[LENGTH]] = action
+    episode[LENGTH] += 1

@@ -1,0 +1,167 @@
+"""One game, with every move checked."""
+
+import copy
+from collections.abc import Iterable
+from typing import SupportsIndex
+
+import numpy as np
+
+from uttt_env import checks
+from uttt_env.board import draw_board
+from uttt_env.engine import moves as engine
+from uttt_env.engine import state as layout
+from uttt_env.engine.bits import MEMBERS
+from uttt_env.engine.jit import Array
+from uttt_env.engine.perft import perft
+from uttt_env.errors import GameOverError, IllegalMoveError
+from uttt_env.position import format_position, parse_position
+from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules, other
+
+
+class Game:
+    """A game of Ultimate Tic-Tac-Toe. A move is an action: 9 * row + column, from 0 to 80.
+
+    A refused move raises and leaves the game as it was.
+    """
+
+    def __init__(self, rules: str | Rules = "standard", first: Player = "X") -> None:
+        self.rules = get_rules(rules)
+        self._start = self.rules.empty_state(first)
+        self._state = self._start.copy()
+        self._moves: list[int] = []
+        self._forfeit: str | None = None
+
+    @classmethod
+    def from_position(cls, text: str, rules: str | Rules = "standard") -> "Game":
+        """A game that starts from a 93-digit position."""
+        return cls.from_state(parse_position(text, get_rules(rules)), rules)
+
+    @classmethod
+    def from_state(cls, state: Array, rules: str | Rules) -> "Game":
+        """A game that starts from a row which the engine made under `rules`. It is not checked."""
+        game = cls(rules)
+        game._start, game._state = state[: layout.WIDTH].copy(), state[: layout.WIDTH].copy()
+        return game
+
+    @property
+    def state(self) -> Array:
+        """A copy of the engine's row."""
+        state = self._state.copy()
+        state[layout.RESULT] = RESULTS.index(self.result)  # the engine knows no forfeits
+        return state
+
+    @property
+    def moves(self) -> list[int]:
+        """The moves played since the start position."""
+        return self._moves.copy()
+
+    @property
+    def first(self) -> Player:
+        """Who was to move in the start position."""
+        return PLAYERS[int(self._start[layout.MOVER])]
+
+    @property
+    def to_move(self) -> Player:
+        return PLAYERS[int(self._state[layout.MOVER])]
+
+    @property
+    def result(self) -> Result | None:
+        """The winner, "draw", or None while the game goes on."""
+        if self._forfeit is not None:
+            return other(self.to_move)
+        return RESULTS[int(self._state[layout.RESULT])]
+
+    @property
+    def forfeit_reason(self) -> str | None:
+        return self._forfeit
+
+    @property
+    def last_move(self) -> int | None:
+        action = int(self._state[layout.LAST_MOVE])
+        return None if action == layout.NO_MOVE else action
+
+    @property
+    def forced_board(self) -> int | None:
+        """The board that the mover was sent to, 0 to 8, or None on a free move."""
+        board = int(self._state[layout.FORCED])
+        return None if board == layout.ANY_BOARD or self.result else board
+
+    def playable_boards(self) -> list[int]:
+        boards = engine.playable_boards(self.state)
+        return [int(board) for board in np.flatnonzero(MEMBERS[boards])]
+
+    def legal_moves(self) -> list[int]:
+        """The legal actions in ascending order; none once the game is over."""
+        actions = np.empty(layout.CELLS, np.uint8)
+        count = engine.list_moves(self.state, actions)
+        return sorted(actions[:count].tolist())
+
+    def check_move(self, move: SupportsIndex) -> int:
+        """Return `move` as an int if it is legal; otherwise raise what `play` would."""
+        action = checks.action(move)
+        if self.result:
+            raise GameOverError(f"move {action} comes after the end of the game")
+        if engine.is_legal(self._state, action):
+            return action
+        board = int(layout.BOARD_OF[action])
+        if board in self.playable_boards():
+            reason = "the cell is taken"
+        elif self.forced_board is None:
+            reason = "its board is closed"
+        else:
+            reason = "it is outside the board in play"
+        raise IllegalMoveError(
+            f"move {action} is illegal: {reason}; the legal moves are {self.legal_moves()}"
+        )
+
+    def play(self, move: SupportsIndex) -> None:
+        action = self.check_move(move)
+        engine.play(self._state, action)
+        self._moves.append(action)
+
+    def after(self, moves: Iterable[SupportsIndex]) -> "Game":
+        """A copy in which `moves` have been played."""
+        game = self.copy()
+        for move in moves:
+            game.play(move)
+        return game
+
+    def at(self, ply: int) -> "Game":
+        """A copy of the game as it stood after its first `ply` moves."""
+        ply = checks.integer("ply", ply, 0, len(self._moves))
+        return self.from_state(self._start, self.rules).after(self._moves[:ply])
+
+    def history(self) -> list["Game"]:
+        """The game at its start and after each move."""
+        games = [self.at(0)]
+        for move in self._moves:
+            games.append(games[-1].after([move]))
+        return [*games[:-1], self.copy()]
+
+    def forfeit(self, reason: str) -> None:
+        """End the game as a loss for the side to move. The position does not change."""
+        if self.result:
+            raise GameOverError("a game that has ended cannot be forfeited")
+        self._forfeit = reason
+
+    def copy(self) -> "Game":
+        game = copy.copy(self)
+        game._state, game._moves = self._state.copy(), self.moves
+        return game
+
+    def position(self) -> str:
+        """The 93-digit position."""
+        return format_position(self._state)
+
+    def perft(self, depth: int) -> int:
+        """The number of sequences of `depth` legal moves from here."""
+        if checks.integer("depth", depth, 0, layout.CELLS) == 0:
+            return 1
+        states = np.tile(self.state, (depth, 1))
+        return perft(states, np.empty((depth, layout.CELLS), np.uint8), np.empty(depth, np.int64))
+
+    def __str__(self) -> str:
+        return draw_board(self._state)
+
+    def __repr__(self) -> str:
+        return f"<Game {self.rules}, {len(self._moves)} moves, {self.position()}>"
