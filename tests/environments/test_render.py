@@ -1,0 +1,80 @@
+import json
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+
+from support import ENV_ID, FIXTURES, random_game, without_colour
+from uttt_env import Game
+from uttt_env.board import action_at, place_of
+from uttt_env.render.image import draw_image
+from uttt_env.render.text import draw_frame
+
+TRANSCRIPTS = json.loads((FIXTURES / "ultimate-transcripts.json").read_text())["cases"]
+
+
+def frame_after(*actions, **options):
+    env = gymnasium.make(ENV_ID, **options)
+    env.reset()
+    for action in actions:
+        env.step(action)
+    return env.render()
+
+
+@pytest.mark.parametrize("case", TRANSCRIPTS, ids=lambda case: case["name"])
+def test_the_board_is_ultimates(case):
+    assert str(Game().after(case["moves"])).split("\n") == case["picture"]
+
+
+def test_the_header_says_what_colour_shows(monkeypatch):
+    coloured = frame_after(40, render_mode="ansi")
+    monkeypatch.setenv("NO_COLOR", "1")
+    plain = frame_after(40, render_mode="ansi")
+    assert plain == (
+        "X wins: 0   O wins: 0   Draws: 0\nX to move in board 1\n"
+        f"Last move: board 5, cell 1 1 (action 30)\n\n{Game().after([40, 30])}\n"
+    )
+    assert "\x1b[1;31mX" in coloured
+    assert "\x1b[1;36;7mO" in coloured
+    assert coloured.count("\x1b[1;33m---") == 2
+
+
+def test_colour_changes_no_character():
+    for game in random_game(3).history():
+        assert without_colour(draw_frame(game, {}, colour=True)) == draw_frame(game, {})
+
+
+def test_the_score_runs_over_episodes():
+    env = gymnasium.make(ENV_ID, render_mode="ansi")
+    for _ in range(2):
+        env.reset()
+        env.step(40)
+        env.step(40)
+    assert env.render().startswith("X wins: 0   O wins: 2   Draws: 0\nO wins: X forfeits (illegal")
+
+
+def test_human_prints_in_place_only_in_a_terminal(capsys, monkeypatch):
+    assert frame_after(40, render_mode="human") is None
+    piped = capsys.readouterr().out
+    assert (piped.count("X wins:"), "\x1b" in piped) == (3, False)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    frame_after(40, render_mode="human")
+    assert capsys.readouterr().out.count("\x1b[21F") == 2
+
+
+def test_the_picture_marks_the_right_cells():
+    image = frame_after(0, render_mode="rgb_array")
+    assert (image.shape, image.dtype) == ((384, 384, 3), np.uint8)
+    red, _, blue = image[30, 30].astype(int)
+    assert red > blue + 100
+    pictures = {draw_image(game).tobytes() for game in random_game(0).history()}
+    assert len(pictures) == len(random_game(0).moves) + 1
+
+
+def test_each_cell_is_found_where_it_is_drawn():
+    for action in range(81):
+        x, y = place_of(action)
+        assert str(Game().after([action])).split("\n")[y][x + 1] == "X"
+        assert [action_at(x + offset, y) for offset in range(-1, 4)] == [None, *[action] * 3, None]

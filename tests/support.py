@@ -1,0 +1,87 @@
+"""What several test files need."""
+
+import random
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from uttt_env import Agent, Game
+
+ROOT = Path(__file__).parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+ENV_ID, SUPER_ID = "uttt_env:UltimateTicTacToe-v0", "uttt_env:SuperTicTacToe-v0"
+UTTT = [sys.executable, "-m", "uttt_agents"]
+
+
+def random_game(seed, rules="standard", first="X", plies=81):
+    game, rng = Game(rules, first), random.Random(seed)
+    while not game.result and len(game.moves) < plies:
+        game.play(rng.choice(game.legal_moves()))
+    return game
+
+
+def endgame(seed, rules, most_open_cells):
+    """An unfinished random game with few cells left to play in."""
+    while True:
+        for game in random_game(seed, rules).history()[:-1]:
+            digits = game.position()
+            open_boards = [board for board in range(9) if digits[81 + board] == "0"]
+            if sum(digits[9 * b : 9 * b + 9].count("0") for b in open_boards) <= most_open_cells:
+                return game
+        seed += 1_000_003
+
+
+def first_legal(observation, mask):
+    return int(np.argmax(mask))
+
+
+class Counting(Agent):
+    """Plays at random from the batch's generators, and notes each batch's size."""
+
+    def __init__(self):
+        self.batches = []
+
+    def act(self, batch):
+        self.batches.append(len(batch))
+        _, masks = batch.observe()
+        pairs = zip(batch.generators(), masks, strict=True)
+        return [rng.choice(np.flatnonzero(mask)) for rng, mask in pairs]
+
+
+def assert_same(ours, theirs):
+    """Equal values, types and dtypes, all the way down."""
+    assert type(ours) is type(theirs)
+    if isinstance(ours, dict):
+        assert ours.keys() == theirs.keys()
+        for key in ours:
+            assert_same(ours[key], theirs[key])
+    elif isinstance(ours, tuple | list) or getattr(ours, "dtype", None) == np.dtype(object):
+        for own, other in zip(ours, theirs, strict=True):
+            assert_same(own, other)
+    elif isinstance(ours, np.ndarray):
+        np.testing.assert_array_equal(ours, theirs, strict=True)
+    else:
+        assert ours == theirs
+
+
+def without_colour(text):
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
+def python(*arguments, **options):
+    """The standard output of a Python process that must succeed."""
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)

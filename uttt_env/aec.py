@@ -1,0 +1,134 @@
+"""A PettingZoo environment for two learners: `player_0` is X and `player_1` is O."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from uttt_env import checks
+from uttt_env.engine.chance import deal, new_streams
+from uttt_env.engine.jit import Array
+from uttt_env.engine.observe import PLANES, observe
+from uttt_env.engine.state import CELLS, new_states
+from uttt_env.game import Game
+from uttt_env.options import Options
+from uttt_env.position import parse_start
+from uttt_env.render.renderer import RENDER_METADATA, Renderer
+from uttt_env.rules import PLAYERS, Rules
+
+with checks.extra("pettingzoo"):
+    from pettingzoo import AECEnv
+    from pettingzoo.utils.wrappers import OrderEnforcingWrapper
+
+AGENTS = ("player_0", "player_1")
+
+
+def env(
+    rules: str | Rules = "standard",
+    render_mode: str | None = None,
+    random_opening: int = 0,
+    illegal_move: str = "lose",
+) -> Any:
+    """The environment, wrapped so that calls out of order get a clear error."""
+    options = Options.checked(
+        rules=rules,
+        render_mode=render_mode,
+        random_opening=random_opening,
+        illegal_move=illegal_move,
+    )
+    return OrderEnforcingWrapper(UltimateTicTacToeAECEnv(options))
+
+
+class UltimateTicTacToeAECEnv(AECEnv):  # type: ignore[misc]
+    """Observations are those of the Gymnasium environment's "dict", with channels last."""
+
+    metadata = {  # noqa: RUF012
+        **RENDER_METADATA,
+        "name": "ultimate_tic_tac_toe_v0",
+        "is_parallelizable": False,
+    }
+
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self._options = options
+        self._renderer = Renderer(options.render_mode)
+        self._stream = np.random.SeedSequence().generate_state(1, np.uint64)
+        self.render_mode = options.render_mode
+        self.possible_agents = list(AGENTS)
+        self.action_spaces = {agent: spaces.Discrete(CELLS) for agent in AGENTS}
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=spaces.Box(0, 1, (9, 9, PLANES[0]), np.int8),
+                action_mask=spaces.Box(0, 1, (CELLS,), np.int8),
+            )
+            for agent in AGENTS
+        }
+
+    @property
+    def game(self) -> Game:
+        """A copy of the game so far."""
+        return self._game.copy()
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        rules = self._options.rules
+        known = {key: value for key, value in (options or {}).items() if key == "position"}
+        start = parse_start(known, rules)  # PettingZoo requires that other options be ignored
+        if seed is not None:
+            self._stream = new_streams(1, checks.integer("seed", seed, 0))[0]
+        self._game = self._deal() if start is None else Game.from_state(start, rules)
+        self.agents = list(AGENTS)
+        self.rewards = dict.fromkeys(AGENTS, 0.0)
+        self._cumulative_rewards = dict.fromkeys(AGENTS, 0.0)
+        self.terminations = dict.fromkeys(AGENTS, False)
+        self.truncations = dict.fromkeys(AGENTS, False)
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in AGENTS}
+        self._pass_turn()
+
+    def observe(self, agent: str) -> dict[str, Array]:
+        planes, mask = np.empty(PLANES, np.int8), np.empty(CELLS, np.int8)
+        player = AGENTS.index(checks.choice("agent", agent, AGENTS))
+        observe(self._game.state, player, planes.reshape(-1), mask)
+        return {"observation": planes.transpose(1, 2, 0).copy(), "action_mask": mask}
+
+    def step(self, action: int | None) -> None:
+        mover = self.agent_selection
+        if self.terminations[mover]:
+            self._was_dead_step(action)
+            return
+        move = checks.action(action)
+        if self._options.illegal_move == "raise" or move in self._game.legal_moves():
+            self._game.play(move)
+        else:
+            self._game.forfeit("illegal move")
+            self.infos[mover]["illegal_move"] = True
+        if result := self._game.result:
+            self._renderer.count(result)
+            self.terminations = dict.fromkeys(AGENTS, True)
+            for agent, player in zip(AGENTS, PLAYERS, strict=True):
+                self.rewards[agent] = {player: 1.0, "draw": 0.0}.get(result, -1.0)
+            self._accumulate_rewards()
+        self._pass_turn()
+
+    def render(self) -> Any:
+        return self._renderer.render(self._game)
+
+    def close(self) -> None:
+        """Nothing is held."""
+
+    def _deal(self) -> Game:
+        rules, (state, scratch) = self._options.rules, new_states(2)
+        opening = np.empty(self._options.random_opening, np.uint8)
+        random_starter = rules.starter == "random"
+        starter = deal(state, rules.empty_state(), random_starter, opening, self._stream, scratch)
+        return Game(rules, PLAYERS[starter]).after(opening)
+
+    def _pass_turn(self) -> None:
+        self.agent_selection = AGENTS[PLAYERS.index(self._game.to_move)]
+        if self.render_mode == "human":
+            self.render()

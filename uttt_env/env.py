@@ -1,0 +1,97 @@
+"""The Gymnasium environment."""
+
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import gymnasium
+import numpy as np
+
+from uttt_env import checks
+from uttt_env.engine.jit import Array
+from uttt_env.episodes import Episodes
+from uttt_env.game import Game
+from uttt_env.options import EnvOptions, Opponents, Options
+from uttt_env.render.renderer import RENDER_METADATA
+from uttt_env.rules import Player, Rules
+from uttt_env.spaces import Observation, action_space, observation_space, present
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_ONLY_GAME = np.zeros(1, np.int64)
+
+
+class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
+    """One step is the agent's move and the opponent's reply.
+
+    The reward is +1, -1 or 0 for the agent, on the last step only.
+
+    Args:
+        opponent: A name, an agent, a function, or a list of them to draw from each episode.
+        rules: "standard", "super", "codingame" or a `Rules`.
+        agent: The agent's seat: "X", "O" or "random".
+        random_opening: How many random moves are played before the episode starts.
+        observation: "planes", "flat" or "dict".
+        illegal_move: "lose" or "raise".
+        render_mode: None, "ansi", "human" or "rgb_array".
+    """
+
+    metadata = dict(RENDER_METADATA)  # noqa: RUF012
+
+    def __init__(self, **options: "Unpack[EnvOptions]") -> None:
+        self._episodes = Episodes(1, Options.checked(**options))
+        self._kind = self._episodes.options.observation
+        self.render_mode = self._episodes.options.render_mode
+        self.action_space = action_space(self.rules)
+        self.observation_space = observation_space(self._kind)
+
+    @property
+    def game(self) -> Game:
+        """A copy of the game so far, with its moves. Playing in it does not change the episode."""
+        return self._episodes.game(0)
+
+    @property
+    def seat(self) -> Player:
+        """The agent's side in this episode."""
+        return self._episodes.seat(0)
+
+    @property
+    def rules(self) -> Rules:
+        return self._episodes.options.rules
+
+    def action_masks(self) -> Array:
+        """The legal actions as 81 bools."""
+        return np.asarray(self._episodes.report().masks[0].view(np.bool_))
+
+    def set_opponent(self, opponent: Opponents) -> None:
+        """Change the opponent from the next reply on."""
+        self._episodes.set_opponent(opponent)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Begin an episode, from `options["position"]` if given. A starting opponent moves here."""
+        seed = None if seed is None else checks.integer("seed", seed, 0)
+        report = self._episodes.reset(_ONLY_GAME, seed, options)
+        super().reset(seed=seed)
+        if self.render_mode == "human":
+            self.render()
+        mask = report.masks[0]
+        return present(self._kind, report.features[0], mask), {"action_mask": mask}
+
+    def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        features, mask, ended = self._episodes.step_one(checks.action(action))
+        reward = 0.0
+        info: dict[str, Any] = {"action_mask": mask}
+        if ended:
+            reward = float(self._episodes.report().rewards[0])
+            info["is_success"] = reward > 0
+            info["illegal_move"] = bool(self._episodes.forfeited()[0])
+        if self.render_mode == "human":
+            self.render()
+        return present(self._kind, features, mask), reward, ended, False, info
+
+    def render(self) -> Any:
+        return self._episodes.render(0)
+
+    def close(self) -> None:
+        self._episodes.release()

@@ -1,0 +1,255 @@
+"""A batch of episodes around the compiled step. Each environment is a thin adapter over this."""
+
+import contextlib
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from uttt_env import checks
+from uttt_env.agent import ask, illegal_answer
+from uttt_env.engine import step
+from uttt_env.engine.baselines import NOT_A_BASELINE
+from uttt_env.engine.jit import Array
+from uttt_env.engine.observe import FEATURES
+from uttt_env.engine.state import CELLS, DRAW, MOVER, RESULT, UNDECIDED, WIDTH
+from uttt_env.errors import GameOverError, IllegalMoveError, InvalidActionError, OptionError
+from uttt_env.game import Game
+from uttt_env.options import Opponents, Options, make_opponents
+from uttt_env.position import parse_start
+from uttt_env.render.renderer import Renderer
+from uttt_env.rules import PLAYERS, RESULTS, Player
+from uttt_env.spaces import Observation, present
+from uttt_env.threads import in_parts
+
+MOST_GAMES = 4_000_000
+_GAMES_WORTH_A_THREAD = 2048
+
+Seeds = int | Sequence[int | None] | None
+
+
+class Report(NamedTuple):
+    """What the agent sees of each game, in arrays that nothing else holds."""
+
+    features: Array  # (n, 486) int8
+    masks: Array  # (n, 81) int8
+    rewards: Array  # (n,) float64
+    ended: Array  # (n,) bool
+
+    @classmethod
+    def empty(cls, count: int) -> "Report":
+        features, masks = np.empty((count, FEATURES), np.int8), np.empty((count, CELLS), np.int8)
+        return cls(features, masks, np.empty(count), np.empty(count, np.bool_))
+
+
+class Episodes:
+    """`count` games against the opponents. A call that raises leaves every game as it was."""
+
+    def __init__(self, count: int, options: Options, threads: int = 1) -> None:
+        self.count = checks.integer("num_envs", count, 1, MOST_GAMES)
+        self.threads = checks.integer("threads", threads, 1, 1024)
+        self.renderer = Renderer(options.render_mode)
+        self._rows = np.zeros((self.count, step.EPISODE_WIDTH), np.int16)
+        self._rows[:, RESULT] = DRAW  # so that a step before the first reset is refused
+        self._streams = _consecutive(secrets.randbits(64), self.count)
+        self._starts: dict[int, Array] = {}  # of the games that began from a position
+        self._begun = False
+        self._configure(options)
+
+    def set_opponent(self, opponent: Opponents) -> None:
+        old = self.options
+        agents = make_opponents(opponent, old.rules, old.observation, old.random_opening)
+        self.release()
+        self._rows[:, step.OPPONENT] %= len(agents)
+        self._configure(replace(old, opponents=agents))
+
+    def reset(
+        self, games: Array, seeds: Seeds = None, options: Mapping[str, Any] | None = None
+    ) -> Report:
+        """Begin those games anew, and report on them alone."""
+        start = parse_start(options, self.options.rules)
+        if not self._begun and len(games) < self.count:
+            raise ResetNeeded("the first reset has to include every game")
+        with self.all_or_nothing(always=start is not None):
+            self._seed(games, seeds)
+            self.release(games)
+            if start is None:
+                step.begin_some(self._rows, self._streams, self._setup, games)
+            else:
+                step.begin_some_at(self._rows, self._streams, self._setup, games, start)
+            self._note_starts(games, start)
+            self._ask_opponents()
+            if start is not None and self._rows[games, RESULT].any():
+                raise OptionError(
+                    "the opponent is to move in that position and ends the game, "
+                    "so the agent has no turn; give the agent the other seat"
+                )
+        self._begun = True
+        return self.report(games)
+
+    def reset_each(self, seeds: Seeds, options: Sequence[Mapping[str, Any]]) -> Report:
+        """Begin every game anew, each with options of its own."""
+        if not any(options):
+            return self.reset(np.arange(self.count), seeds)
+        with self.all_or_nothing(always=True):
+            self._begun = True
+            for game, own in enumerate(options):
+                self.reset(np.array([game]), seeds, own)
+        return self.report()
+
+    def restart_ended(self, report: Report) -> tuple[Array, Observation]:
+        """Put new games in place of the ended ones, in `report` too.
+
+        Returns their indices and their last observations.
+        """
+        games = np.flatnonzero(report.ended)
+        last = present(self.options.observation, report.features[games], report.masks[games])
+        report.features[games], report.masks[games], _, _ = self.reset(games)
+        return games, last
+
+    def step(self, actions: Any, restart: bool = False) -> Report:
+        """With `restart`, a game that has ended ignores its action and begins anew."""
+        checked = checks.actions(actions, self.count)
+        refused = step.first_refused(self._rows, self._setup, checked, restart)
+        if refused != step.ALL_ACCEPTED or not self._begun:
+            self._refuse(refused, checked[refused])
+        report = Report.empty(self.count)
+
+        def step_part(part: slice) -> None:
+            rows, streams = self._rows[part], self._streams[part]
+            step.step_each(rows, streams, self._setup, checked[part], *(a[part] for a in report))
+
+        with self.all_or_nothing():
+            if self._starts:
+                self._note_starts(np.flatnonzero(self._rows[:, RESULT]), None)
+            in_parts(step_part, self.count, min(self.threads, self.count // _GAMES_WORTH_A_THREAD))
+            if self._outsiders:
+                self._ask_opponents()
+                step.report_each(self._rows, *report)
+                self.release(np.flatnonzero(report.ended))
+        if self.renderer.mode:
+            self._count_results(np.flatnonzero(report.ended))
+        return report
+
+    def step_one(self, action: int) -> tuple[Array, Array, bool]:
+        """`step` for a batch of one, without the cost of a batch: features, mask, ended."""
+        if self._outsiders or self.renderer.mode:
+            report = self.step([action])
+            return report.features[0], report.masks[0], bool(report.ended[0])
+        features, mask = np.empty(FEATURES, np.int8), np.empty(CELLS, np.int8)
+        status = step.step_one(self._rows, self._streams, self._setup, action, features, mask)
+        if status == step.REFUSED:
+            self._refuse(0, action)
+        return features, mask, status == step.ENDED
+
+    def report(self, games: Array | slice = slice(None)) -> Report:
+        rows = self._rows[games]
+        report = Report.empty(len(rows))
+        step.report_each(rows, *report)
+        return report
+
+    def forfeited(self) -> Array:
+        """Which games the agent has lost by an illegal move."""
+        return self._rows[:, step.FORFEITED].astype(np.bool_)
+
+    def seat(self, index: int) -> Player:
+        return PLAYERS[int(self._row(index)[step.SEAT])]
+
+    def game(self, index: int) -> Game:
+        row, rules = self._row(index), self.options.rules
+        start = self._starts.get(index, rules.empty_state(PLAYERS[row[step.FIRST]]))
+        game = Game.from_state(start, rules).after(row[step.MOVES :][: row[step.LENGTH]])
+        if row[step.FORFEITED]:
+            game.forfeit("illegal move")
+        return game
+
+    def render(self, index: int) -> Any:
+        return self.renderer.render(self.game(index), index)
+
+    def release(self, games: Array | slice = slice(None)) -> None:
+        for agent in self._outsiders:
+            agent.release(self._rows[games, :WIDTH])
+
+    def _configure(self, options: Options) -> None:
+        self.options, self._setup = options, options.setup()
+        # An agent that is listed twice is drawn twice as often, but still asked once a batch.
+        numbers: dict[int, list[int]] = {}
+        for number in np.flatnonzero(self._setup[step.CODES :] == NOT_A_BASELINE).tolist():
+            numbers.setdefault(id(options.opponents[number]), []).append(number)
+        self._outsider_numbers = list(numbers.values())
+        self._outsiders = [options.opponents[same[0]] for same in self._outsider_numbers]
+
+    def _row(self, index: int) -> Array:
+        if not self._begun:
+            raise ResetNeeded("there is no game yet: call reset first")
+        return np.asarray(self._rows[index])
+
+    def _seed(self, games: Array, seeds: Seeds) -> None:
+        if isinstance(seeds, Sequence | np.ndarray) and np.ndim(seeds) == 1:  # type: ignore[arg-type]
+            if len(seeds) != self.count:
+                raise OptionError(f"got {len(seeds)} seeds for {self.count} games")
+            seeded = [game for game in games.tolist() if seeds[game] is not None]
+            values = [checks.integer("seed", seeds[game], 0) % 2**64 for game in seeded]
+            self._streams[seeded, 0] = np.array(values, np.uint64)
+        elif seeds is not None:
+            self._streams[games] = _consecutive(checks.integer("seed", seeds, 0), self.count)[games]
+
+    def _note_starts(self, games: Array, start: Array | None) -> None:
+        if start is not None:
+            self._starts.update(dict.fromkeys(games.tolist(), start))
+        elif self._starts:
+            for game in games.tolist():
+                self._starts.pop(game, None)
+
+    def _ask_opponents(self) -> None:
+        """Get the replies that the compiled step left open, in one call to each opponent."""
+        if not self._outsiders:
+            return
+        rows, rules = self._rows, self.options.rules
+        waiting = (rows[:, MOVER] != rows[:, step.SEAT]) & (rows[:, RESULT] == UNDECIDED)
+        for agent, numbers in zip(self._outsiders, self._outsider_numbers, strict=True):
+            games = np.flatnonzero(waiting & (rows[:, step.OPPONENT, None] == numbers).any(axis=1))
+            if len(games):
+                streams = self._streams[games]
+                actions = ask(agent, rules, rows[games, :WIDTH], streams)
+                self._streams[games] = streams
+                bad = step.answer_some(rows, games, actions)
+                if bad != step.ALL_ACCEPTED:
+                    position = Game.from_state(rows[games[bad]], rules)
+                    raise illegal_answer(agent, actions[bad], position)
+
+    @contextlib.contextmanager
+    def all_or_nothing(self, always: bool = False) -> Iterator[None]:
+        """Undo the block if it raises. Baselines cannot fail, which saves them the copy."""
+        if not (always or self._outsiders):
+            yield
+            return
+        before = self._rows.copy(), self._streams.copy(), self._starts.copy(), self._begun
+        try:
+            yield
+        except BaseException:
+            self._rows, self._streams, self._starts, self._begun = before
+            raise
+
+    def _count_results(self, games: Array) -> None:
+        for game in games.tolist():
+            self.renderer.count(RESULTS[self._rows[game, RESULT]], game)
+
+    def _refuse(self, index: int, action: int) -> NoReturn:
+        game = self.game(index)
+        place = f"actions[{index}]: " if self.count > 1 else ""
+        if game.result:
+            raise GameOverError(f"{place}the game is over; call reset before the next step")
+        try:
+            game.check_move(int(action))
+        except (IllegalMoveError, InvalidActionError) as error:
+            raise type(error)(f"{place}{error}") from None
+        raise AssertionError("the step refused a move that Game accepts")
+
+
+def _consecutive(seed: int, count: int) -> Array:
+    """The streams of the seeds `seed`, `seed + 1` and so on."""
+    return np.arange(count, dtype=np.uint64)[:, None] + np.uint64(seed % 2**64)

@@ -1,0 +1,103 @@
+"""The options that every environment takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias, TypedDict
+
+import numpy as np
+
+from uttt_env import checks
+from uttt_env.agent import Agent
+from uttt_env.basic_agents import Baseline
+from uttt_env.engine import step
+from uttt_env.engine.baselines import NOT_A_BASELINE
+from uttt_env.engine.chance import LONGEST_OPENING
+from uttt_env.engine.jit import Array
+from uttt_env.errors import OptionError
+from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.render.renderer import RENDER_MODES
+from uttt_env.rules import PLAYERS, Rules, get_rules
+from uttt_env.spaces import ObservationKind, observation_kind
+
+Opponents: TypeAlias = AgentLike | Sequence[AgentLike]
+SEATS = (*PLAYERS, "random")  # in the order of the engine's codes
+MOST_OPPONENTS = 10_000
+
+
+class EnvOptions(TypedDict, total=False):
+    """The keyword arguments of `Options.checked`, for environments to pass on."""
+
+    opponent: Opponents
+    rules: str | Rules
+    agent: str
+    random_opening: int
+    observation: str
+    illegal_move: str
+    render_mode: str | None
+
+
+@dataclass(frozen=True)
+class Options:
+    opponents: list[Agent]
+    rules: Rules
+    agent: str
+    random_opening: int
+    observation: ObservationKind
+    illegal_move: str
+    render_mode: str | None
+
+    @classmethod
+    def checked(
+        cls,
+        opponent: Opponents = "cpu",
+        rules: str | Rules = "standard",
+        agent: str = "X",
+        random_opening: int = 0,
+        observation: str = "planes",
+        illegal_move: str = "lose",
+        render_mode: str | None = None,
+    ) -> "Options":
+        rules = get_rules(rules)
+        random_opening = checks.integer("random_opening", random_opening, 0, LONGEST_OPENING)
+        return cls(
+            rules=rules,
+            agent=checks.choice("agent seat", agent, SEATS),
+            random_opening=random_opening,
+            observation=observation_kind(observation),
+            illegal_move=checks.choice("illegal_move", illegal_move, ("lose", "raise")),
+            render_mode=checks.choice("render_mode", render_mode, (None, *RENDER_MODES)),
+            opponents=make_opponents(opponent, rules, observation, random_opening),
+        )
+
+    def setup(self) -> Array:
+        """The options as the compiled step reads them."""
+        setup = np.zeros(step.CODES + len(self.opponents), np.int16)
+        setup[: step.SEAT_CHOICE] = self.rules.empty_state()
+        setup[step.SEAT_CHOICE] = SEATS.index(self.agent)
+        setup[step.RANDOM_STARTER] = self.rules.starter == "random"
+        setup[step.OPENING] = self.random_opening
+        setup[step.REFUSE_ILLEGAL] = self.illegal_move == "raise"
+        setup[step.OPPONENTS] = len(self.opponents)
+        setup[step.CODES :] = [_baseline_code(opponent) for opponent in self.opponents]
+        return setup
+
+
+def make_opponents(
+    opponent: Opponents, rules: Rules, observation: str, opening: int
+) -> list[Agent]:
+    several = isinstance(opponent, Sequence) and not isinstance(opponent, str)
+    listed: list[AgentLike] = list(opponent) if several else [opponent]  # type: ignore[arg-type, list-item]
+    checks.integer("the number of opponents", len(listed), 1, MOST_OPPONENTS)
+    agents = [make_agent(each, observation) for each in listed]
+    for agent in agents:
+        if opening and not agent.takes_openings:
+            raise OptionError(f"{agent.name} can only play from the empty board, with no opening")
+        agent.prepare(rules)
+    return agents
+
+
+def _baseline_code(agent: Agent) -> int:
+    # A subclass with its own `act` has to be asked like any other agent.
+    if isinstance(agent, Baseline) and type(agent).act is Baseline.act:
+        return agent.code
+    return NOT_A_BASELINE

@@ -1,0 +1,92 @@
+"""The terminal frame: a header over the board. Colour only repeats what the header says."""
+
+import os
+import sys
+from collections.abc import Mapping
+
+from uttt_env.board import draw_board
+from uttt_env.checks import printable
+from uttt_env.engine.state import BOARD_OF, CELL_OF
+from uttt_env.game import Game
+from uttt_env.rules import Result
+
+Score = Mapping[Result, int]
+
+_MARK_STYLES = {"X": "1;31", "O": "1;36", "D": "1"}  # bold red, bold cyan, bold
+_PLAYABLE, _RESTING, _LAST_MOVE = "1;33", "2", "7"  # bold yellow, dim, reversed
+
+
+def wants_colour() -> bool:
+    """See no-color.org."""
+    return not os.environ.get("NO_COLOR")
+
+
+def draw_frame(game: Game, score: Score, colour: bool = False) -> str:
+    board = colour_board(game, game.playable_boards()) if colour else str(game)
+    return (
+        f"{describe_score(score)}\n{describe_turn(game)}\n{describe_last_move(game)}\n\n{board}\n"
+    )
+
+
+def colour_board(game: Game, lit_boards: list[int]) -> str:
+    def paint(text: str, board: int, action: int | None) -> str:
+        if action is None:
+            return _styled(text, _PLAYABLE if board in lit_boards else _RESTING)
+        if text == " ":
+            return text
+        style = _MARK_STYLES[text]
+        return _styled(text, f"{style};{_LAST_MOVE}" if action == game.last_move else style)
+
+    return draw_board(game.state, paint)
+
+
+def describe_score(score: Score) -> str:
+    x_wins, o_wins, draws = score.get("X", 0), score.get("O", 0), score.get("draw", 0)
+    return f"X wins: {x_wins}   O wins: {o_wins}   Draws: {draws}"
+
+
+def describe_turn(game: Game) -> str:
+    if game.forfeit_reason is not None:
+        return f"{game.result} wins: {game.to_move} forfeits ({printable(game.forfeit_reason)})"
+    if game.result:
+        return "The game is a draw" if game.result == "draw" else f"{game.result} wins the game"
+    board = "any open board" if game.forced_board is None else f"board {game.forced_board + 1}"
+    return f"{game.to_move} to move in {board}"
+
+
+def describe_last_move(game: Game) -> str:
+    return f"Last move: {'none' if game.last_move is None else describe_move(game.last_move)}"
+
+
+def describe_move(action: int) -> str:
+    """As people count: boards from 1 to 9, and the cell's row and column from 1 to 3."""
+    row, column = divmod(int(CELL_OF[action]), 3)
+    return f"board {BOARD_OF[action] + 1}, cell {row + 1} {column + 1} (action {action})"
+
+
+def _styled(text: str, style: str) -> str:
+    return f"\x1b[{style}m{text}\x1b[0m"
+
+
+class Screen:
+    """Prints frames over one another in a terminal, and plainly one after another elsewhere."""
+
+    def __init__(self) -> None:
+        self._height = 0
+
+    def show(self, game: Game, score: Score, caption: str = "") -> None:
+        terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+        frame = draw_frame(game, score, terminal and wants_colour())
+        if caption:
+            frame = f"{printable(caption)}\n{frame}"
+        if terminal:
+            back_up = f"\x1b[{self._height}F\x1b[J" if self._height else ""
+            # Wrapping is off meanwhile, because a wrapped line would spoil the count.
+            print(f"{back_up}\x1b[?7l{frame}\x1b[?7h", end="", flush=True)
+            self._height = frame.count("\n")
+        else:
+            print(frame, flush=True)
+
+    def wait_for_enter(self) -> None:
+        if sys.stdin.readline() and sys.stdin.isatty():
+            self._height += 1  # the terminal echoed a line

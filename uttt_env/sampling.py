@@ -1,0 +1,39 @@
+"""Drawing legal actions for a whole batch of masks."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.state import CELLS
+from uttt_env.errors import OptionError
+
+
+def sample_legal_actions(masks: ArrayLike, rng: np.random.Generator | int | None = None) -> Array:
+    """A uniformly drawn legal action for each mask of shape (..., 81); 0 for an empty mask.
+
+    `rng` is a generator or a seed.
+    """
+    masks = np.asarray(masks)
+    if masks.shape[-1:] != (CELLS,) or masks.dtype.kind not in "biuf":
+        raise OptionError(
+            f"masks must be numbers of shape (..., 81), not {masks.dtype} {masks.shape}"
+        )
+    flags = np.ascontiguousarray(masks != 0).reshape(-1, CELLS).view(np.uint8)
+    actions = np.empty(len(flags), np.int64)
+    _pick(flags, np.random.default_rng(rng).random(len(flags)), actions)
+    return actions.reshape(masks.shape[:-1])
+
+
+@kernel
+def _pick(flags: Array, draws: Array, actions: Array) -> None:
+    for game in range(len(flags)):
+        total = 0
+        for cell in range(CELLS):
+            total += flags[game, cell]
+        rank = int(draws[game] * total)
+        # Counting the cells before the chosen one needs no branch that could be mispredicted.
+        seen = before = 0
+        for cell in range(CELLS):
+            seen += flags[game, cell]
+            before += seen <= rank
+        actions[game] = before % CELLS

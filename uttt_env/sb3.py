@@ -1,0 +1,141 @@
+"""A native Stable-Baselines3 VecEnv, which MaskablePPO uses with no wrapper."""
+
+import functools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from uttt_env import checks
+from uttt_env.engine.jit import Array
+from uttt_env.engine.state import CELLS
+from uttt_env.episodes import Episodes, Report
+from uttt_env.errors import OptionError
+from uttt_env.options import EnvOptions, Opponents, Options
+from uttt_env.spaces import Observation, action_space, observation_space, pick, present
+
+with checks.extra("train"):
+    from stable_baselines3.common.vec_env import VecEnv
+    from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def make_vec_env(
+    num_envs: int, seed: int | None = None, threads: int = 1, **options: "Unpack[EnvOptions]"
+) -> "UltimateTicTacToeVecEnv":
+    """`num_envs` games with the options of `UltimateTicTacToeEnv`. Game i gets `seed + i`."""
+    env = UltimateTicTacToeVecEnv(Episodes(num_envs, Options.checked(**options), threads))
+    if seed is not None:
+        env.seed(checks.integer("seed", seed, 0))
+    return env
+
+
+class UltimateTicTacToeVecEnv(VecEnv):
+    """Gives the results of `DummyVecEnv` over the single environment."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self._episodes = episodes
+        self._kind = episodes.options.observation
+        self._attributes: dict[str, dict[int, Any]] = {}
+        self._actions: Any = None
+        self._masks = np.zeros((episodes.count, CELLS), np.bool_)
+        actions = action_space(episodes.options.rules)
+        super().__init__(episodes.count, observation_space(self._kind), actions)
+
+    def action_masks(self) -> Array:
+        """The legal actions as (num_envs, 81) bools."""
+        return self._masks.copy()
+
+    def set_opponent(self, opponent: Opponents) -> None:
+        """Change the opponent of every game from the next reply on."""
+        self._episodes.set_opponent(opponent)
+
+    def reset(self) -> Observation:
+        report = self._episodes.reset_each(self._seeds, self._options)
+        self._reset_seeds()
+        self._reset_options()
+        self.reset_infos = [{"action_mask": mask} for mask in report.masks]
+        return self._present(report)
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        with self._episodes.all_or_nothing():
+            report = self._episodes.step(self._actions)
+            masks = report.masks.copy()
+            infos = [{"action_mask": mask, "TimeLimit.truncated": False} for mask in masks]
+            if report.ended.any():
+                self._restart_ended(report, infos)
+        return self._present(report), report.rewards.astype(np.float32), report.ended, infos
+
+    def close(self) -> None:
+        self._episodes.release()
+
+    def get_images(self) -> list[Array | None]:
+        drawn = self.render_mode == "rgb_array"
+        return [self._episodes.render(game) if drawn else None for game in range(self.num_envs)]
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        return [self._attribute(attr_name, game) for game in self._games(indices)]
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name in ("game", "seat") or super().has_attr(attr_name)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if attr_name in EnvOptions.__annotations__:
+            raise OptionError(f"{attr_name} is fixed; only set_opponent changes an option")
+        self._attributes.setdefault(attr_name, {}).update(
+            dict.fromkeys(self._games(indices), value)
+        )
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name == "action_masks" and indices is None:
+            return list(self.action_masks())
+        if method_name == "set_opponent":
+            if len(set(self._games(indices))) < self.num_envs:
+                raise OptionError("set_opponent applies to every game; leave out indices")
+            self.set_opponent(*args, **kwargs)
+            return [None] * self.num_envs
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+
+    def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._games(indices)]
+
+    def _present(self, report: Report) -> Observation:
+        self._masks = report.masks.astype(np.bool_)
+        if self.render_mode == "human":
+            self._episodes.render(0)
+        return present(self._kind, report.features, report.masks)
+
+    def _restart_ended(self, report: Report, infos: list[dict[str, Any]]) -> None:
+        forfeited = self._episodes.forfeited()
+        games, last_observations = self._episodes.restart_ended(report)
+        for index, game in enumerate(games.tolist()):
+            info = infos[game]
+            info["is_success"] = report.rewards.item(game) > 0
+            info["illegal_move"] = forfeited.item(game)
+            info["terminal_observation"] = pick(last_observations, index)
+            self.reset_infos[game] = {"action_mask": report.masks[game].copy()}
+
+    def _games(self, indices: VecEnvIndices) -> list[int]:
+        return [range(self.num_envs)[index] for index in self._get_indices(indices)]
+
+    def _attribute(self, name: str, game: int) -> Any:
+        """What the single environment would have under that name."""
+        if game in self._attributes.get(name, ()):
+            return self._attributes[name][game]
+        if name in ("game", "seat"):
+            return getattr(self._episodes, name)(game)
+        if name in ("render_mode", "rules"):
+            return getattr(self._episodes.options, name)
+        if name in ("observation_space", "action_space", "set_opponent"):
+            return getattr(self, name)
+        if name == "render":
+            return functools.partial(self._episodes.render, game)
+        if name == "action_masks":
+            return lambda: self._masks[game].copy()
+        raise AttributeError(f"the environment has no attribute {name!r}")

@@ -1,0 +1,82 @@
+"""The eight symmetries of the board, for data augmentation.
+
+Symmetry k mirrors left and right if k >= 4, then turns anticlockwise k % 4 times; 0 changes
+nothing. Each function takes one item or a batch, and one symmetry or one for each item.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.observe import FEATURES, PLANES
+from uttt_env.engine.state import CELLS
+from uttt_env.errors import InvalidActionError, OptionError
+from uttt_env.spaces import Observation
+
+COUNT = 8
+INVERSE = np.array([0, 3, 2, 1, 4, 5, 6, 7])  # INVERSE[k] undoes k
+
+
+def sources(side: int) -> Array:
+    """(8, side * side): the cell of a square grid that each symmetry brings to each cell."""
+    grid = np.arange(side * side, dtype=np.uint8).reshape(side, side)
+    return np.array([np.rot90(g, k).ravel() for g in (grid, grid[:, ::-1]) for k in range(4)])
+
+
+_SOURCES = sources(9)
+
+
+def transform_actions(actions: ArrayLike, symmetry: ArrayLike) -> Array:
+    actions = np.asarray(actions)
+    if actions.dtype.kind not in "iu" or ((actions < 0) | (actions >= CELLS)).any():
+        raise InvalidActionError("actions must be integers from 0 to 80")
+    return np.asarray(_SOURCES[INVERSE[_checked(symmetry, actions.shape)], actions], np.int64)
+
+
+def transform_masks(masks: ArrayLike, symmetry: ArrayLike) -> Array:
+    """Also for anything else with a value for each action, such as logits."""
+    return _transform(np.asarray(masks), symmetry, [(CELLS,)])
+
+
+def transform_observations(observations: Observation, symmetry: ArrayLike) -> Observation:
+    """For planes, flat and dict observations."""
+    if isinstance(observations, dict):
+        return {
+            "observation": transform_observations(observations["observation"], symmetry),
+            "action_mask": transform_masks(observations["action_mask"], symmetry),
+        }
+    return _transform(np.asarray(observations), symmetry, [PLANES, (FEATURES,)])
+
+
+def _transform(values: Array, symmetry: ArrayLike, shapes: list[tuple[int, ...]]) -> Array:
+    item = next((shape for shape in shapes if values.shape[-len(shape) :] == shape), None)
+    if item is None or values.dtype.kind not in "biuf" or values.itemsize > 8:
+        expected = " or ".join(map(str, shapes))
+        raise OptionError(
+            f"expected numbers whose shape ends in {expected}, not {values.dtype} {values.shape}"
+        )
+    symmetries = _checked(symmetry, values.shape[: -len(item)]).flatten()
+    # Values are only moved, so their bits will do, and one kernel serves all types of a size.
+    grids = np.ascontiguousarray(values).view(f"u{values.itemsize}")
+    grids = grids.reshape(len(symmetries), int(np.prod(item)) // CELLS, CELLS)
+    moved = np.empty_like(grids)
+    _move_cells(grids, symmetries, _SOURCES, moved)
+    return moved.view(values.dtype).reshape(values.shape)
+
+
+def _checked(symmetry: ArrayLike, batch: tuple[int, ...]) -> Array:
+    symmetry = np.asarray(symmetry)
+    if symmetry.dtype.kind not in "iu" or ((symmetry < 0) | (symmetry >= COUNT)).any():
+        raise OptionError("a symmetry is an integer from 0 to 7")
+    if symmetry.shape not in ((), batch):
+        raise OptionError(f"pass one symmetry or an array of shape {batch}, not {symmetry.shape}")
+    return np.broadcast_to(symmetry.astype(np.uint8), batch)
+
+
+@kernel
+def _move_cells(grids: Array, symmetries: Array, origins: Array, moved: Array) -> None:
+    """grids and moved are (items, planes, 81)."""
+    for item in range(len(grids)):
+        for plane in range(grids.shape[1]):
+            for cell in range(CELLS):
+                moved[item, plane, cell] = grids[item, plane, origins[symmetries[item], cell]]
