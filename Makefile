@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN = .venv/bin
+EXTRAS_BIN = .venv-extras/bin
+DEMO = runs/demo
+
+.PHONY: install demo test test-bounds test-extras test-wheel test-oldest lint bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+# RLlib pins its own Gymnasium, so it gets its own environment.
+.venv-extras/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-extras
+	grep -v '^gymnasium==' constraints.txt > .venv-extras/constraints.txt
+	$(EXTRAS_BIN)/python -m pip install --quiet --constraint .venv-extras/constraints.txt \
+		--editable ".[train,ray,test]" "ray[rllib]"
+	touch $@
+
+demo: install
+	$(BIN)/uttt train --out $(DEMO) --overwrite
+	$(BIN)/uttt eval $(DEMO) --opponent cpu
+	$(BIN)/uttt eval $(DEMO) --opponent random
+	$(BIN)/uttt watch $(DEMO) --opponent cpu --delay 0.2
+
+test: install
+	$(BIN)/pytest --numprocesses 2
+
+test-bounds: install
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2
+
+test-extras: .venv-extras/installed
+	$(EXTRAS_BIN)/pytest tests/extras
+
+test-wheel: install
+	$(BIN)/pytest tests/install/test_wheel.py
+
+test-oldest: install
+	$(BIN)/pytest tests/install/test_oldest.py
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	@$(BIN)/python -m benchmarks $(ARGS)

@@ -1,0 +1,26 @@
+"""`uttt engine`."""
+
+import secrets
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from uttt_agents.cli import options
+from uttt_agents.codingame.serve import serve
+from uttt_env.opponents import make_agent
+from uttt_env.rules import get_rules
+
+
+def engine(
+    agent: options.AgentName,
+    rules: Annotated[
+        str, Option(metavar="NAME", help="standard, super or codingame.")
+    ] = "codingame",
+    seed: Annotated[int | None, Option(show_default="a new one", help="The agent's luck.")] = None,
+) -> None:
+    """Play one game as a CodinGame bot, on standard input and output."""
+    seed = secrets.randbits(32) if seed is None else seed
+    lines = (line.decode(errors="replace") for line in sys.stdin.buffer)
+    for answer in serve(make_agent(agent), get_rules(rules), lines, seed):
+        print(answer, flush=True)

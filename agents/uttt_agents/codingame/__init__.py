@@ -1,0 +1,1 @@
+"""The CodinGame protocol, both ways: outside bots as agents, and agents as bots."""

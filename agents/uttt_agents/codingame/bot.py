@@ -1,0 +1,111 @@
+"""`exec:COMMAND`: an outside bot as an agent."""
+
+import re
+import shlex
+import shutil
+from typing import Any
+
+from uttt_agents.codingame.process import LineProcess
+from uttt_env.agent import Agent, Batch
+from uttt_env.engine.jit import Array
+from uttt_env.engine.state import NO_MOVE
+from uttt_env.errors import AgentError, ForfeitError, OptionError
+from uttt_env.game import Game
+from uttt_env.rules import PRESETS, Rules
+
+MOST_PROCESSES = 64
+
+
+class ExecBot(Agent):
+    """Runs `command`, split into words and never given to a shell, once for each game.
+
+    The time limits only catch a bot that hangs: they are far above CodinGame's 1 s and 100 ms, so
+    that a busy machine decides no game. Reports give the time that the bot really took.
+    """
+
+    rules = PRESETS["codingame"]
+    one_game_at_a_time = True
+    takes_openings = False
+
+    def __init__(self, command: str, first_seconds: float = 10, later_seconds: float = 2) -> None:
+        try:
+            self.words = shlex.split(command)
+        except ValueError as error:
+            raise OptionError(f"cannot split the command {command!r}: {error}") from error
+        if not self.words or "\0" in command:
+            raise OptionError("exec takes a command, as in exec:./bot")
+        if not shutil.which(self.words[0]):
+            raise AgentError(f"cannot run {self.words[0]!r}: no such executable")
+        self.name = f"exec:{command}"
+        self.first_seconds, self.later_seconds = first_seconds, later_seconds
+        # A game is recognised by its position, so callers need not say which game they mean.
+        self._playing: list[tuple[Game, LineProcess]] = []
+
+    def act(self, batch: Batch) -> list[int]:
+        if len(batch) > MOST_PROCESSES:
+            raise AgentError(
+                f"{self.name} needs a process a game, so at most {MOST_PROCESSES} games"
+            )
+        return [self._move(game) for game in batch.games()]
+
+    def release(self, states: Array) -> None:
+        for state in states:
+            if process := self._take_process(Game.from_state(state, Rules()), or_level=True):
+                process.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_playing": []}  # a process cannot be copied
+
+    def _move(self, game: Game) -> int:
+        process, seconds = self._take_process(game), self.later_seconds
+        if process is None:
+            if _marks(game) != (game.last_move is not None):
+                raise AgentError(f"{self.name} can only play a game from the empty board")
+            process, seconds = LineProcess(self.words), self.first_seconds
+        try:
+            action = _read_answer(process.ask(_question(game), seconds), game)
+        except BaseException:
+            process.close()
+            raise
+        self._playing.append((game.after([action]), process))
+        return action
+
+    def _take_process(self, game: Game, or_level: bool = False) -> LineProcess | None:
+        """The process that is one move behind `game`, or with `or_level` also one that is level."""
+        cells, last = game.position()[:81], game.last_move
+        for index, (known, _) in enumerate(self._playing):
+            caught_up = (
+                known.after([last]) if last is not None and last in known.legal_moves() else None
+            )
+            candidates = [caught_up, known] if or_level else [caught_up]
+            if any(seen and seen.position()[:81] == cells for seen in candidates):
+                return self._playing.pop(index)[1]
+        return None
+
+
+def bot_from_name(argument: str | None) -> Agent:
+    return ExecBot(argument or "")
+
+
+def _marks(game: Game) -> int:
+    return 81 - game.position()[:81].count("0")
+
+
+def coordinates(action: int) -> str:
+    return "-1 -1" if action == NO_MOVE else f"{action // 9} {action % 9}"
+
+
+def _question(game: Game) -> str:
+    legal = game.legal_moves()
+    last = NO_MOVE if game.last_move is None else game.last_move
+    return "\n".join([coordinates(last), str(len(legal)), *map(coordinates, legal), ""])
+
+
+def _read_answer(line: str, game: Game) -> int:
+    answer = re.match(r"([0-8])\s+([0-8])(\s|$)", line)
+    if not answer:
+        raise ForfeitError(f"answered {line[:40]!r}, not `row col`")
+    action = 9 * int(answer[1]) + int(answer[2])
+    if action not in game.legal_moves():
+        raise ForfeitError(f"answered {coordinates(action)}, which is illegal")
+    return action

@@ -1,0 +1,202 @@
+"""The one match loop. Evaluation, tournaments, ratings and `uttt watch` all play through it."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from uttt_env import checks
+from uttt_env.agent import Agent, ask
+from uttt_env.engine.chance import LONGEST_OPENING, deal, new_streams
+from uttt_env.engine.jit import Array
+from uttt_env.engine.moves import play_each
+from uttt_env.engine.state import CELLS, MOVER, O_WINS, RESULT, UNDECIDED, new_states
+from uttt_env.errors import ForfeitError, OptionError
+from uttt_env.game import Game
+from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules
+
+DEFAULT_OPENING = 4
+ILLEGAL_MOVE = "illegal move"
+_BATCH = 256
+
+
+@dataclass(frozen=True)
+class PlayedGame:
+    """A finished game, told from the side of the match's agent."""
+
+    number: int
+    seat: Player
+    first: Player
+    moves: bytes  # the opening's too
+    result: Result
+    forfeit: str | None  # why the loser forfeited
+    seconds: tuple[float, float]  # the thinking time of the agent and of the opponent
+    turns: tuple[int, int]
+
+    @property
+    def points(self) -> float:
+        return 0.5 if self.result == "draw" else float(self.result == self.seat)
+
+    def replayed(self, rules: Rules) -> Game:
+        game = Game(rules, self.first).after(self.moves)
+        if self.forfeit is not None:
+            game.forfeit(self.forfeit)
+        return game
+
+
+@dataclass(frozen=True)
+class Match:
+    """Two agents and their conditions.
+
+    Games are numbered. Unless `seat` fixes the agent's side, games 2k and 2k + 1 share an
+    opening, with the agent as X and as O. A game depends on the seed and its number alone, so
+    any range of games can be played anywhere, in any order.
+    """
+
+    agent: Agent
+    opponent: Agent
+    rules: Rules
+    opening: int
+    seed: int
+    seat: Player | None = None
+
+    @classmethod
+    def between(
+        cls,
+        agent: Agent,
+        opponent: Agent,
+        rules: str | Rules | None = None,
+        opening: int | None = None,
+        seed: int = 0,
+        seat: str | None = None,
+    ) -> "Match":
+        """A match with checked conditions; those left out are the agents' own or the defaults."""
+        agents = [agent, opponent]
+        return cls(
+            agent,
+            opponent,
+            rules_for(agents, rules),
+            opening_for(agents, opening),
+            checks.integer("seed", seed, 0),
+            None if seat is None else checks.choice("seat", seat, PLAYERS),
+        )
+
+    @property
+    def games_per_opening(self) -> int:
+        return 1 if self.seat else 2
+
+    @property
+    def one_game_at_a_time(self) -> bool:
+        return self.agent.one_game_at_a_time or self.opponent.one_game_at_a_time
+
+    def seat_in(self, number: int) -> Player:
+        return self.seat or PLAYERS[number % 2]
+
+    def play(
+        self, numbers: range, watch: Callable[[Game], None] | None = None
+    ) -> Iterator[PlayedGame]:
+        """Play those games, in batches. With `watch`, one by one, showing it every position."""
+        size = 1 if watch or self.one_game_at_a_time else _BATCH
+        self.agent.prepare(self.rules)
+        self.opponent.prepare(self.rules)
+        for start in range(0, len(numbers), size):
+            yield from _Table(self, numbers[start : start + size]).play_out(watch)
+
+
+def rules_for(agents: list[Agent], rules: str | Rules | None) -> Rules:
+    """The rules named, or else those of the first agent that brings some, or else the standard."""
+    if rules is None:
+        return next((agent.rules for agent in agents if agent.rules), Rules())
+    return get_rules(rules)
+
+
+def opening_for(agents: list[Agent], opening: int | None) -> int:
+    bots = [agent.name for agent in agents if not agent.takes_openings]
+    if opening is None:
+        return 0 if bots else DEFAULT_OPENING
+    if checks.integer("opening", opening, 0, LONGEST_OPENING) and bots:
+        raise OptionError(f"{bots[0]} can only play from the empty board; leave out the opening")
+    return int(opening)
+
+
+class _Table:
+    """A batch of a match's games in progress. Side 0 is the agent and side 1 the opponent."""
+
+    def __init__(self, match: Match, numbers: range) -> None:
+        self.match, self.numbers = match, numbers
+        self.agents = match.agent, match.opponent
+        count = len(numbers)
+        self.states = new_states(count)
+        self.moves = np.empty((count, CELLS), np.uint8)
+        self.lengths = np.full(count, match.opening)
+        self.seats = np.array([PLAYERS.index(match.seat_in(number)) for number in numbers])
+        self.streams = np.stack([new_streams(2, match.seed, 1, number) for number in numbers], 1)
+        self.seconds = np.zeros((count, 2))
+        self.turns = np.zeros((count, 2), np.int64)
+        self.forfeits: dict[int, str] = {}
+        self.starters = [self._deal(game) for game in range(count)]
+
+    def play_out(self, watch: Callable[[Game], None] | None) -> list[PlayedGame]:
+        try:
+            if watch:
+                watch(self._in_progress())
+            while (self.states[:, RESULT] == UNDECIDED).any():
+                for side in range(2):
+                    to_move = self.states[:, MOVER] == self.seats ^ side
+                    games = np.flatnonzero(to_move & (self.states[:, RESULT] == UNDECIDED))
+                    if len(games):
+                        self._take_turn(side, games)
+                        if watch:
+                            watch(self._in_progress())
+        finally:
+            for agent in self.agents:
+                agent.release(self.states)
+        return [self._played(game) for game in range(len(self.numbers))]
+
+    def _deal(self, game: int) -> Player:
+        match = self.match
+        stream = new_streams(1, match.seed, 0, self.numbers[game] // match.games_per_opening)[0]
+        empty, scratch = match.rules.empty_state(), new_states(1)[0]
+        opening, random_starter = self.moves[game, : match.opening], match.rules.starter == "random"
+        return PLAYERS[deal(self.states[game], empty, random_starter, opening, stream, scratch)]
+
+    def _take_turn(self, side: int, games: Array) -> None:
+        states, streams = self.states[games], self.streams[side, games]
+        started = time.perf_counter()
+        try:
+            actions = ask(self.agents[side], self.match.rules, states, streams)
+        except ForfeitError as error:
+            for game in games:
+                self._forfeit(game, str(error))
+            return
+        finally:
+            self.seconds[games, side] += (time.perf_counter() - started) / len(games)
+            self.turns[games, side] += 1
+        legal = np.empty(len(games), np.bool_)
+        play_each(states, actions, legal)
+        self.states[games], self.streams[side, games] = states, streams
+        moved = games[legal]
+        self.moves[moved, self.lengths[moved]] = actions[legal]
+        self.lengths[moved] += 1
+        for game, action in zip(games[~legal], actions[~legal], strict=True):
+            self._forfeit(game, f"{ILLEGAL_MOVE} {action}")
+
+    def _forfeit(self, game: int, reason: str) -> None:
+        self.states[game, RESULT] = O_WINS - self.states[game, MOVER]
+        self.forfeits[game] = reason
+
+    def _in_progress(self) -> Game:
+        return self._played(0).replayed(self.match.rules)
+
+    def _played(self, game: int) -> PlayedGame:
+        return PlayedGame(
+            number=self.numbers[game],
+            seat=PLAYERS[self.seats[game]],
+            first=self.starters[game],
+            moves=self.moves[game, : self.lengths[game]].tobytes(),
+            result=RESULTS[self.states[game, RESULT]],
+            forfeit=self.forfeits.get(game),
+            seconds=tuple(self.seconds[game].tolist()),
+            turns=tuple(self.turns[game].tolist()),
+        )

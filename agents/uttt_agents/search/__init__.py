@@ -1,0 +1,1 @@
+"""Players that look ahead: Monte Carlo tree search, the champion and the exact solver."""

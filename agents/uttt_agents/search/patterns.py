@@ -1,0 +1,65 @@
+"""What the value network sees: each small board as one of about 11,000 patterns.
+
+A pattern is an open board's marks from one player's side, or one of three kinds of closed board.
+"""
+
+import functools
+
+import numpy as np
+
+from uttt_env import symmetry
+from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, LINES, MEMBERS
+from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.state import CLOSED, WON, marks
+
+_TERNARY = (MEMBERS @ 3 ** np.arange(9)).astype(np.uint16)
+_OWN, _OTHER = np.nonzero(np.arange(FULL + 1)[:, None] & np.arange(FULL + 1) == 0)
+_OPEN = ~HAS_LINE[_OWN] & ~HAS_LINE[_OTHER] & (_OWN | _OTHER != FULL)
+_OWN, _OTHER = _OWN[_OPEN], _OTHER[_OPEN]
+
+DRAWN_BOARD, OWN_BOARD, OTHER_BOARD = range(len(_OWN), len(_OWN) + 3)
+PATTERNS = OTHER_BOARD + 1
+FEATURES = 2 * (9 + 9 + 4) + 3
+
+# A board's code is its marks in base 3, plus CODES times 1, 2 or 3 if drawn, own or the other's.
+CODES = 3**9
+BY_CODE = np.repeat(np.array([0, DRAWN_BOARD, OWN_BOARD, OTHER_BOARD], np.uint16), CODES)
+BY_CODE[_TERNARY[_OWN] + 2 * _TERNARY[_OTHER]] = np.arange(len(_OWN))
+
+
+@kernel
+def pattern_of(state: Array, player: int, board: int) -> int:
+    if state[CLOSED] >> board & 1:
+        own, other = state[WON + player] >> board & 1, state[WON + 1 - player] >> board & 1
+        return int(DRAWN_BOARD + own + 2 * other)
+    own, other = marks(state, player, board), marks(state, 1 - player, board)
+    return int(BY_CODE[_TERNARY[own] + 2 * _TERNARY[other]])
+
+
+@functools.cache
+def pattern_features() -> Array:
+    """(PATTERNS, FEATURES) of 0 and 1: the network's inputs for one board."""
+    features = np.zeros((PATTERNS, FEATURES), np.float32)
+    features[:DRAWN_BOARD, :-3] = np.hstack([_prospects(_OWN, _OTHER), _prospects(_OTHER, _OWN)])
+    features[DRAWN_BOARD:, -3:] = np.eye(3)
+    return features
+
+
+def _prospects(own: Array, other: Array) -> Array:
+    """One side's marks, the cells that win it the board, and how far off that win is."""
+    winning = MEMBERS[COMPLETING[own] & ~(own | other)]
+    unblocked = other[:, None] & LINES == 0
+    begun = unblocked & (own[:, None] & LINES != 0)
+    ways = winning.sum(axis=1)
+    distance = [ways > 1, ways > 0, begun.any(axis=1), ~unblocked.any(axis=1)]
+    return np.column_stack([MEMBERS[own], winning, *distance])
+
+
+@functools.cache
+def pattern_symmetries() -> Array:
+    """(8, PATTERNS): what each symmetry of the board turns each pattern into."""
+    turned = np.tile(np.arange(PATTERNS), (symmetry.COUNT, 1))
+    digits = MEMBERS[_OWN] + 2 * MEMBERS[_OTHER]
+    for index, origins in enumerate(symmetry.sources(3)):
+        turned[index, :DRAWN_BOARD] = BY_CODE[digits[:, origins] @ 3 ** np.arange(9)]
+    return turned

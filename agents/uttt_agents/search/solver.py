@@ -1,0 +1,176 @@
+"""The exact endgame solver: alpha-beta over win, draw and loss, with a table of bounds."""
+
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE
+from uttt_env.engine.chance import scramble
+from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.moves import empty_cells, list_moves, play, winning_move
+from uttt_env.engine.state import (
+    BOARD_OF,
+    CELL_OF,
+    CELLS,
+    CLOSED,
+    FILLER_WINS,
+    FORCED,
+    MOVER,
+    NO_MOVE,
+    RESULT,
+    TIE_IS_DRAW,
+    TIEBREAK,
+    UNDECIDED,
+    WON,
+    copy_state,
+    marks,
+    new_states,
+    outcome,
+)
+from uttt_env.game import Game
+
+_OPEN = 2  # in place of a value: the position has moves left to try
+_NODES_BETWEEN_LOOKS = 10_000  # at the clock: about a millisecond
+_TABLE_SIZE = 1 << 21
+_BOUNDS = np.dtype([("key", np.uint64), ("lower", np.int8), ("upper", np.int8)], align=True)
+_FRAME = np.dtype(
+    [("key", np.uint64)]
+    + [(name, np.int64) for name in ("alpha", "beta", "best", "tried", "moves")]
+)
+
+
+class _Stack(NamedTuple):
+    """A row for each ply, so that the search can stop at any node and go on later."""
+
+    states: Array  # (82, WIDTH)
+    actions: Array  # (82, 81), the most promising first
+    frames: Array  # (82,) _FRAME
+    ply: Array  # (1,)
+
+
+class Solver:
+    """Solves positions one after another, remembering what it proved on the way."""
+
+    def __init__(self) -> None:
+        self._table = np.zeros(_TABLE_SIZE, _BOUNDS)
+        plies = CELLS + 1
+        actions, frames = np.empty((plies, CELLS), np.uint8), np.empty(plies, _FRAME)
+        self._stack = _Stack(new_states(plies), actions, frames, np.zeros(1, np.int64))
+
+    def value(self, state: Array, deadline: float) -> int | None:
+        """1, 0 or -1 for the side to move, or None if `time.perf_counter` passes `deadline`."""
+        self._stack.states[0], self._stack.ply[0] = state, 0
+        value = _enter(self._stack, self._table, 0, -1, 1)
+        while value == _OPEN:
+            if time.perf_counter() >= deadline:
+                return None
+            value = _search(self._stack, self._table, _NODES_BETWEEN_LOOKS)
+        return value
+
+
+def solve(game: Game, seconds: float = math.inf) -> int | None:
+    """The result of perfect play for the side to move, 1, 0 or -1; None if time runs out."""
+    return Solver().value(game.state, time.perf_counter() + seconds)
+
+
+@kernel
+def _search(stack: _Stack, table: Array, nodes: int) -> int:
+    """Go on for that many nodes. Returns the root's value, or _OPEN."""
+    ply = stack.ply[0]
+    for _ in range(nodes):
+        frame = stack.frames[ply]
+        copy_state(stack.states[ply], stack.states[ply + 1])
+        play(stack.states[ply + 1], stack.actions[ply, frame.tried])
+        frame.tried += 1
+        ply += 1
+        value = _enter(stack, table, ply, -frame.beta, -max(frame.alpha, frame.best))
+        while value != _OPEN:
+            if ply == 0:
+                return value
+            ply -= 1
+            value = _absorb(stack.frames, table, ply, -value)
+    stack.ply[0] = ply
+    return _OPEN
+
+
+@kernel
+def _enter(stack: _Stack, table: Array, ply: int, alpha: int, beta: int) -> int:
+    """A value that settles this window without search, or else _OPEN with the frame made ready."""
+    state, frame = stack.states[ply], stack.frames[ply]
+    mover = state[MOVER] & 1
+    if state[RESULT] != UNDECIDED:
+        return outcome(state, mover)
+    if winning_move(state) != NO_MOVE:
+        return 1
+    lower, upper = -int(_could_win(state, 1 - mover)), int(_could_win(state, mover))
+    frame.key = _key(state)
+    known = table[frame.key % np.uint64(_TABLE_SIZE)]
+    if known.key == frame.key:
+        lower, upper = max(lower, known.lower), min(upper, known.upper)
+    if lower >= beta or lower == upper:
+        return lower
+    if upper <= alpha:
+        return upper
+    frame.alpha, frame.beta = max(alpha, lower), min(beta, upper)
+    frame.best, frame.tried = lower, 0
+    frame.moves = list_moves(state, stack.actions[ply])
+    _order(state, stack.actions[ply, : frame.moves])
+    return _OPEN
+
+
+@kernel
+def _absorb(frames: Array, table: Array, ply: int, value: int) -> int:
+    """Take in one move's value. Returns the frame's own once that is settled, or _OPEN."""
+    frame = frames[ply]
+    frame.best = max(frame.best, value)
+    if frame.best < frame.beta and frame.tried < frame.moves:
+        return _OPEN
+    known = table[frame.key % np.uint64(_TABLE_SIZE)]
+    if known.key != frame.key:
+        known.key, known.lower, known.upper = frame.key, -1, 1
+    if frame.best > frame.alpha:
+        known.lower = frame.best
+    if frame.best < frame.beta:
+        known.upper = frame.best
+    return int(frame.best)
+
+
+@kernel
+def _could_win(state: Array, player: int) -> bool:
+    within_reach = (state[WON + player] | ~state[CLOSED]) & FULL
+    return bool(state[TIEBREAK] != TIE_IS_DRAW or HAS_LINE[within_reach])
+
+
+@kernel
+def _key(state: Array) -> np.uint64:
+    """A hash of all that still matters: the marks in closed boards do not."""
+    turn = state[MOVER] | state[FORCED] << 1 | state[FILLER_WINS] << 5 | state[TIEBREAK] << 6
+    key = scramble(np.uint64(turn | state[CLOSED] << 8 | state[WON] << 17 | state[WON + 1] << 26))
+    for board in range(9):
+        if not state[CLOSED] >> board & 1:
+            key = scramble(key + np.uint64(marks(state, 0, board) | marks(state, 1, board) << 9))
+    return key
+
+
+@kernel
+def _order(state: Array, actions: Array) -> None:
+    """Insertion sort by promise: there are few moves."""
+    for placed in range(1, len(actions)):
+        action, slot = actions[placed], placed
+        promise = _promise(state, action)
+        while slot > 0 and _promise(state, actions[slot - 1]) < promise:
+            actions[slot] = actions[slot - 1]
+            slot -= 1
+        actions[slot] = action
+
+
+@kernel
+def _promise(state: Array, action: int) -> int:
+    """Taking a board is good; giving away a free move, or a board to take, is bad."""
+    mover, cell = state[MOVER] & 1, CELL_OF[action]
+    takes = COMPLETING[marks(state, mover, BOARD_OF[action])] >> cell & 1
+    frees = state[CLOSED] >> cell & 1
+    offers = COMPLETING[marks(state, 1 - mover, cell)] & empty_cells(state, cell) != 0
+    return int(2 * takes - (3 if frees else offers))

@@ -1,0 +1,76 @@
+"""The champion's search against a clock, with its tree carried from move to move."""
+
+import time
+
+import numpy as np
+
+from uttt_agents.search.puct import Guide, grow
+from uttt_agents.search.tree import (
+    MOST_NODES,
+    ROOT,
+    best_child,
+    children_of,
+    clear,
+    copy_subtree,
+    new_tree,
+)
+from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.moves import play
+from uttt_env.engine.state import LAST_MOVE
+from uttt_env.rules import Rules
+
+_EXPANSIONS_BETWEEN_LOOKS = 256  # at the clock: about a third of a millisecond
+_NOT_FOUND = -1
+
+
+class Thinker:
+    """Holds one tree. Any position may follow any other; a continuation is merely faster."""
+
+    def __init__(self, guide: Guide, rules: Rules) -> None:
+        self._guide = guide
+        self._tree, self._spare = new_tree(MOST_NODES), new_tree(MOST_NODES)
+        # Play both sides once, so that no kernel is loaded while a clock runs.
+        state = rules.empty_state()
+        self._chosen, self._after_choice = ROOT, state.copy()
+        clear(self._tree)
+        play(state, self.think(state, deadline=0))
+        copy_subtree(self._tree, ROOT, self._spare)
+
+    @property
+    def nodes(self) -> Array:
+        """The tree of the last position thought about; its root is node 0."""
+        return self._tree.nodes
+
+    def think(self, state: Array, deadline: float) -> int:
+        """The best move found in an unfinished game by `deadline`, on `time.perf_counter`."""
+        self._move_root_to(state)
+        while grow(self._tree, self._guide, ROOT, state, _EXPANSIONS_BETWEEN_LOOKS):
+            if time.perf_counter() >= deadline:
+                break
+        self._chosen = self.best_reply(ROOT)
+        move = int(self.nodes[self._chosen]["move"])
+        self._after_choice = state.copy()
+        play(self._after_choice, move)
+        return move
+
+    def best_reply(self, index: int) -> int:
+        return best_child(self.nodes, index, self._guide.tuning.trust)
+
+    def _move_root_to(self, state: Array) -> None:
+        reply = int(state[LAST_MOVE])
+        index = _child_with_move(self.nodes, self._chosen, reply)
+        if index != _NOT_FOUND:
+            play(self._after_choice, reply)
+        if index != _NOT_FOUND and np.array_equal(self._after_choice, state):
+            copy_subtree(self._tree, index, self._spare)
+            self._tree, self._spare = self._spare, self._tree
+        else:
+            clear(self._tree)
+
+
+@kernel
+def _child_with_move(nodes: Array, index: int, move: int) -> int:
+    for child in children_of(nodes, index):
+        if nodes[child].move == move:
+            return child
+    return _NOT_FOUND

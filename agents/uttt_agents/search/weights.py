@@ -1,0 +1,96 @@
+"""Networks as `.npz` files without pickles, and the ones that ship in the package."""
+
+import functools
+import json
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from uttt_agents.search import network as net
+from uttt_agents.search.network import Network
+from uttt_env import files
+from uttt_env.engine.jit import Array
+from uttt_env.errors import AgentError, FileError
+from uttt_env.rules import PRESETS, Rules
+
+FORMAT, VERSION = "uttt-weights", 1
+SHIPPED = Path(__file__).parent.parent / "weights"
+_LARGEST_UNPACKED = 16_000_000
+_LIMITS = {
+    "boards": net.LARGEST_INPUT_WEIGHT,
+    "turn": net.LARGEST_INPUT_WEIGHT,
+    "output": net.LARGEST_OUTPUT_WEIGHT,
+    "bias": 100.0,
+}
+
+
+def save_network(network: Network, path: Path, **extra_arrays: Array) -> None:
+    about = {
+        "format": FORMAT,
+        "version": VERSION,
+        "rules": network.rules.to_json(),
+        "settings": network.settings,
+    }
+    arrays = {"about": np.array(json.dumps(about).encode()), **network.weights, **extra_arrays}
+    with files.atomic_write(path) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_network(path: Path) -> Network:
+    """A network that is safe to hand to the kernels."""
+    with files.reading(path):
+        arrays = read_arrays(path)
+        if "about" not in arrays or arrays["about"].dtype.kind != "S":
+            raise FileError(f'not a {FORMAT} file: it has no "about" text')
+        text = arrays["about"].tobytes().decode(errors="replace")
+        about = files.parse_document(text, FORMAT, VERSION)
+        rules = Rules.from_json(files.field(about, "rules", dict))
+        return Network(_checked_weights(arrays), rules, files.field(about, "settings", dict))
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_UNPACKED:
+                    raise ValueError(f"it unpacks to more than {_LARGEST_UNPACKED:,} bytes")
+            file.seek(0)
+            return {name: np.asarray(a) for name, a in np.load(file, allow_pickle=False).items()}
+        except Exception as error:  # zipfile, zlib and NumPy each raise kinds of their own
+            raise FileError(f"damaged weights file: {error}") from error
+
+
+def _checked_weights(arrays: dict[str, Array]) -> dict[str, Array]:
+    for name in _LIMITS:
+        if name not in arrays:
+            raise FileError(f'the array "{name}" is missing')
+    width = arrays["turn"].shape[-1] if arrays["turn"].ndim else 0
+    if not net.NARROWEST <= width <= net.WIDEST:
+        raise FileError(f'"turn" is {width} wide, not {net.NARROWEST} to {net.WIDEST}')
+    for name, shape in net.shapes(width).items():
+        array = arrays[name]
+        if array.shape != shape or array.dtype != np.float32:
+            raise FileError(f'"{name}" must be float32 {shape}, not {array.dtype} {array.shape}')
+        if not np.isfinite(array).all():
+            raise FileError(f'"{name}" holds values that are not finite')
+        if np.abs(array).max() > _LIMITS[name]:
+            raise FileError(f'"{name}" holds values beyond ±{_LIMITS[name]:g}')
+    return {name: arrays[name] for name in _LIMITS}
+
+
+def same_game(one: Rules, other: Rules) -> bool:
+    """Whether one network serves both: it sees from the mover's side, whoever started."""
+    return replace(one, starter=other.starter) == other
+
+
+@functools.cache
+def shipped_network(rules: Rules) -> Network:
+    for name, preset in PRESETS.items():
+        if same_game(rules, preset):
+            return load_network(SHIPPED / f"{name}.npz")
+    raise AgentError(
+        f"champion has weights for {', '.join(PRESETS)}, but none for {rules}; "
+        "use mcts, or make some with uttt_agents.training.selfplay.SelfPlayRun"
+    )

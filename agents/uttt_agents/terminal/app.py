@@ -1,0 +1,126 @@
+"""The full-screen front, and its welcome menu."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Button, Footer, Input, OptionList, Static
+
+from uttt_agents.terminal.game_screen import GameScreen
+from uttt_agents.terminal.pages import RulesScreen
+from uttt_agents.terminal.sitting import Sitting
+from uttt_env.checks import printable
+from uttt_env.errors import OptionError, UtttError
+from uttt_env.rules import PLAYERS, PRESETS
+
+_OPPONENTS = "cpu", "human", "random", "line-builder", "mcts:100", "mcts:1000", "champion"
+_CHOICES = {"opponent": _OPPONENTS, "rules": tuple(PRESETS), "seat": PLAYERS}
+
+
+class GameApp(App[None]):
+    """Opens on `sitting`, or without one on the menu, where `rules` and `seat` are preselected."""
+
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(
+        self,
+        sitting: Sitting | None = None,
+        blink: bool = True,
+        rules: str = "standard",
+        seat: str = "X",
+        seed: int | None = None,
+        save_path: Path | None = None,
+    ) -> None:
+        super().__init__()
+        self.sitting = sitting
+        self._blink = blink
+        self._menu = MenuScreen({"opponent": "cpu", "rules": rules, "seat": seat}, seed, save_path)
+
+    def on_mount(self) -> None:
+        if self.sitting:
+            self._sit_down(self.sitting)
+        else:
+            self.push_screen(self._menu, self._sit_down)
+
+    def _sit_down(self, sitting: Sitting | None) -> None:
+        assert sitting
+        self.sitting = sitting
+        self.push_screen(GameScreen(sitting, self._blink))
+
+
+class MenuScreen(Screen[Sitting]):
+    DEFAULT_CSS = """
+    MenuScreen { padding: 1 2 0 2; }
+    MenuScreen #title { text-style: bold; margin-bottom: 1; }
+    MenuScreen Horizontal { height: auto; margin-bottom: 1; }
+    MenuScreen OptionList { width: 1fr; height: 9; border: round $secondary; }
+    MenuScreen OptionList:focus { border: round $accent; }
+    MenuScreen Input { width: 1fr; }
+    MenuScreen #problem { color: $warning; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("right", "app.focus_next", "Next"),
+        ("left", "app.focus_previous", "Back"),
+        ("question_mark", "rules", "Rules"),
+        ("q", "app.quit", "Quit"),
+    ]
+
+    def __init__(
+        self, preselected: dict[str, str], seed: int | None, save_path: Path | None
+    ) -> None:
+        super().__init__()
+        self._preselected, self._seed, self._save_path = preselected, seed, save_path
+
+    def compose(self) -> ComposeResult:
+        yield Static(
+            "Ultimate Tic-Tac-Toe: choose with the arrows, and start with Enter", id="title"
+        )
+        with Horizontal():
+            for name, choices in _CHOICES.items():
+                options = OptionList(*choices, id=name)
+                options.border_title = name.capitalize()
+                options.highlighted = choices.index(self._preselected[name])
+                yield options
+        with Horizontal():
+            yield Button("Start", id="start", variant="primary")
+            yield Input(placeholder="or type a saved game's path", id="path")
+            yield Button("Resume", id="resume")
+        yield Static(id="problem", markup=False)
+        yield Footer()
+
+    def key_enter(self) -> None:
+        if isinstance(self.focused, OptionList):
+            self._open(self._begin)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self._open(self._begin if event.button.id == "start" else self._resume)
+
+    def on_input_submitted(self) -> None:
+        self._open(self._resume)
+
+    def action_rules(self) -> None:
+        self.app.push_screen(RulesScreen(PRESETS[self._chosen("rules")]))
+
+    def _chosen(self, name: str) -> str:
+        return _CHOICES[name][self.query_one(f"#{name}", OptionList).highlighted or 0]
+
+    def _begin(self) -> Sitting:
+        opponent, rules, seat = map(self._chosen, _CHOICES)
+        return Sitting.begin(opponent, rules, seat, self._seed, self._save_path)
+
+    def _resume(self) -> Sitting:
+        typed = self.query_one(Input).value.strip().strip("\"'")
+        if not typed:
+            raise OptionError("type the path of a saved game first")
+        return Sitting.resume(Path(os.path.expanduser(typed)), save_path=self._save_path)
+
+    def _open(self, make_sitting: Callable[[], Sitting]) -> None:
+        try:
+            self.dismiss(make_sitting())
+        except UtttError as error:
+            self.query_one("#problem", Static).update(printable(str(error)))

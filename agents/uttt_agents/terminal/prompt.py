@@ -1,0 +1,139 @@
+"""The plain front: typed moves and commands, line by line."""
+
+import io
+import os
+import sys
+import textwrap
+from collections import deque
+from pathlib import Path
+
+from uttt_agents.terminal import texts
+from uttt_agents.terminal.sitting import Sitting
+from uttt_env.checks import printable
+from uttt_env.errors import NotationError, UtttError
+from uttt_env.files import encoding_of
+from uttt_env.notation import TypedEntry, read_numbers, read_words
+from uttt_env.render.text import describe_move, draw_frame, wants_colour
+from uttt_env.rules import PLAYERS
+
+COMMANDS = "undo, restart, save [FILE], hint, rules, quit"
+_LONGEST_LINE = 100_000
+
+
+def play_at_prompt(sitting: Sitting) -> None:
+    """Play until `quit` or the end of the input."""
+    _Prompt(sitting).run()
+
+
+class _Prompt:
+    def __init__(self, sitting: Sitting) -> None:
+        self.sitting = sitting
+        self.entry = TypedEntry()
+        self.numbers: deque[int] = deque()  # typed ahead and not used yet
+
+    def run(self) -> None:
+        _decode_input_as_it_was_saved()
+        print(f"Type moves as `row col`, each 1 to 3. Commands: {COMMANDS}.")
+        self._announce()
+        while True:
+            if self.sitting.agent_to_move:
+                self.sitting.accept(self.sitting.agent_turn(self.sitting.game))
+                self._show()
+            elif self.numbers and self.sitting.game.result:
+                print(f"The game is over, so {len(self.numbers)} more number(s) were not used.")
+                self.numbers.clear()
+            elif len(self.numbers) >= 2:
+                self._enter(self.numbers.popleft(), self.numbers.popleft())
+            elif not self._read_line():
+                return
+
+    def _read_line(self) -> bool:
+        print(self._question(), end="", flush=True)
+        line = sys.stdin.readline(_LONGEST_LINE)
+        if not line or not sys.stdin.isatty():
+            print()
+        words = read_words(line)
+        command = words[0].lower() if words else ""
+        if not line or command in ("quit", "exit", "q"):
+            return False
+        try:
+            if not self._obey(command, line):
+                self.numbers += [n for word in words for n in read_numbers(word, "typed")]
+        except NotationError as error:
+            self.numbers.clear()
+            print(f"{printable(str(error))}. Commands: {COMMANDS}.")
+        except UtttError as error:
+            print(printable(str(error)))
+        return True
+
+    def _obey(self, command: str, line: str) -> bool:
+        sitting = self.sitting
+        if command == "undo":
+            if self.entry.picked_board is None:
+                sitting.undo()
+            self._forget_typing()
+            self._show()
+        elif command == "restart":
+            sitting.restart()
+            self._forget_typing()
+            self._announce()
+        elif command == "save":
+            name = "".join(line.strip().split(maxsplit=1)[1:]).strip("\"'")
+            path = Path(os.path.expanduser(name.replace("\0", ""))) if name else None
+            print(f"Saved to {printable(str(sitting.save(path)))}")
+        elif command == "hint":
+            print(f"Hint: {describe_move(sitting.hint(sitting.game))}")
+        elif command in ("rules", "help", "?"):
+            print(*map(textwrap.fill, texts.rules_page(sitting.game.rules)), sep="\n\n")
+        else:
+            return False
+        return True
+
+    def _enter(self, row: int, column: int) -> None:
+        try:
+            action = self.entry.enter(self.sitting.game, row, column)
+        except UtttError as error:
+            print(f"Refused: {error}.")
+            return
+        if action is not None:
+            self.sitting.play(action)
+            self._show()
+
+    def _forget_typing(self) -> None:
+        self.entry = TypedEntry()
+        self.numbers.clear()
+
+    def _question(self) -> str:
+        game = self.sitting.game
+        if game.result:
+            return "restart, undo, save or quit> "
+        board = self.entry.board_in_play(game)
+        wanted = "board" if board is None else f"cell in board {board + 1}"
+        begun = f"{self.numbers[0]} " if self.numbers else ""
+        return f"{game.to_move}, {wanted} (row col)> {begun}"
+
+    def _announce(self) -> None:
+        if not self.sitting.game.moves:
+            print(texts.announce_starter(self.sitting))
+        self._show()
+
+    def _show(self) -> None:
+        sitting = self.sitting
+        clocks = (
+            f"{texts.describe_player(sitting, p)} {texts.describe_clock(sitting.seconds(p))}"
+            for p in PLAYERS
+        )
+        print("", "   ".join(clocks), sep="\n")
+        print(
+            draw_frame(sitting.game, sitting.record.score, sys.stdout.isatty() and wants_colour())
+        )
+        if sitting.save_problem:
+            print(f"Not saved: {printable(sitting.save_problem)}")
+
+
+def _decode_input_as_it_was_saved() -> None:
+    """Piped input may be UTF-16, carry a byte-order mark, or be no text at all."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        peek = None if sys.stdin.isatty() else getattr(sys.stdin.buffer, "peek", None)
+        encoding = encoding_of(peek(4)) if peek else None
+        sys.stdin.reconfigure(encoding=encoding, errors="replace", newline=None)

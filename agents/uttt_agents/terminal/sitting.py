@@ -1,0 +1,189 @@
+"""A sitting: games in a row between the same two players, with clocks and a score."""
+
+import itertools
+import os
+import re
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from uttt_agents.evaluation.match import rules_for
+from uttt_agents.search.agents import Champion
+from uttt_env import checks
+from uttt_env.agent import Agent
+from uttt_env.engine.chance import below, new_streams
+from uttt_env.errors import FileError, ForfeitError, OptionError
+from uttt_env.game import Game
+from uttt_env.opponents import BASELINES, make_agent
+from uttt_env.record import HUMAN, Record
+from uttt_env.rules import PLAYERS, Player, Rules, other
+
+_HINT_EXPANSIONS = 50_000
+
+
+class Sitting:
+    """With a `save_path`, every change is saved at once.
+
+    Attributes:
+        save_problem: Why the last automatic save failed, if it did. Play goes on regardless.
+    """
+
+    def __init__(
+        self,
+        record: Record,
+        agents: dict[Player, Agent],
+        save_path: Path | None = None,
+        now: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.record, self.agents, self.save_path = record, agents, save_path
+        self.save_problem: str | None = None
+        for agent in agents.values():
+            agent.prepare(record.game.rules)
+        self._now = now
+        self._turn_began = now()
+        self._thinking = threading.Lock()
+
+    @classmethod
+    def begin(
+        cls,
+        opponent: str = "cpu",
+        rules: str | Rules | None = None,
+        seat: str = "X",
+        seed: int | None = None,
+        save_path: Path | None = None,
+    ) -> "Sitting":
+        opposite = other(checks.choice("seat", seat, PLAYERS))
+        seed = secrets.randbits(32) if seed is None else checks.integer("seed", seed, 0)
+        agents = {} if opponent == HUMAN else {opposite: make_agent(opponent)}
+        record = Record(_new_game(rules_for(list(agents.values()), rules), seed, 0), seed=seed)
+        record.players[opposite] = opponent
+        return cls(record, agents, save_path)
+
+    @classmethod
+    def resume(
+        cls,
+        path: Path,
+        opponent: str | None = None,
+        seat: str | None = None,
+        save_path: Path | None = None,
+    ) -> "Sitting":
+        """Go on with a saved game. A model or a command plays only if `opponent` names it again."""
+        record = Record.load(path)
+        players = record.players
+        if seat is None:
+            seat = "O" if players["O"] == HUMAN and players["X"] != HUMAN else "X"
+        own = checks.choice("seat", seat, PLAYERS)
+        if opponent is None:
+            opponent = players[other(own)]
+            if not _is_built_in(opponent):
+                raise FileError(
+                    f"{path}: the opponent was {opponent[:200]!r}; a saved game never loads a "
+                    "model or runs a command, so name it again with --opponent"
+                )
+        agents = {} if opponent == HUMAN else {other(own): make_agent(opponent)}
+        if len(record.game.moves) > 1 and not record.game.result:
+            _check_can_join(agents)
+        players.update({own: HUMAN, other(own): opponent})
+        return cls(record, agents, save_path or path)
+
+    @property
+    def game(self) -> Game:
+        return self.record.game
+
+    @property
+    def agent_to_move(self) -> bool:
+        return not self.game.result and self.game.to_move in self.agents
+
+    def seconds(self, player: Player) -> float:
+        running = player == self.game.to_move and not self.game.result
+        return self.record.clocks[player] + (self._now() - self._turn_began) * running
+
+    def play(self, move: int) -> None:
+        self._change_to(self.game.after([move]))
+
+    def agent_turn(self, game: Game) -> Game:
+        """`game` after its agent has moved or forfeited. It changes nothing: call it anywhere."""
+        with self._thinking:
+            seed = self.record.seed + sum(self.record.score.values())
+            try:
+                return game.after([self.agents[game.to_move].choose(game, seed)])
+            except ForfeitError as error:
+                lost = game.copy()
+                lost.forfeit(str(error))
+                return lost
+
+    def accept(self, game: Game) -> None:
+        """Take the result of `agent_turn`."""
+        self._change_to(game)
+
+    def hint(self, game: Game) -> int:
+        return Champion(_HINT_EXPANSIONS).choose(game)
+
+    def undo(self) -> None:
+        """Take back a person's last move, and any reply to it."""
+        earlier = [g for g in self.game.history()[:-1] if g.to_move not in self.agents]
+        if not earlier:
+            raise OptionError("there is no move to undo")
+        _check_can_join(self.agents)
+        if self.game.result and self.record.score[self.game.result]:
+            self.record.score[self.game.result] -= 1
+        self._change_to(earlier[-1])
+
+    def restart(self) -> None:
+        """Begin a new game. The score stays."""
+        self.close()
+        record = self.record
+        record.game = _new_game(self.game.rules, record.seed, sum(record.score.values()))
+        record.clocks = dict.fromkeys(PLAYERS, 0.0)
+        self._turn_began = self._now()
+        self.autosave()
+
+    def save(self, path: Path | None = None) -> Path:
+        """Save now, and from now on: to a new `path`, the one in use, or else a free name."""
+        if path is not None and path != self.save_path and os.path.exists(path):
+            raise FileError(f"{path} already exists; choose another name")
+        names = (Path(f"uttt-game-{number}.json") for number in itertools.count(1))
+        path = path or self.save_path or next(name for name in names if not name.exists())
+        self._stop_clock()
+        self.record.save(path)
+        self.save_path, self.save_problem = path, None
+        return path
+
+    def autosave(self) -> None:
+        if self.save_path:
+            try:
+                self.save()
+            except FileError as error:
+                self.save_problem = str(error)
+
+    def close(self) -> None:
+        for agent in self.agents.values():
+            agent.release(self.game.state[None])
+
+    def _change_to(self, game: Game) -> None:
+        self._stop_clock()
+        self.record.game = game
+        if game.result:
+            self.record.score[game.result] += 1
+        self.autosave()
+
+    def _stop_clock(self) -> None:
+        mover = self.game.to_move
+        self.record.clocks[mover], self._turn_began = self.seconds(mover), self._now()
+
+
+def _new_game(rules: Rules, seed: int, games_played: int) -> Game:
+    drawn = below(new_streams(1, seed, games_played)[0], 2)
+    return Game(rules, PLAYERS[drawn] if rules.starter == "random" else "X")
+
+
+def _is_built_in(name: str) -> bool:
+    return name in (HUMAN, *BASELINES) or bool(re.fullmatch("(mcts|champion)(:[0-9]+(ms)?)?", name))
+
+
+def _check_can_join(agents: dict[Player, Agent]) -> None:
+    for agent in agents.values():
+        if not agent.takes_openings:
+            raise OptionError(f"{agent.name} can only play a game straight through from its start")

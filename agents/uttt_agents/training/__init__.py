@@ -1,0 +1,1 @@
+"""Learning: MaskablePPO on the environment, and search-guided self-play."""

@@ -1,0 +1,38 @@
+"""Choosing where torch computes."""
+
+import contextlib
+from collections.abc import Iterator
+
+import torch
+
+from uttt_env.errors import OptionError
+
+
+def checked_device(name: str) -> str:
+    """`name`, once a tensor has been made there. "auto" is a GPU if there is one."""
+    if name == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise OptionError(
+            f"device {name!r} is not available here; choose cpu, auto, or a GPU such as cuda"
+        ) from error
+    return name
+
+
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Torch's threads wait by spinning, so beside other work several are far slower than one."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def fast_arithmetic(device: str) -> torch.autocast:
+    """bfloat16 on processors that have instructions for it, where it doubles the speed."""
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return torch.autocast("cpu", torch.bfloat16, enabled=device == "cpu" and native)

@@ -1,0 +1,65 @@
+"""Stable-Baselines3 `.zip` files. They hold pickles, so loading one can run code."""
+
+import contextlib
+import random
+import warnings
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from uttt_env import checks, files
+from uttt_env.agent import Agent
+from uttt_env.basic_agents import ModelAgent
+from uttt_env.errors import FileError, OptionError
+
+with checks.extra("train"):
+    import torch
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.save_util import load_from_zip_file
+
+
+def save_model(model: BaseAlgorithm, path: Path) -> None:
+    with files.atomic_write(path) as file:
+        model.save(file)  # type: ignore[arg-type]
+
+
+def agent_from_file(path: Path, argument: str | None) -> Agent:
+    """The policy alone, which is the same to load whatever algorithm trained it."""
+    if argument is not None:
+        raise OptionError(f"a .zip model takes no setting, but got {argument!r}")
+    with loading(path):
+        data, parameters, _ = load_from_zip_file(path, device="cpu")
+        if not data:
+            raise ValueError("it holds no model data")
+        spaces = data["observation_space"], data["action_space"]
+        policy = data["policy_class"](*spaces, lambda _progress: 0.0, **data["policy_kwargs"])
+        policy.load_state_dict(parameters["policy"])
+        if not all(weights.isfinite().all() for weights in policy.parameters()):
+            raise ValueError("its weights are not finite")
+    return ModelAgent(policy, str(path))
+
+
+@contextlib.contextmanager
+def loading(path: Path) -> Iterator[None]:
+    """Around SB3's loaders: gives one clear error, and leaves the global random states alone."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with (
+        files.reading(path),
+        torch.random.fork_rng([]),
+        warnings.catch_warnings(record=True) as told,
+    ):
+        warnings.simplefilter("always")
+        with path.open("rb") as file:
+            if not zipfile.is_zipfile(file):
+                raise FileError("damaged model: it is not a whole zip archive")
+        try:
+            yield
+        except Exception as error:  # unpickling can raise anything
+            causes = [repr(error), *(str(warning.message) for warning in told[:1])]
+            reason = " ".join("; ".join(causes).split())[:400]
+            raise FileError(f"damaged model, or not one of Stable-Baselines3: {reason}") from error
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

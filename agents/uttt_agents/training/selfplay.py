@@ -1,0 +1,194 @@
+"""Search-guided self-play from random weights: how the champion's networks are made."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uttt_agents import runs
+from uttt_agents.evaluation.match import Match
+from uttt_agents.search.agents import Champion, Mcts
+from uttt_agents.search.examples import play_examples
+from uttt_agents.search.network import NARROWEST, WIDEST, Network
+from uttt_agents.search.weights import load_network, read_arrays, save_network
+from uttt_agents.workers import Workers
+from uttt_env import checks, files
+from uttt_env.engine.jit import Array
+from uttt_env.errors import FileError
+from uttt_env.rules import Rules, get_rules
+
+with checks.extra("train"):
+    from uttt_agents.plots import SCORE_PREFIX, plot_scores
+    from uttt_agents.training.fitting import BATCH, Learner, random_weights
+    from uttt_agents.training.hardware import checked_device, torch_threads
+
+MODEL, CHECKPOINT, TABLE, PICTURE = "model.npz", "checkpoint.npz", "progress.csv", "strength.png"
+EXPANSIONS = 24, 180  # a move, at the start and at the end
+LEARNING_RATES = 3e-3, 2e-5
+PASSES = 8  # how often an example is learned from, on average
+LARGEST_GENERATION = 250_000  # examples
+LARGEST_WINDOW = 12_000_000  # examples of 24 bytes
+UNIT = 12_500  # examples
+YARDSTICKS = 100, 1000  # the simulations of the `mcts` that each generation plays
+RATING_GAMES = 40
+
+Row = dict[str, Any]
+
+
+@dataclass
+class SelfPlayRun:
+    """A run and its folder. `start` or `resume` makes one, and `learn` carries it out."""
+
+    folder: Path
+    rules: Rules
+    minutes: float
+    seed: int
+    parent: dict[str, Any] | None  # the settings of the weights that it started from
+    learner: Learner
+    history: list[Row]
+
+    @classmethod
+    def start(
+        cls,
+        folder: Path,
+        rules: str | Rules = "standard",
+        minutes: float = 15,
+        seed: int = 0,
+        width: int = 256,
+        init: Path | None = None,
+        device: str = "cpu",
+        overwrite: bool = False,
+    ) -> "SelfPlayRun":
+        checks.integer("seed", seed, 0)
+        checks.integer("width", width, NARROWEST, WIDEST)
+        parent = load_network(init) if init else None
+        weights = parent.weights if parent else random_weights(width, seed)
+        lineage = {"rules": str(parent.rules), **parent.settings} if parent else None
+        learner = Learner(weights, checked_device(device))
+        run = cls(folder, get_rules(rules), _checked_minutes(minutes), seed, lineage, learner, [])
+        runs.claim_folder(folder, [MODEL, CHECKPOINT, TABLE, PICTURE], overwrite)
+        return run
+
+    @classmethod
+    def resume(
+        cls, folder: Path, minutes: float | None = None, device: str = "cpu"
+    ) -> "SelfPlayRun":
+        """`minutes` counts from the start of the run; by default it is what was asked then."""
+        path = folder / CHECKPOINT
+        network = load_network(path)
+        learner = Learner(network.weights, checked_device(device))
+        with files.reading(path):
+            learner.restore_optimiser(read_arrays(path))
+            settings = network.settings
+            planned = files.field(settings, "minutes", float)
+            seed = checks.integer("seed", settings.get("seed"), 0)
+            history = files.field(settings, "history", list)
+            if not all(
+                isinstance(row, dict) and {"minutes", "examples"} <= row.keys() for row in history
+            ):
+                raise FileError('"history" is damaged')
+        total = _checked_minutes(planned if minutes is None else minutes)
+        return cls(folder, network.rules, total, seed, settings.get("parent"), learner, history)
+
+    @property
+    def minutes_spent(self) -> float:
+        return float(self.history[-1]["minutes"]) if self.history else 0.0
+
+    def learn(self, workers: Workers, report: Callable[[Row], None] = lambda _row: None) -> None:
+        """Play and fit until the time is up, saving and reporting each generation."""
+        if self.minutes_spent >= self.minutes:
+            return
+        began = time.monotonic() - 60 * self.minutes_spent
+        window: deque[Array] = deque()
+        network = self._network()
+        # Trained weights would overfit a window that holds a single generation.
+        playing = self._play(workers, network, 4 if self.history or self.parent else 1, ahead=0)
+        with torch_threads(1):
+            while playing:
+                before = self.minutes_spent
+                fresh = np.concatenate([unit.result() for unit in playing])
+                # The next games are played while this thread fits, so that no core waits.
+                playing = self._play(workers, network, 1, ahead=1)
+                row = self._fit(window, fresh)
+                network = self._network()
+                row |= _rate(network)
+                self.history.append(row | {"minutes": round((time.monotonic() - began) / 60, 3)})
+                self._save()
+                report(self.history[-1])
+                one_more = (self.minutes_spent - before) * self._generation_size / len(fresh)
+                if self.minutes_spent + 1.5 * one_more > self.minutes:
+                    for unit in playing:
+                        unit.cancel()
+                    return
+
+    @property
+    def _generation_size(self) -> int:
+        return int(np.clip(self.minutes * 15_000, 2000, LARGEST_GENERATION))
+
+    @property
+    def _progress(self) -> float:
+        """From 0 to 1 along the schedule. A run from trained weights skips the first half."""
+        spent = min(self.minutes_spent / self.minutes, 1)
+        return (1 + spent) / 2 if self.parent else spent
+
+    def _play(
+        self, workers: Workers, network: Network, generations: int, ahead: int
+    ) -> list[Future[Array]]:
+        expansions = round(float(np.interp(self._progress, (0, 1), EXPANSIONS)))
+        total = generations * self._generation_size
+        units = max(2, total // UNIT)
+        key = self.seed, len(self.history), ahead
+        return [
+            workers.submit(play_examples, network, total // units, expansions, (*key, unit))
+            for unit in range(units)
+        ]
+
+    def _fit(self, window: deque[Array], fresh: Array) -> Row:
+        """Add `fresh` to the window, which keeps the latest half of all examples, and fit it."""
+        played = len(fresh) + (self.history[-1]["examples"] if self.history else 0)
+        window.append(fresh)
+        while sum(map(len, window)) - len(window[0]) >= min(played / 2, LARGEST_WINDOW):
+            window.popleft()
+        highest, lowest = LEARNING_RATES
+        rate = lowest + (highest - lowest) * (1 + math.cos(math.pi * self._progress)) / 2
+        steps = math.ceil(PASSES * self._generation_size / BATCH)
+        rng = np.random.default_rng([self.seed, len(self.history)])
+        loss = self.learner.fit(np.concatenate(window), steps, rate, rng)
+        return {"generation": len(self.history) + 1, "examples": played, "loss": round(loss, 5)}
+
+    def _network(self, **more_settings: Any) -> Network:
+        settings = {
+            "minutes": self.minutes,
+            "seed": self.seed,
+            "parent": self.parent,
+            "reached": self.history[-1] if self.history else None,
+            "versions": runs.versions("torch"),
+        }
+        return Network(self.learner.weights(), self.rules, settings | more_settings)
+
+    def _save(self) -> None:
+        checkpoint = self._network(history=self.history)
+        save_network(checkpoint, self.folder / CHECKPOINT, **self.learner.optimiser_arrays())
+        save_network(self._network(), self.folder / MODEL)
+        runs.write_csv(self.folder / TABLE, self.history)
+        title = "Self-play: the network alone, one move ahead"
+        plot_scores(self.folder / PICTURE, self.history, "minutes", title)
+
+
+def _checked_minutes(minutes: float) -> float:
+    return checks.number("minutes", minutes, 0.01, 1e6)
+
+
+def _rate(network: Network) -> Row:
+    scores = {}
+    for simulations in YARDSTICKS:
+        match = Match.between(Champion(1, network), Mcts(simulations, threads=1))
+        points = sum(game.points for game in match.play(range(RATING_GAMES)))
+        scores[SCORE_PREFIX + match.opponent.name] = points / RATING_GAMES
+    return scores

@@ -1,0 +1,90 @@
+"""Where units of work run: on local threads, or as tasks on a Ray cluster."""
+
+import contextlib
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+from uttt_env import checks
+from uttt_env.errors import ClusterError, UtttError
+from uttt_env.threads import core_count
+
+CONNECT_SECONDS = 20
+Outcome = TypeVar("Outcome")
+
+
+class Workers(Protocol):
+    def submit(self, work: Callable[..., Outcome], /, *arguments: Any) -> Future[Outcome]: ...
+
+
+@contextlib.contextmanager
+def open_workers(ray_address: str | None = None, threads: int | None = None) -> Iterator[Workers]:
+    """Workers for the length of a block. Work that has not started by its end is dropped."""
+    if ray_address is None:
+        pool = ThreadPoolExecutor(checks.integer("threads", threads or core_count(), 1, 1024))
+        try:
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
+    else:
+        with contextlib.closing(_RayWorkers(ray_address)) as cluster:
+            yield cluster
+
+
+class _RayWorkers:
+    """Ray runs a task again if its node dies, and delivers each result once."""
+
+    def __init__(self, address: str) -> None:
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"  # or Ray reports home and probes cloud hosts
+        with checks.extra("ray"):
+            import ray
+        self._ray = ray
+        self._owns_connection = not ray.is_initialized()
+        if self._owns_connection:
+            self._connect(address)
+        self._run = ray.remote(max_retries=10)(_call)
+
+    def submit(self, work: Callable[..., Outcome], /, *arguments: Any) -> Future[Outcome]:
+        outcome: Future[Outcome] = Future()
+
+        def deliver(task: Future[Outcome]) -> None:
+            error = task.exception()
+            if error is None:
+                outcome.set_result(task.result())
+            elif isinstance(cause := getattr(error, "cause", None), UtttError):
+                outcome.set_exception(cause)
+            else:
+                reason = str(error).strip().rpartition("\n")[2]
+                outcome.set_exception(ClusterError(f"a Ray task failed: {reason}"))
+
+        outcome.set_running_or_notify_cancel()
+        self._run.remote(work, *arguments).future().add_done_callback(deliver)
+        return outcome
+
+    def close(self) -> None:
+        if self._owns_connection:
+            self._ray.shutdown()
+
+    def _connect(self, address: str) -> None:
+        connected: Future[Any] = Future()
+
+        def connect() -> None:
+            try:
+                connected.set_result(self._ray.init(address, logging_level=logging.ERROR))
+            except Exception as error:
+                connected.set_exception(error)
+
+        # ray.init takes no time limit, and retries a dead address for minutes.
+        attempt = threading.Thread(target=connect, daemon=True)
+        attempt.start()
+        attempt.join(CONNECT_SECONDS)
+        reason = connected.exception() if connected.done() else f"no answer in {CONNECT_SECONDS} s"
+        if reason:
+            raise ClusterError(f"cannot reach a Ray cluster at {address}: {reason}")
+
+
+def _call(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    return work(*arguments)

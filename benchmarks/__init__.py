@@ -1,0 +1,1 @@
+"""Our figures beside OpenSpiel's, measured in one run."""

@@ -1,0 +1,51 @@
+"""Usage: python -m benchmarks [NAME...] [--json]. Run it while nothing else runs."""
+
+import argparse
+import json
+import platform
+import sys
+
+from benchmarks import resources, search, steps, training
+from uttt_agents.runs import versions
+from uttt_env.threads import core_count
+
+BENCHMARKS = {
+    "steps": steps.steps,
+    "threads": steps.threads,
+    "simulations": search.simulations,
+    "mcts-match": search.mcts_match,
+    "latency": search.latency,
+    "training": training.environment_share,
+    "memory": resources.memory,
+    "startup": resources.startup,
+    "champion-match": search.champion_match,
+}
+SLOW = ["champion-match"]  # runs only when named
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - BENCHMARKS.keys():
+        parser.error(f"unknown benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")
+
+    machine = {"machine": platform.machine(), "cores": core_count()}
+    results = {"setup": machine | versions("gymnasium", "open-spiel")}
+    for name in arguments.names or [name for name in BENCHMARKS if name not in SLOW]:
+        results[name] = BENCHMARKS[name]()
+        lines = (f"  {key:<48}{_shown(value)}" for key, value in results[name].items())
+        print(name, *lines, sep="\n", flush=True, file=sys.stderr if arguments.json else sys.stdout)
+    if arguments.json:
+        print(json.dumps(results))
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+    return " to ".join(map(_shown, value)) if isinstance(value, tuple) else str(value)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""The peer: OpenSpiel's C++ game and search, driven from Python."""
+
+import random
+import time
+
+import numpy as np
+import pyspiel
+
+from uttt_env import Agent, Batch, Game
+from uttt_env.engine.state import ACTION_AT, BOARD_OF, CELL_OF
+
+GAME = pyspiel.load_game("ultimate_tic_tac_toe")
+
+
+def steps_per_second(steps: int = 30_000) -> float:
+    """Our step's work: a random move, a random reply, and the observation and mask as arrays."""
+    state, draw = GAME.new_initial_state(), random.Random(0).random
+    observer = GAME.make_observer(pyspiel.IIGObservationType(perfect_recall=False), {})
+    observation = pyspiel._Observation(GAME, observer)  # faster than observation_tensor's list
+    tensor = np.frombuffer(observation, np.float32)
+    started = time.perf_counter()
+    for _ in range(steps):
+        for player in 0, 1:
+            while state.current_player() == player:  # a free move takes two actions
+                legal = state.legal_actions()
+                state.apply_action(legal[int(draw() * len(legal))])
+        observation.set_from(state, 0)
+        tensor.copy()
+        np.array(state.legal_actions_mask(0), np.int8)
+        if state.is_terminal():
+            state = GAME.new_initial_state()
+    return steps / (time.perf_counter() - started)
+
+
+def new_bot(simulations: int) -> pyspiel.MCTSBot:
+    """With OpenSpiel's defaults: UCT at 2, one random rollout, and proofs."""
+    rollouts = pyspiel.RandomRolloutEvaluator(1, 0)
+    return pyspiel.MCTSBot(GAME, rollouts, 2.0, simulations, 1000, True, 0, False)
+
+
+class OpenSpielMcts(Agent):
+    """Searches once for each of OpenSpiel's actions, so twice on a free move.
+
+    OpenSpiel cannot be given a position, so pass `follow` to the match as its `watch`.
+    """
+
+    one_game_at_a_time = True
+
+    def __init__(self, simulations: int) -> None:
+        self.name = f"OpenSpiel MCTS, {simulations} simulations"
+        self._bot = new_bot(simulations)
+
+    def follow(self, game: Game) -> None:
+        self._state = GAME.new_initial_state()
+        for position, move in zip(game.history(), game.moves, strict=False):
+            if position.forced_board is None:
+                self._state.apply_action(int(BOARD_OF[move]))
+            self._state.apply_action(int(CELL_OF[move]))
+
+    def act(self, batch: Batch) -> list[int]:
+        board = batch.games()[0].forced_board
+        if board is None:
+            board = self._bot.step(self._state)
+            self._state.apply_action(board)
+        return [int(ACTION_AT[board, self._bot.step(self._state)])]

@@ -1,0 +1,64 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from uttt_agents import evaluate, make_agent
+from uttt_agents.search.weights import SHIPPED, load_network
+from uttt_env import PRESETS, AgentError, FileError
+
+STANDARD = SHIPPED / "standard.npz"
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_each_preset_ships_with_small_weights_of_its_own(name):
+    path = SHIPPED / f"{name}.npz"
+    assert path.stat().st_size <= 1_000_000
+    assert load_network(path).rules == PRESETS[name]
+
+
+def test_a_file_is_an_agent_that_brings_its_rules():
+    name = f"{SHIPPED / 'super.npz'}:20"
+    ours, shipped = (
+        evaluate(name, "mcts:20", 20),
+        evaluate("champion:20", "mcts:20", 20, rules="super"),
+    )
+    assert (ours.rules, ours.by_seat) == ("super", shipped.by_seat)
+    with pytest.raises(AgentError, match="weights for super rules, not for standard"):
+        evaluate(name, rules="standard")
+
+
+def newer(about):
+    return np.array(json.dumps(json.loads(about.item()) | {"version": 2}).encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("boards", lambda array: array[:8], '"boards" must be float32'),
+        ("output", lambda array: array.astype(np.float64), '"output" must be float32'),
+        ("turn", lambda array: array[:, :3], '"turn" is 3 wide'),
+        ("bias", lambda array: array * np.nan, '"bias" holds values that are not finite'),
+        ("output", lambda array: array + 9, '"output" holds values beyond'),
+        ("bias", lambda array: array.astype(object), "damaged"),
+        ("bias", None, '"bias" is missing'),
+        ("about", None, "not a uttt-weights file"),
+        ("about", newer, "version 2"),
+    ],
+)
+def test_bad_weights_are_refused_by_name(name, change, cause):
+    with np.load(STANDARD) as archive:
+        arrays = dict(archive)
+    array = arrays.pop(name)
+    np.savez("bad.npz", **arrays, **({name: change(array)} if change else {}))
+    with pytest.raises(FileError, match=f"^bad.npz: .*{cause}"):
+        make_agent("bad.npz")
+
+
+def test_truncated_and_missing_files():
+    Path("cut.npz").write_bytes(STANDARD.read_bytes()[:5000])
+    with pytest.raises(FileError, match=r"cut\.npz: damaged"):
+        make_agent("cut.npz")
+    with pytest.raises(FileError, match=r"gone\.npz: cannot read"):
+        make_agent("gone.npz")

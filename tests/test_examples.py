@@ -1,0 +1,58 @@
+"""The examples and the Python of the README and docs run as they are written."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, python
+
+EXAMPLES = ROOT / "examples"
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCKS = [
+    pytest.param(code, id=f"{page.stem}-{index}")
+    for page in PAGES
+    for index, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+]
+
+
+def score_in(output):
+    return float(re.findall(r"score (\d\.\d+)", output)[-1])
+
+
+def test_random_episode():
+    assert re.search(
+        r"(wins the game|a draw).*reward -?[01]", python(EXAMPLES / "random_episode.py"), re.S
+    )
+
+
+@pytest.mark.parametrize("name", ["evaluate_policy.py", "custom_opponent.py"])
+def test_examples_that_evaluate(name):
+    assert ", 0 illegal moves" in python(EXAMPLES / name)
+
+
+@pytest.mark.parametrize("name", ["train_maskable_ppo.py", "torch_ppo.py"])
+def test_examples_that_learn(name):
+    pytest.importorskip("sb3_contrib")
+    assert score_in(python(EXAMPLES / name, 150_000)) > 0.62
+
+
+def test_a_custom_network_from_another_script_is_an_agent(uttt):
+    pytest.importorskip("sb3_contrib")
+    score = score_in(python(EXAMPLES / "custom_training.py", 2000))
+    report = uttt("eval", "custom/best_model.zip", "--opponent", "random", "--json").json
+    assert report["score"] == pytest.approx(score, abs=1e-3)
+
+
+@pytest.mark.parametrize("code", BLOCKS)
+def test_documented_code(code):
+    for package, sign in ("sb3_contrib", "sb3"), ("pettingzoo", "aec"):
+        if sign in code:
+            pytest.importorskip(package)
+    exec(code, {"__name__": "documented"})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not Path(page.parent, target).exists()] == []

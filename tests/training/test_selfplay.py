@@ -1,0 +1,90 @@
+import csv
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import UTTT, random_game, wait_until
+from uttt_agents import Champion, evaluate
+from uttt_agents.search.examples import play_examples
+from uttt_agents.search.network import Network, evaluate_child, sum_boards
+from uttt_agents.search.patterns import pattern_of
+from uttt_agents.search.weights import SHIPPED, load_network, shipped_network
+from uttt_env import Game, Rules, transform_actions
+
+pytest.importorskip("sb3_contrib")
+from uttt_agents.training.fitting import Learner, random_weights, turn_examples
+from uttt_agents.training.selfplay import SelfPlayRun
+
+RUN = Path("run")
+SMALL = "selfplay", "--out", str(RUN), "--width", "32"
+
+
+def inputs_of(game):
+    patterns = [pattern_of(game.state, "XO".index(game.to_move), board) for board in range(9)]
+    return np.array([patterns]), np.array([int(game.position()[91])])
+
+
+def generations():
+    with (RUN / "progress.csv").open() as file:
+        return [int(row["generation"]) for row in csv.DictReader(file)]
+
+
+def test_the_kernels_compute_the_network_that_torch_fits():
+    network = shipped_network(Rules())
+    learner, hidden, errors = Learner(network.weights), network.new_hidden(), []
+    for game in random_game(5).history()[:-1]:
+        patterns, forced = inputs_of(game)
+        sum_boards(network.tables, game.state, "XO".index(game.to_move), hidden)
+        compiled = evaluate_child(network.tables, hidden, hidden, hidden, forced[0])
+        errors.append(abs(compiled - learner.logits(patterns, forced).tanh().item()))
+    assert max(errors) < 0.08
+    assert np.mean(errors) < 0.02
+
+
+@pytest.mark.parametrize("symmetry", range(8))
+def test_a_turned_example_is_that_of_the_turned_game(symmetry):
+    for game in random_game(5).history()[:-1:5]:
+        turned = Game().after(transform_actions(np.array(game.moves, int), symmetry))
+        ours = turn_examples(*inputs_of(game), np.array([symmetry]))
+        assert [a.tolist() for a in ours] == [a.tolist() for a in inputs_of(turned)]
+
+
+def test_a_few_generations_beat_the_random_weights():
+    start = network = Network(random_weights(32, seed=0), Rules())
+    learner, rng = Learner(start.weights), np.random.default_rng(0)
+    for generation in range(3):
+        learner.fit(play_examples(network, 30_000, 12, (generation,)), 100, 3e-3, rng)
+        network = Network(learner.weights(), Rules())
+    assert evaluate(Champion(10, network), Champion(10, start), 200).interval[0] > 0.7
+
+
+def test_a_unit_of_work_depends_on_its_key_alone():
+    first, again, other = (play_examples(shipped_network(Rules()), 300, 5, (k,)) for k in (1, 1, 2))
+    assert first.tobytes() == again.tobytes() != other.tobytes()
+
+
+def test_a_run_gives_an_agent_and_is_never_overwritten_unasked(uttt):
+    assert uttt(*SMALL, "--minutes", 0.01, "--rules", "super", "--seed", 4).status == 0
+    names = ["checkpoint.npz", "model.npz", "progress.csv", "strength.png"]
+    assert sorted(path.name for path in RUN.iterdir()) == names
+    assert load_network(RUN / "model.npz").settings["seed"] == 4
+    assert uttt("eval", f"{RUN}/model.npz:5", "--games", 2, "--json").json["rules"] == "super"
+    assert "already holds a run" in uttt(*SMALL).error
+    assert "began with seed 4" in uttt(*SMALL, "--resume", "--seed", 5).error
+
+
+def test_a_killed_run_resumes(uttt):
+    with subprocess.Popen([*UTTT, *SMALL, "--minutes", "2"], stderr=subprocess.DEVNULL) as process:
+        wait_until((RUN / "progress.csv").exists)
+        process.kill()
+    run = SelfPlayRun.resume(RUN)
+    assert (run.minutes, run.learner.optimiser_arrays()["bias.step"] > 0) == (2, True)
+    assert uttt(*SMALL, "--resume", "--minutes", run.minutes_spent + 0.01).status == 0
+    assert generations()[: len(run.history) + 1] == list(range(1, len(run.history) + 2))
+
+
+def test_a_run_from_other_weights_says_so(uttt):
+    uttt("selfplay", "--out", RUN, "--minutes", 0.01, "--init", SHIPPED / "codingame.npz")
+    assert load_network(RUN / "model.npz").settings["parent"]["rules"] == "codingame"

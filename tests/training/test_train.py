@@ -1,0 +1,164 @@
+import csv
+import json
+import random
+import signal
+import subprocess
+import zipfile
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+
+from support import ENV_ID, SUPER_ID, UTTT, wait_until
+from uttt_agents import evaluate, make_agent
+from uttt_env import AgentError, FileError, transform_actions, transform_observations
+
+pytest.importorskip("sb3_contrib")
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import DQN, PPO
+
+from uttt_agents.training.league import MOST_SNAPSHOTS, Pool
+from uttt_agents.training.ppo import PpoRun
+from uttt_agents.training.ppo_settings import Settings
+
+RUN = Path("run")
+
+
+def logged_steps():
+    with (RUN / "progress.csv").open() as file:
+        return [int(row["steps"]) for row in csv.DictReader(file)]
+
+
+def test_a_run_learns_and_leaves_everything(uttt):
+    assert uttt("train", "--steps", 150_000, "--rules", "super", "--out", RUN).status == 0
+    names = "best.zip learning-curve.png model.zip progress.csv settings.json tensorboard"
+    assert sorted(path.name for path in RUN.iterdir()) == names.split()
+    assert next((RUN / "tensorboard").iterdir()).stat().st_size > 1000
+    stored = json.loads((RUN / "settings.json").read_text())
+    assert stored["settings"]["opponents"] == ["cpu", "random"]
+    assert stored["versions"]["torch"] == torch.__version__
+    report = uttt("eval", RUN, "--opponent", "random", "--json").json
+    assert (report["rules"], report["illegal_moves"]) == ("super", 0)
+    assert report["interval"][0] > 0.6
+
+
+def test_a_run_is_never_overwritten_unasked_and_resumes(uttt):
+    uttt("train", "--steps", 1, "--seed", 3, "--out", RUN)
+    (RUN / "notes.txt").write_text("mine")
+    assert "--resume" in uttt("train", "--steps", 1, "--out", RUN).error
+    assert "unknown agent" in uttt("train", "--opponent", "x", "--out", RUN, "--overwrite").error
+    assert "began with seed 3" in uttt("train", "--seed", 4, "--out", RUN, "--resume").error
+    assert uttt("train", "--steps", 16_000, "--out", RUN, "--resume").status == 0
+    assert logged_steps() == [8192, 16384]
+    uttt("train", "--steps", 1, "--out", RUN, "--overwrite")
+    assert (logged_steps(), (RUN / "notes.txt").read_text()) == ([8192], "mine")
+
+
+def test_the_seed_fixes_the_weights(uttt):
+    for name in "ab":
+        uttt("train", "--steps", 1, "--opponent", "self", "--out", name)
+    first, second = (make_agent(name).model.parameters_to_vector() for name in "ab")
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_run_resumes(how):
+    command = [*UTTT, "train", "--steps", "200000", "--out", RUN]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        wait_until((RUN / "progress.csv").exists)
+        process.send_signal(how)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == (130 if how == signal.SIGINT else -how)
+    assert logged_steps()[-1] <= PpoRun.resume(RUN).model.num_timesteps < 200_000
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--policy rnn", "mlp, cnn"),
+        ("--steps 0", "steps must be"),
+        ("--device abacus", "device 'abacus' is not available"),
+        ("--resume", "model.zip: cannot read"),
+    ],
+)
+def test_bad_options_leave_no_folder(uttt, options, cause):
+    assert cause in uttt("train", "--out", RUN, *options.split()).error
+    assert not RUN.exists()
+
+
+def test_self_play_learns_and_resumes(uttt):
+    uttt("train", "--opponent", "self", "--steps", 80_000, "--out", RUN)
+    assert uttt("train", "--steps", 90_000, "--out", RUN, "--resume").status == 0
+    assert "score vs mcts:100" in (RUN / "progress.csv").read_text()
+    assert evaluate(RUN, "random").interval[0] > 0.65
+
+
+def test_augmented_samples_are_symmetries_of_what_was_played():
+    model = PpoRun.start(RUN, Settings(("self",))).model.learn(1)
+    buffer, rows = model.rollout_buffer, np.arange(200)
+    samples, used = buffer._get_samples(rows), set()
+    for row in rows:
+        seen, action = samples.observations[row].numpy(), samples.actions[row].item()
+        assert samples.action_masks[row].tolist() == seen[2].ravel().tolist()
+        used.add(
+            next(
+                k
+                for k in range(8)
+                if (transform_observations(buffer.observations[row], k) == seen).all()
+                and transform_actions(int(buffer.actions[row, 0]), k) == action
+            )
+        )
+    assert used == set(range(8))
+
+
+def test_snapshots_are_frozen_and_bounded():
+    policy = PpoRun.start(RUN, Settings(("self",))).model.policy
+    pool = Pool([make_agent("cpu")], seed=0)
+    for _ in range(MOST_SNAPSHOTS + 3):
+        opponents = pool.next_opponents(policy)
+    weights = policy.parameters_to_vector()
+    policy.load_from_vector(weights + 1)
+    np.testing.assert_array_equal(opponents[0].model.parameters_to_vector(), weights)
+    assert (len(pool._snapshots), opponents[-1].name) == (MOST_SNAPSHOTS, "cpu")
+
+
+@pytest.mark.parametrize("observation", ["planes", "flat", "dict"])
+def test_a_users_own_model_brings_its_rules_and_observation(observation):
+    env = gymnasium.make(SUPER_ID, observation=observation)
+    model = MaskablePPO("MultiInputPolicy" if observation == "dict" else "MlpPolicy", env)
+    model.save("mine")
+    live, saved = evaluate(model, games=20), evaluate("mine", games=20)
+    assert (saved.rules, saved.illegal_moves, saved.by_seat) == ("super", 0, live.by_seat)
+    envs = gymnasium.make_vec(ENV_ID, 4, opponent="mine.zip", agent="O")
+    assert envs.reset()[0][:, 1].sum() == 4
+
+
+@pytest.mark.parametrize("algorithm", [PPO, DQN])
+def test_a_model_without_masks_has_its_illegal_moves_counted(algorithm):
+    algorithm("MlpPolicy", gymnasium.make(ENV_ID), seed=0).save("plain")
+    assert evaluate("plain.zip", games=10).illegal_moves == 10
+
+
+def test_loading_leaves_the_global_random_states_alone():
+    MaskablePPO("MlpPolicy", gymnasium.make(ENV_ID), seed=1).save("mine")
+
+    def draws(action):
+        random.seed(5), np.random.seed(5), torch.manual_seed(5)
+        action()
+        return random.random(), np.random.random(), torch.rand(1).item()
+
+    assert draws(lambda: evaluate("mine.zip", games=2)) == draws(lambda: None)
+
+
+def test_damaged_and_foreign_models():
+    PPO("MlpPolicy", "CartPole-v1").save("cartpole")
+    with pytest.raises(AgentError, match="not trained on this environment"):
+        make_agent("cartpole.zip")
+    Path("cut.zip").write_bytes(Path("cartpole.zip").read_bytes()[:9000])
+    with zipfile.ZipFile("other.zip", "w") as archive:
+        archive.writestr("readme.txt", "no model")
+    for name in "cut.zip", "other.zip":
+        with pytest.raises(FileError, match=f"^{name}: damaged model"):
+            make_agent(name)
