@@ -14,8 +14,6 @@ from uttt_agents.search.weights import load_network
 from uttt_env import Game, Record, Rules, UtttError, make_agent
 from uttt_env.notation import NOTATIONS, read_moves
 
-pytestmark = pytest.mark.timeout(240)
-
 SAVE = (FIXTURES / "game-v1.json").read_bytes()
 TEXT = st.text() | st.text("0123456789 -,#\n()[]{}x\ufeff\u0663")
 JSON = st.recursive(

@@ -38,7 +38,7 @@ class _RayWorkers:
     """Ray runs a task again if its node dies, and delivers each result once."""
 
     def __init__(self, address: str) -> None:
-        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"  # or Ray reports home and probes cloud hosts
+        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         with checks.extra("ray"):
             import ray
         self._ray = ray

@@ -2,6 +2,7 @@ import asyncio
 import functools
 import json
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -28,11 +29,11 @@ def screen_text(app):
 
 
 async def until(pilot, condition):
-    for _ in range(6000):
-        await pilot.pause(0.01)
-        if condition():
-            return
-    pytest.fail("gave up waiting")
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, screen_text(pilot.app)
+        await pilot.pause(0.05)
+    await pilot.pause()
 
 
 @in_a_loop
@@ -118,7 +119,7 @@ async def test_the_menu_chooses_and_shows_the_rules():
     app = GameApp(seed=0)
     async with app.run_test(size=SIZE) as pilot:
         await pilot.press("down", "right", "down", "question_mark")
-        assert "whoever filled it" in screen_text(app)
+        assert "Rules: super" in screen_text(app)
         await pilot.press("escape", "enter")
         await until(pilot, lambda: app.sitting)
         assert (app.sitting.record.players["O"], str(app.sitting.game.rules)) == ("human", "super")

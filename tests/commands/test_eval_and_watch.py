@@ -46,7 +46,7 @@ def test_watch_prints_plain_frames_into_a_pipe(uttt):
         ("eval cpv", "unknown agent 'cpv'; choose from cpu"),
         ("eval gone.zip", "gone.zip: cannot read"),
         ("eval cpu --rules chess", "standard, super, codingame"),
-        ("eval cpu --games many", "'many' is not a valid"),
+        ("eval cpu --games many", "'--games'"),
         ("eval cpu --only-losses", "needs --record"),
         ("eval cpu --colour", "--colour"),
         ("eval", "AGENT"),

@@ -25,7 +25,7 @@ def train(
     opening: options.Opening = None,
     seed: options.RunSeed = None,
     policy: Annotated[
-        str | None, Option(metavar="mlp|cnn", show_default="mlp, or cnn against self")
+        str | None, Option(metavar="mlp|cnn", show_default="cnn", help="The network.")
     ] = None,
     device: options.Device = "cpu",
     threads: Annotated[int, Option(min=1, help="Threads for torch.")] = 1,

@@ -34,6 +34,7 @@ from uttt_env.engine.state import (
 
 class Tuning(NamedTuple):
     exploration: float = 1.0
+    widening: float = 0.0
     temperature: float = 0.15  # priors are softmax(child value / temperature)
     trust: float = 0.03  # the move is chosen by value + trust * ln(visits)
 
@@ -64,25 +65,30 @@ def grow(tree: Tree, guide: Guide, root: int, state: Array, expansions: int) -> 
         copy_state(state, tree.leaf)
         index, depth = root, 0
         tree.path[0] = root
-        while nodes[index].children and not nodes[index].proven:
-            index = _select(nodes, index, guide.tuning.exploration)
+        while nodes[index].children:
+            index = _select(nodes, index, guide.tuning)
             depth += 1
             tree.path[depth] = index
             play(tree.leaf, nodes[index].move)
-        known = nodes[index].proven and depth > 0
-        value = nodes[index].value if known else _expand(tree, guide, index)
-        back_up(tree, depth, value)
+        back_up(tree, depth, _expand(tree, guide, index))
     return True
 
 
 @kernel
-def _select(nodes: Array, index: int, exploration: float) -> int:
-    reach = np.float32(exploration * math.sqrt(nodes[index].visits))
+def _select(nodes: Array, index: int, tuning: Tuning) -> int:
+    """The unproven child to search. An unproven node always has one."""
+    reach = np.float32(
+        tuning.exploration
+        * math.sqrt(
+            nodes[index].visits
+            + tuning.widening * nodes[index].visits * math.sqrt(nodes[index].visits)
+        )
+    )
     best, best_score = 0, np.float32(-np.inf)
     for candidate in children_of(nodes, index):
         child = nodes[candidate]
         score = child.value + reach * child.prior / np.float32(1 + child.visits)
-        score = np.float32(2) * child.value if child.proven else score
+        score = np.float32(-2) if child.proven else score
         if score > best_score:
             best, best_score = candidate, score
     return best

@@ -20,6 +20,7 @@ NODE = np.dtype(
         ("children", np.uint8),
         ("move", np.int8),
         ("proven", np.bool_),  # the value is exactly -1, 0 or 1
+        ("drawable", np.bool_),  # one reply is a proven draw, so the value is at most 0
     ],
     align=True,
 )
@@ -60,7 +61,7 @@ def clear(tree: Tree) -> None:
 def add_node(tree: Tree, move: int, value: float, proven: bool) -> None:
     node = tree.nodes[tree.size[0]]
     node.move, node.value, node.proven = move, value, proven
-    node.visits = node.children = node.first_child = 0
+    node.visits = node.children = node.first_child = node.drawable = 0
     tree.size[0] += 1
 
 
@@ -84,6 +85,7 @@ def try_to_prove(nodes: Array, index: int) -> bool:
             best = max(best, nodes[child].value)
         else:
             all_proven = False
+    nodes[index].drawable = best == 0
     if best == 1 or all_proven:
         nodes[index].value, nodes[index].proven = -best, True
     return bool(nodes[index].proven)
@@ -98,6 +100,8 @@ def back_up(tree: Tree, depth: int, value: float) -> None:
         if proving and level < depth:
             proving = try_to_prove(tree.nodes, tree.path[level])
         node.visits += 1
+        if node.drawable:
+            value = min(value, 0.0)
         if not node.proven:
             node.value += (value - node.value) / node.visits
         value = -value

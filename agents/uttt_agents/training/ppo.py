@@ -135,7 +135,7 @@ class PpoRun:
             if settings.self_play and rollouts % _ROLLOUTS_PER_SNAPSHOT == 0:
                 assert model.env
                 model.env.env_method("set_opponent", pool.next_opponents(model.policy))
-            rate = LEARNING_RATES[str(settings.policy)] * (1 - 0.95 * self.progress)
+            rate = LEARNING_RATES[settings.policy] * (1 - 0.95 * self.progress)
             model.lr_schedule = ConstantSchedule(rate)
             model.learn(model.n_steps * model.n_envs, reset_num_timesteps=False)
             rollouts += 1

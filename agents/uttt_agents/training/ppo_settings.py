@@ -8,7 +8,7 @@ from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.rules import Rules
 
 SELF = "self"
-DEFAULT_STEPS = 1_000_000
+DEFAULT_STEPS = 400_000
 _SELF_PLAY_BASELINES = "cpu", "random", "line-builder"
 _SELF_PLAY_YARDSTICK = "mcts:100"
 
@@ -22,13 +22,12 @@ class Settings:
     steps: int | None = None
     minutes: float | None = None
     seed: int = 0
-    policy: str | None = None
+    policy: str = "cnn"
     opening: int = 4
 
     def checked(self) -> "Settings":
-        """These settings with the defaults that depend on others filled in."""
+        """These settings, validated, with the default length if none is set."""
         steps = DEFAULT_STEPS if self.steps is None and self.minutes is None else self.steps
-        policy = self.policy or ("cnn" if self.self_play else "mlp")
         return replace(
             self,
             steps=None if steps is None else checks.integer("steps", steps, 1),
@@ -36,7 +35,7 @@ class Settings:
             if self.minutes is None
             else checks.number("minutes", self.minutes, 0.001, 1e6),
             seed=checks.integer("seed", self.seed, 0, 2**32 - 1),
-            policy=checks.choice("policy", policy, ("mlp", "cnn")),
+            policy=checks.choice("policy", self.policy, ("mlp", "cnn")),
             opening=checks.integer("opening", self.opening, 0, LONGEST_OPENING),
         )
 

@@ -1,0 +1,46 @@
+"""What each id and each rung does is pinned. Other behaviour needs a new id or name."""
+
+import hashlib
+import json
+
+import gymnasium
+import numpy as np
+import pytest
+
+from support import FIXTURES
+from uttt_agents.evaluation.match import Match
+from uttt_env import make_agent
+
+RECORDED = json.loads((FIXTURES / "episodes.json").read_text())
+
+
+def episode(env_id, options, seed):
+    env, digest, number = gymnasium.make(env_id, **options), hashlib.sha256(), 0
+    (observation, info), ended = env.reset(seed=seed), False
+    while not ended:
+        digest.update(observation.tobytes())
+        legal, number = np.flatnonzero(info["action_mask"]), number + 7
+        observation, reward, ended, _, info = env.step(legal[number % len(legal)])
+    digest.update(observation.tobytes())
+    game = env.unwrapped.game
+    return {
+        "first": game.first,
+        "moves": game.moves,
+        "reward": reward,
+        "seen": digest.hexdigest()[:16],
+    }
+
+
+def game_of(rung, rules):
+    match = Match.between(make_agent(rung), make_agent(rung), rules, seed=1)
+    return list(next(match.play(range(1))).moves)
+
+
+@pytest.mark.parametrize("case", RECORDED["episodes"], ids=lambda case: str(case["setup"]))
+def test_an_id_plays_as_recorded(case):
+    assert episode(*case["setup"]) == case["episode"]
+
+
+@pytest.mark.parametrize("case", RECORDED["rungs"], ids=lambda case: "-".join(case["setup"]))
+def test_a_rung_plays_as_recorded(case):
+    assert game_of(*case["setup"]) == case["moves"]

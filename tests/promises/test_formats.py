@@ -1,0 +1,65 @@
+"""What users stored with a release opens in every later one. These fixtures never change."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import FIXTURES
+from uttt_agents import make_agent
+from uttt_agents.search.weights import load_network
+from uttt_env import PRESETS, Game, Record
+
+
+def test_a_saved_game_of_format_1(uttt):
+    record = Record.load(FIXTURES / "game-v1.json")
+    assert (record.game.rules, record.game.first) == (PRESETS["super"], "O")
+    assert record.game.moves == [40, 30, 10, 31, 13, 32, 15]
+    assert (record.players, record.seed) == ({"X": "human", "O": "mcts:100"}, 7)
+    assert (record.clocks, record.score) == ({"X": 12.5, "O": 0.25}, {"X": 1, "O": 2, "draw": 0})
+    assert uttt("play", "--resume", FIXTURES / "game-v1.json", "--save", "copy.json").status == 0
+
+
+def test_a_ppo_run_of_format_1(uttt):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / "run-v1", "run")
+    agent, game = make_agent("run"), Game("codingame")
+    for _ in range(6):
+        game.play(agent.choose(game))
+    assert (str(agent.rules), game.moves) == ("codingame", [67, 40, 39, 29, 16, 32])
+    assert uttt("train", "--out", "run", "--resume", "--steps", 50_000).status == 0
+    assert (
+        Path("run/progress.csv")
+        .read_text()
+        .startswith((FIXTURES / "run-v1/progress.csv").read_text())
+    )
+
+
+def test_weights_of_format_1():
+    path = FIXTURES / "weights-v1.npz"
+    assert (load_network(path).rules, load_network(path).settings["seed"]) == (PRESETS["super"], 5)
+    agent, game = make_agent(f"{path}:1"), Game("super")
+    for _ in range(6):
+        game.play(agent.choose(game))
+    assert game.moves == [40, 49, 67, 48, 64, 50]
+
+
+def test_a_selfplay_checkpoint_of_format_1(uttt):
+    pytest.importorskip("sb3_contrib")
+    Path("run").mkdir()
+    shutil.copy(FIXTURES / "checkpoint-v1.npz", "run/checkpoint.npz")
+    assert uttt("selfplay", "--out", "run", "--resume", "--minutes", 0.01).status == 0
+    from uttt_agents.training.selfplay import SelfPlayRun
+
+    run = SelfPlayRun.resume(Path("run"))
+    assert (run.seed, run.learner.optimiser_arrays()["bias.step"] > 0) == (5, True)
+
+
+def test_a_tournament_of_format_1(uttt):
+    shutil.copytree(FIXTURES / "tournament-v1", "event")
+    options = "--games", 22, "--out", "event", "--json"
+    resumed = uttt("tournament", "cpu", "random", *options, "--resume").json
+    assert (
+        resumed["table"]
+        == uttt("tournament", "cpu", "random", *options, "--overwrite").json["table"]
+    )

@@ -1,0 +1,65 @@
+"""A program written against a release keeps working.
+
+fixtures/interface.txt lists what has been promised. Add lines to it; never change or drop one.
+"""
+
+import dataclasses
+import importlib
+import inspect
+
+import gymnasium
+import pytest
+import typer
+
+from support import FIXTURES
+from uttt_agents.cli.app import app
+from uttt_env.opponents import agent_names
+from uttt_env.options import Options
+
+
+def describe_call(name, function):
+    """A line for each parameter, so that adding one later changes no promised line."""
+    for index, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = index if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else "-"
+        default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
+        yield f"{name}({place}: {parameter.name}{'' if callable(parameter.default) else default})"
+
+
+def describe(name, thing):
+    yield name
+    if inspect.isclass(thing) and not issubclass(thing, Exception):
+        yield from describe_call(name, thing.__init__)
+        fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
+        yield from (f"{name}.{field.name}" for field in fields)
+        for member in vars(thing):
+            if not member.startswith("_"):
+                yield from describe(f"{name}.{member}", getattr(thing, member))
+    elif inspect.isfunction(thing) or inspect.ismethod(thing):
+        yield from describe_call(name, thing)
+
+
+def interface():
+    for package in "uttt_env", "uttt_agents":
+        module = importlib.import_module(package)
+        for name in module.__all__:
+            yield from describe(f"{package}.{name}", getattr(module, name))
+    yield from describe(
+        "uttt_env.sb3.make_vec_env",
+        pytest.importorskip("uttt_env.sb3", exc_type=ImportError).make_vec_env,
+    )
+    yield from describe(
+        "uttt_env.aec.env", pytest.importorskip("uttt_env.aec", exc_type=ImportError).env
+    )
+    yield from describe_call("options", Options.checked)
+    yield from (f"id {name}" for name in gymnasium.registry if "TicTacToe" in name)
+    yield from (f"agent {name}" for name in agent_names())
+    for name, command in typer.main.get_command(app).commands.items():
+        for parameter in command.params:
+            for flag in parameter.opts + parameter.secondary_opts:
+                yield f"uttt {name} {flag} = {parameter.default!r}"
+
+
+def test_the_interface_is_what_was_promised():
+    promised, present = set((FIXTURES / "interface.txt").read_text().splitlines()), set(interface())
+    assert promised - present == set(), "these promises are broken"
+    assert present - promised == set(), "add these to interface.txt"
