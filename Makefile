@@ -17,7 +17,7 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv-extras
 	grep -v '^gymnasium==' constraints.txt > .venv-extras/constraints.txt
 	$(EXTRAS_BIN)/python -m pip install --quiet --constraint .venv-extras/constraints.txt \
-		--editable ".[train,ray,test]" "ray[rllib]" psutil
+		--editable ".[train,ray,test]" "ray[rllib]"
 	touch $@
 
 demo: install

@@ -15,7 +15,7 @@ NOTATIONS: tuple[Notation, ...] = get_args(Notation)
 
 _RANGES = {"typed": range(1, 4), "codingame": range(9), "actions": range(81)}
 # A hyphen separates only between digits: before one it is a minus sign.
-_SEPARATORS = re.compile(r"""(?:[\s,;|()\[\]{}"'\u2018\u2019\u201c\u201d]|(?<=\d)-(?=\d))+""")
+_SEPARATORS = re.compile(r"""(?:[\s,;|()\[\]{}`"'\u2018\u2019\u201c\u201d]|(?<=\d)-(?=\d))+""")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u2060\x1a"))
 
 
@@ -53,10 +53,13 @@ def read_words(line: str) -> list[str]:
 def read_numbers(word: str, notation: Notation) -> list[int]:
     """The numbers in a word. Coordinates are single digits, so `22` is `2 2`."""
     allowed = _RANGES[notation]
-    if re.fullmatch("[0-9]{1,2}" if notation == "actions" else "[0-9]+", word):
-        numbers = [int(word)] if notation == "actions" else [int(digit) for digit in word]
-        if all(number in allowed for number in numbers):
-            return numbers
+    numbers: list[float] = []
+    if word.isascii() and word.isdigit() and notation != "actions":
+        numbers = [int(digit) for digit in word]
+    elif re.fullmatch(r"[0-9]+(\.[0-9]+)?([eE]\+[0-9]+)?", word):  # as NumPy and spreadsheets save
+        numbers = [float(word)]
+    if numbers and all(number in allowed for number in numbers):
+        return [int(number) for number in numbers]
     shown = word if len(word) <= 20 else f"{word[:20]}..."
     raise NotationError(
         f"{shown!r} is not a move in {notation} notation, "
@@ -110,7 +113,7 @@ def _numbers(text: str, notation: Notation, notes: list[str]) -> Iterator[tuple[
         words = read_words(content)
         if not begun and notation == "codingame" and words[:2] == ["-1", "-1"]:
             words = words[2:]  # how the protocol tells a bot that it starts
-        if not begun and _is_title(words, notation):
+        elif not begun and _is_title(content, notation):
             notes.append(f"line {line} skipped: it is a title")
             continue
         for word in words:
@@ -123,17 +126,20 @@ def _numbers(text: str, notation: Notation, notes: list[str]) -> Iterator[tuple[
             yield from ((line, number) for number in numbers)
 
 
-def _is_title(words: list[str], notation: Notation) -> bool:
+def _is_title(line: str, notation: Notation) -> bool:
     """Whether a line is prose and could not hold moves as well, which would be ambiguous."""
+    words = read_words(line)
     moves = [_could_be_moves(word, notation) for word in words]
+    cells = [read_words(cell) for cell in re.split("[,;\t]", line.partition("#")[0])]
+    in_a_cell = any(len(cell) == 1 and _could_be_moves(cell[0], notation) for cell in cells)
     two_in_a_row = any(map(min, moves, moves[1:]))
     text = "".join(words)
     wordy = any(map(str.isalpha, text)) or not any(map(str.isdigit, text))  # or an underline
-    return bool(words) and wordy and not moves[0] and not two_in_a_row
+    return bool(words) and wordy and not (moves[0] or two_in_a_row or in_a_cell)
 
 
 def _could_be_moves(word: str, notation: Notation) -> bool:
     try:
-        return len(word) <= 2 and bool(read_numbers(word, notation))
+        return len(read_numbers(word, notation)) <= 2
     except NotationError:
         return False

@@ -68,8 +68,8 @@ class Record:
 
 
 def looks_like_record(text: str) -> bool:
-    """Whether `text` starts as a JSON object does, and not as a list of moves in braces."""
-    return bool(re.match(r'\s*\{\s*("|\}|$)', text))
+    """Whether `text` is meant as a saved game, and not as a list of moves in braces."""
+    return f'"{FORMAT}"' in text or bool(re.match(r'\s*\{\s*("|\}|$)', text))
 
 
 def _replay(document: dict[str, Any]) -> Game:

@@ -3,10 +3,12 @@
 import contextlib
 import logging
 import os
+import socket
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
+from urllib.parse import urlsplit
 
 from uttt_env import checks
 from uttt_env.errors import ClusterError, UtttError
@@ -73,6 +75,9 @@ class _RayWorkers:
 
         def connect() -> None:
             try:
+                place = urlsplit(address if "//" in address else f"//{address}")
+                if place.port:  # a closed port fails here at once, without Ray's noisy retries
+                    socket.create_connection((place.hostname, place.port)).close()
                 connected.set_result(self._ray.init(address, logging_level=logging.ERROR))
             except Exception as error:
                 connected.set_exception(error)

@@ -16,6 +16,13 @@ def played(folder):
     ]
 
 
+def free_cpus(cluster):
+    code = (
+        f"import ray; ray.init('{cluster.address}'); print(ray.available_resources().get('CPU', 0))"
+    )
+    return float(python("-c", code).split()[-1])
+
+
 def test_a_tournament_gives_the_same_table_on_ray(uttt, cluster):
     arguments = "tournament", "random", "mcts:20", "champion:1", "--games", "60", "--json"
     on_ray = json.loads(python(*UTTT[1:], *arguments, "--out", "ray", "--ray", cluster.address))
@@ -42,8 +49,8 @@ def test_killing_a_node_loses_and_repeats_no_game(uttt, cluster):
     arguments = "tournament", "mcts:1000", "mcts:500", "--games", "800"
     command = [*UTTT, *arguments, "--out", "ray", "--ray", cluster.address]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        wait_until(lambda: played("ray") and cluster.busy_cpus() == 2)
-        cluster.kill(cluster.nodes[-1])
+        wait_until(lambda: played("ray") and free_cpus(cluster) == 0)
+        cluster.remove_node(next(iter(cluster.worker_nodes)), allow_graceful=False)
         assert len(played("ray")) < 800
     assert process.returncode == 0
     uttt(*arguments, "--out", "local")

@@ -90,8 +90,8 @@ def test_bad_options_leave_no_folder(uttt, options, cause):
 
 
 def test_self_play_learns_and_resumes(uttt):
-    uttt("train", "--opponent", "self", "--steps", 80_000, "--out", RUN)
-    assert uttt("train", "--steps", 90_000, "--out", RUN, "--resume").status == 0
+    uttt("train", "--opponent", "self", "--steps", 140_000, "--out", RUN)
+    assert uttt("train", "--steps", 150_000, "--out", RUN, "--resume").status == 0
     assert "score vs mcts:100" in (RUN / "progress.csv").read_text()
     assert evaluate(RUN, "random").interval[0] > 0.65
 
