@@ -35,7 +35,7 @@ def main() -> None:
     results = {"setup": machine | versions("gymnasium", "open-spiel")}
     for name in arguments.names or [name for name in BENCHMARKS if name not in SLOW]:
         results[name] = BENCHMARKS[name]()
-        lines = (f"  {key:<48}{_shown(value)}" for key, value in results[name].items())
+        lines = (f"  {key:<58}{_shown(value)}" for key, value in results[name].items())
         print(name, *lines, sep="\n", flush=True, file=sys.stderr if arguments.json else sys.stdout)
     if arguments.json:
         print(json.dumps(results))

@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 import pyspiel
+from open_spiel.python.observation import make_observation
 
 from uttt_env import Agent, Batch, Game
 from uttt_env.engine.state import ACTION_AT, BOARD_OF, CELL_OF
@@ -12,20 +13,24 @@ from uttt_env.engine.state import ACTION_AT, BOARD_OF, CELL_OF
 GAME = pyspiel.load_game("ultimate_tic_tac_toe")
 
 
-def steps_per_second(steps: int = 30_000) -> float:
-    """Our step's work: a random move, a random reply, and the observation and mask as arrays."""
+def steps_per_second(steps: int = 20_000, buffer: bool = False) -> float:
+    """Our step's work: a random move, a random reply, and the observation and mask as arrays.
+
+    With `buffer`, the tensor is copied from an observer's memory and not built from a list.
+    """
     state, draw = GAME.new_initial_state(), random.Random(0).random
-    observer = GAME.make_observer(pyspiel.IIGObservationType(perfect_recall=False), {})
-    observation = pyspiel._Observation(GAME, observer)  # faster than observation_tensor's list
-    tensor = np.frombuffer(observation, np.float32)
+    observation = make_observation(GAME)
     started = time.perf_counter()
     for _ in range(steps):
         for player in 0, 1:
             while state.current_player() == player:  # a free move takes two actions
                 legal = state.legal_actions()
                 state.apply_action(legal[int(draw() * len(legal))])
-        observation.set_from(state, 0)
-        tensor.copy()
+        if buffer:
+            observation.set_from(state, 0)
+            observation.tensor.copy()
+        else:
+            np.array(state.observation_tensor(0), np.float32)
         np.array(state.legal_actions_mask(0), np.int8)
         if state.is_terminal():
             state = GAME.new_initial_state()

@@ -2,6 +2,7 @@
 
 import random
 import time
+from functools import partial
 
 import gymnasium
 import numpy as np
@@ -18,6 +19,7 @@ ENV_ID = "uttt_env:UltimateTicTacToe-v0"
 def steps() -> dict[str, float]:
     rates = {
         "OpenSpiel": openspiel.steps_per_second,
+        "OpenSpiel with an observer": lambda: openspiel.steps_per_second(buffer=True),
         "vector": vector,
         "single": single,
         "SB3": sb3,
@@ -26,8 +28,14 @@ def steps() -> dict[str, float]:
 
 
 def threads() -> dict[str, float]:
-    rates = {f"{n} thread(s)": lambda n=n: vector(16_384, 200, threads=n) for n in (1, 2)}
-    return compare("steps/s", rates)
+    results = {}
+    for games in 16_384, 131_072:
+        rates = {
+            f"{n} thread(s), {games:,} games": partial(vector, games, 4_000_000 // games, threads=n)
+            for n in (1, 2)
+        }
+        results |= compare("steps/s", rates)
+    return results
 
 
 def vector(games: int = 1024, batches: int = 2000, threads: int = 1) -> float:

@@ -131,18 +131,20 @@ class Episodes:
                 step.report_each(self._rows, *report)
                 self.release(np.flatnonzero(report.ended))
         if self.renderer.mode:
-            self._count_results(np.flatnonzero(report.ended))
+            self._count_results(np.flatnonzero(report.ended).tolist())
         return report
 
     def step_one(self, action: int) -> tuple[Array, Array, bool]:
         """`step` for a batch of one, without the cost of a batch: features, mask, ended."""
-        if self._outsiders or self.renderer.mode:
+        if self._outsiders:
             report = self.step([action])
             return report.features[0], report.masks[0], bool(report.ended[0])
         features, mask = np.empty(FEATURES, np.int8), np.empty(CELLS, np.int8)
         status = step.step_one(self._rows, self._streams, self._setup, action, features, mask)
         if status == step.REFUSED:
             self._refuse(0, action)
+        if status == step.ENDED and self.renderer.mode:
+            self._count_results([0])
         return features, mask, status == step.ENDED
 
     def report(self, games: Array | slice = slice(None)) -> Report:
@@ -234,8 +236,8 @@ class Episodes:
             self._rows, self._streams, self._starts, self._begun = before
             raise
 
-    def _count_results(self, games: Array) -> None:
-        for game in games.tolist():
+    def _count_results(self, games: list[int]) -> None:
+        for game in games:
             self.renderer.count(RESULTS[self._rows[game, RESULT]], game)
 
     def _refuse(self, index: int, action: int) -> NoReturn:

@@ -33,9 +33,9 @@ from uttt_env.engine.state import (
 
 
 class Tuning(NamedTuple):
-    exploration: float = 1.0
-    widening: float = 0.0
-    temperature: float = 0.15  # priors are softmax(child value / temperature)
+    exploration: float = 0.4
+    widening: float = 0.15  # makes exploration grow with a node's visits
+    temperature: float = 0.25  # priors are softmax(child value / temperature)
     trust: float = 0.03  # the move is chosen by value + trust * ln(visits)
 
 
@@ -77,13 +77,9 @@ def grow(tree: Tree, guide: Guide, root: int, state: Array, expansions: int) -> 
 @kernel
 def _select(nodes: Array, index: int, tuning: Tuning) -> int:
     """The unproven child to search. An unproven node always has one."""
-    reach = np.float32(
-        tuning.exploration
-        * math.sqrt(
-            nodes[index].visits
-            + tuning.widening * nodes[index].visits * math.sqrt(nodes[index].visits)
-        )
-    )
+    visits = nodes[index].visits
+    widened = visits * (1 + tuning.widening * math.sqrt(visits))
+    reach = np.float32(tuning.exploration * math.sqrt(widened))
     best, best_score = 0, np.float32(-np.inf)
     for candidate in children_of(nodes, index):
         child = nodes[candidate]
