@@ -10,8 +10,8 @@ from uttt_env import checks
 from uttt_env.engine.chance import new_streams
 from uttt_env.engine.jit import Array
 from uttt_env.engine.observe import FEATURES, observe_movers
-from uttt_env.engine.state import CELLS, NO_MOVE
-from uttt_env.errors import AgentError, GameOverError
+from uttt_env.engine.state import CELLS, NO_MOVE, WIDTH
+from uttt_env.errors import AgentError, GameOverError, OptionError
 from uttt_env.game import Game
 from uttt_env.rules import Rules
 from uttt_env.spaces import Observation, observation_kind, present
@@ -30,6 +30,11 @@ class Batch:
     rules: Rules
     states: Array
     streams: Array
+
+    def __post_init__(self) -> None:
+        count = len(self.states)
+        if (self.states.shape, self.streams.shape) != ((count, WIDTH), (count, 1)):
+            raise OptionError(f"a batch needs states (n, {WIDTH}) and streams (n, 1)")
 
     def __len__(self) -> int:
         return len(self.states)

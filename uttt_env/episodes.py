@@ -4,7 +4,7 @@ import contextlib
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -28,7 +28,7 @@ from uttt_env.threads import in_parts
 MOST_GAMES = 4_000_000
 _GAMES_WORTH_A_THREAD = 2048
 
-Seeds = int | Sequence[int | None] | None
+Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 
 
 class Report(NamedTuple):
@@ -190,7 +190,7 @@ class Episodes:
         return np.asarray(self._rows[index])
 
     def _seed(self, games: Array, seeds: Seeds) -> None:
-        if isinstance(seeds, Sequence | np.ndarray) and np.ndim(seeds) == 1:  # type: ignore[arg-type]
+        if isinstance(seeds, Sequence) or (isinstance(seeds, np.ndarray) and seeds.ndim):
             if len(seeds) != self.count:
                 raise OptionError(f"got {len(seeds)} seeds for {self.count} games")
             seeded = [game for game in games.tolist() if seeds[game] is not None]

@@ -85,8 +85,9 @@ class Options:
 def make_opponents(
     opponent: Opponents, rules: Rules, observation: str, opening: int
 ) -> list[Agent]:
-    several = isinstance(opponent, Sequence) and not isinstance(opponent, str)
-    listed: list[AgentLike] = list(opponent) if several else [opponent]  # type: ignore[arg-type, list-item]
+    listed: Sequence[AgentLike] = (
+        [opponent] if isinstance(opponent, str) or not isinstance(opponent, Sequence) else opponent
+    )
     checks.integer("the number of opponents", len(listed), 1, MOST_OPPONENTS)
     agents = [make_agent(each, observation) for each in listed]
     for agent in agents:

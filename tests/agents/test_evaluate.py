@@ -61,6 +61,12 @@ def test_repeated_games_warn_and_add_no_certainty():
     assert result.interval[1] - result.interval[0] > 0.75
 
 
+def test_an_odd_number_of_games_is_played_with_a_warning():
+    result = evaluate("line-builder", "random", games=7, seed=1)
+    assert (result.games, result.score) == (7, (result.wins + result.draws / 2) / 7)
+    assert "played as X only" in str(result)
+
+
 def test_illegal_moves_lose_and_are_counted():
     result = evaluate(lambda observation, mask: 99, games=20)
     assert (result.illegal_moves, result.losses, result.interval[0]) == (20, 20, 0)
@@ -78,7 +84,6 @@ def test_an_opponents_illegal_move_is_never_a_win():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"games": 3}, "even"),
         ({"games": 0}, "games must be"),
         ({"seed": -1}, "seed"),
         ({"seat": "Z"}, "X, O"),

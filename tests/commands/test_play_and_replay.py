@@ -56,7 +56,8 @@ def test_the_starter_is_announced_under_super(uttt):
 
 def test_a_killed_game_resumes_where_it_stood(uttt):
     command = [*UTTT, *map(str, PLAY)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert b"Type moves" in process.stdout.readline()  # it asks before it waits for input
         process.stdin.write(b"2 2 2 2\n")
         process.stdin.flush()
         wait_until(lambda: SAVE.exists() and len(Record.load(SAVE).game.moves) == 2)

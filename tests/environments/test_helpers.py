@@ -15,7 +15,8 @@ from uttt_env.symmetry import INVERSE
 
 
 def observe(games, kind):
-    return Batch(games[0].rules, np.stack([game.state for game in games]), None).observe(kind)
+    states = np.stack([game.state for game in games])
+    return Batch(games[0].rules, states, np.zeros((len(games), 1), np.uint64)).observe(kind)
 
 
 @pytest.mark.parametrize("dtype", [bool, np.int8, np.float32])
@@ -53,6 +54,7 @@ def test_the_numbering_and_its_inverse():
     "call",
     [
         lambda: sample_legal_actions(np.ones(80)),
+        lambda: Batch(Game().rules, np.zeros((2, 5), np.int16), np.zeros((2, 1), np.uint64)),
         lambda: transform_actions([81], 0),
         lambda: transform_actions([1.0], 0),
         lambda: transform_masks(np.ones(81), 8),

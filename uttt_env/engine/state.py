@@ -8,7 +8,7 @@ from uttt_env.engine.jit import Array, kernel
 MARKS = 0  # 18 cell sets, at MARKS + 9 * player + board
 WON = 18  # 2 board sets, at WON + player
 CLOSED = 20  # the boards that are won or full
-MOVER = 21
+MOVER = 21  # a player: 0 for X, 1 for O
 FORCED = 22  # the board in play, or ANY_BOARD
 RESULT = 23
 LAST_MOVE = 24  # an action, or NO_MOVE
@@ -16,7 +16,6 @@ FILLER_WINS = 25  # rule: a full board with no line goes to whoever filled it
 TIEBREAK = 26  # rule: what nine closed boards with no line mean
 WIDTH = 32
 
-X, O = 0, 1  # noqa: E741
 UNDECIDED, X_WINS, O_WINS, DRAW = range(4)  # a player's win is X_WINS + player
 TIE_IS_DRAW, TIE_TO_LAST_MOVER, TIE_TO_MOST_BOARDS = range(3)
 ANY_BOARD = 9

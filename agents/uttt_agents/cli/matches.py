@@ -9,7 +9,7 @@ from typer import Option
 
 from uttt_agents.cli import options
 from uttt_agents.cli.output import note, print_json, progress_bar
-from uttt_agents.evaluation.evaluate import MOST_GAMES, play_match
+from uttt_agents.evaluation.evaluate import game_numbers, play_match
 from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.recorder import Recorder
 from uttt_env import checks
@@ -23,7 +23,7 @@ from uttt_env.rules import Result, other
 def evaluate(
     agent: options.AgentName,
     opponent: options.Opponent = "cpu",
-    games: Annotated[int, Option(help="Even, unless --seat is given.")] = 1000,
+    games: Annotated[int, Option(help="How many games to play.")] = 1000,
     seed: options.Seed = 0,
     opening: options.Opening = None,
     rules: options.RulesName = None,
@@ -84,6 +84,6 @@ def watch(
         if sys.stdout.isatty():
             time.sleep(delay * (4 if game.result and score.total() < games else 1))
 
-    for played in match.play(range(checks.integer("games", games, 1, MOST_GAMES)), show):
+    for played in match.play(game_numbers(games), show):
         if recorder:
             recorder.save(played)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rich import box, progress
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -27,8 +27,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], names
     """The first `names` columns are set left and the rest right. No cell is read as markup."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, heading in enumerate(headings):
-        justify = "left" if column < names else "right"
-        table.add_column(Text(printable(heading)), justify=justify, overflow="fold")  # type: ignore[arg-type]
+        justify: JustifyMethod = "left" if column < names else "right"
+        table.add_column(Text(printable(heading)), justify=justify, overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(str(cell))) for cell in row))
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)

@@ -8,7 +8,7 @@ from typing import Any
 from uttt_agents.codingame.process import LineProcess
 from uttt_env.agent import Agent, Batch
 from uttt_env.engine.jit import Array
-from uttt_env.engine.state import NO_MOVE
+from uttt_env.engine.state import CELLS, NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError
 from uttt_env.game import Game
 from uttt_env.rules import PRESETS, Rules
@@ -59,7 +59,8 @@ class ExecBot(Agent):
     def _move(self, game: Game) -> int:
         process, seconds = self._take_process(game), self.later_seconds
         if process is None:
-            if _marks(game) != (game.last_move is not None):
+            marks = CELLS - _cells(game).count("0")
+            if marks != (0 if game.last_move is None else 1):
                 raise AgentError(f"{self.name} can only play a game from the empty board")
             process, seconds = LineProcess(self.words), self.first_seconds
         try:
@@ -72,13 +73,8 @@ class ExecBot(Agent):
 
     def _take_process(self, game: Game, or_level: bool = False) -> LineProcess | None:
         """The process that is one move behind `game`, or with `or_level` also one that is level."""
-        cells, last = game.position()[:81], game.last_move
         for index, (known, _) in enumerate(self._playing):
-            caught_up = (
-                known.after([last]) if last is not None and last in known.legal_moves() else None
-            )
-            candidates = [caught_up, known] if or_level else [caught_up]
-            if any(seen and seen.position()[:81] == cells for seen in candidates):
+            if _follows(game, known) or (or_level and _cells(game) == _cells(known)):
                 return self._playing.pop(index)[1]
         return None
 
@@ -87,8 +83,15 @@ def bot_from_name(argument: str | None) -> Agent:
     return ExecBot(argument or "")
 
 
-def _marks(game: Game) -> int:
-    return 81 - game.position()[:81].count("0")
+def _cells(game: Game) -> str:
+    return game.position()[:CELLS]
+
+
+def _follows(game: Game, earlier: Game) -> bool:
+    last = game.last_move
+    if last is None or last not in earlier.legal_moves():
+        return False
+    return _cells(earlier.after([last])) == _cells(game)
 
 
 def coordinates(action: int) -> str:

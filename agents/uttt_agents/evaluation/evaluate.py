@@ -9,7 +9,7 @@ from typing import Any
 from uttt_agents.evaluation.match import ILLEGAL_MOVE, Match, PlayedGame
 from uttt_agents.evaluation.statistics import Sample
 from uttt_env import checks
-from uttt_env.errors import AgentError, OptionError
+from uttt_env.errors import AgentError
 from uttt_env.opponents import AgentLike, make_agent
 from uttt_env.rules import PLAYERS, Rules
 
@@ -130,7 +130,7 @@ def play_match(
     match: Match, games: int, on_game: Callable[[PlayedGame], None] = lambda _game: None
 ) -> Evaluation:
     played = []
-    for game in match.play(game_numbers(match, games)):
+    for game in match.play(game_numbers(games)):
         # A broken opponent would flatter the agent. Only outside bots forfeit, with a warning.
         if _ended_illegally(game) and game.points:
             raise AgentError(f"opponent {match.opponent.name!r} answered with the {game.forfeit}")
@@ -139,19 +139,17 @@ def play_match(
     return Evaluation.of(match, played)
 
 
-def game_numbers(match: Match, games: int) -> range:
-    if checks.integer("games", games, 1, MOST_GAMES) % match.games_per_opening:
-        raise OptionError(
-            f"games must be even, not {games}: each opening is played from both seats"
-        )
-    return range(games)
+def game_numbers(games: int) -> range:
+    return range(checks.integer("games", games, 1, MOST_GAMES))
 
 
 def sample_of(match: Match, games: list[PlayedGame]) -> Sample:
     by_opening = itertools.groupby(games, lambda game: game.number // match.games_per_opening)
     openings = [list(group) for _, group in by_opening]
     scores = [sum(game.points for game in group) / len(group) for group in openings]
-    return Sample.of(scores, len({tuple(map(_identity, group)) for group in openings}))
+    sample = Sample.of(scores, len({tuple(map(_identity, group)) for group in openings}))
+    # After an odd number of games the last opening has one, which must not count double.
+    return sample._replace(score=sum(game.points for game in games) / len(games))
 
 
 def _identity(game: PlayedGame) -> tuple[bool, bytes]:
@@ -175,6 +173,8 @@ def _warnings(match: Match, games: list[PlayedGame], distinct: int) -> list[str]
             f"only {distinct} of {len(games)} games were distinct, so the score says little; "
             "more opening moves give more variety"
         )
+    if len(games) % match.games_per_opening:
+        warnings.append("the number of games is odd, so the last opening was played as X only")
     for agent, losing_points in (match.agent, 0), (match.opponent, 1):
         if not agent.takes_openings:
             warnings.append(f"{agent.name} cannot take an opening: games began on the empty board")

@@ -52,7 +52,7 @@ def rate(
     player = make_agent(agent, observation)
     seed, rules = checks.integer("seed", seed, 0), rules_for([player], rules)
     rungs = ladder(rules)
-    game_numbers(Match.between(player, player, rules), games)
+    games = len(game_numbers(games))
 
     def play(rung: str, count: int, match_seed: int) -> tuple[Evaluation, Sample]:
         match = Match.between(player, make_agent(rung), rules, seed=match_seed)

@@ -80,7 +80,7 @@ class Tournament:
             (a, b): Match.between(agents[a], agents[b], rules, opening, seed)
             for a, b in itertools.combinations(range(len(agents)), 2)
         }
-        self._numbers = game_numbers(self._matches[0, 1], games)
+        self._numbers = game_numbers(games)
         self.total_games = games * len(self._matches)
         self.settings = {
             "agents": self.names,

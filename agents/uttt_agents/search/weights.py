@@ -5,6 +5,7 @@ import json
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -33,9 +34,13 @@ def save_network(network: Network, path: Path, **extra_arrays: Array) -> None:
         "rules": network.rules.to_json(),
         "settings": network.settings,
     }
-    arrays = {"about": np.array(json.dumps(about).encode()), **network.weights, **extra_arrays}
+    arrays: dict[str, Any] = {
+        "about": np.array(json.dumps(about).encode()),
+        **network.weights,
+        **extra_arrays,
+    }
     with files.atomic_write(path) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays)
 
 
 def load_network(path: Path) -> Network:

@@ -5,6 +5,7 @@ import os
 import sys
 import textwrap
 from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 
 from uttt_agents.terminal import texts
@@ -28,11 +29,11 @@ def play_at_prompt(sitting: Sitting) -> None:
 class _Prompt:
     def __init__(self, sitting: Sitting) -> None:
         self.sitting = sitting
+        self.lines = _input_lines()
         self.entry = TypedEntry()
         self.numbers: deque[int] = deque()  # typed ahead and not used yet
 
     def run(self) -> None:
-        _decode_input_as_it_was_saved()
         print(f"Type moves as `row col`, each 1 to 3. Commands: {COMMANDS}.")
         self._announce()
         while True:
@@ -49,7 +50,7 @@ class _Prompt:
 
     def _read_line(self) -> bool:
         print(self._question(), end="", flush=True)
-        line = sys.stdin.readline(_LONGEST_LINE)
+        line = next(self.lines, "")
         if not line or not sys.stdin.isatty():
             print()
         words = read_words(line)
@@ -131,9 +132,11 @@ class _Prompt:
             print(f"Not saved: {printable(sitting.save_problem)}")
 
 
-def _decode_input_as_it_was_saved() -> None:
+def _input_lines() -> Iterator[str]:
     """Piped input may be UTF-16, carry a byte-order mark, or be no text at all."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         peek = None if sys.stdin.isatty() else getattr(sys.stdin.buffer, "peek", None)
         encoding = encoding_of(peek(4)) if peek else None
         sys.stdin.reconfigure(encoding=encoding, errors="replace", newline=None)
+    while line := sys.stdin.readline(_LONGEST_LINE):
+        yield line

@@ -11,8 +11,7 @@ from uttt_env.agent import Agent
 from uttt_env.basic_agents import ModelAgent
 
 MOST_SNAPSHOTS = 32
-# How many places each takes in the list that an episode's opponent is drawn from.
-_LATEST, _EARLIER = 18, 9
+_LATEST, _EARLIER = 6, 3  # of ten episodes; the last goes to the fixed opponents
 
 
 class Pool:
@@ -31,7 +30,8 @@ class Pool:
         frozen.load_state_dict(policy.state_dict())
         self._snapshots.append(ModelAgent(frozen, "self"))
         earlier = self._snapshots[self._rng.integers(len(self._snapshots))]
-        return [self._snapshots[-1]] * _LATEST + [earlier] * _EARLIER + self._others
+        selves = [self._snapshots[-1]] * _LATEST + [earlier] * _EARLIER
+        return [snapshot for snapshot in selves for _ in self._others] + self._others
 
 
 class SymmetricRolloutBuffer(MaskableRolloutBuffer):

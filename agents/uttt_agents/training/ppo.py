@@ -97,9 +97,8 @@ class PpoRun:
         if steps is not None or minutes is not None:
             settings = replace(settings, steps=steps, minutes=minutes).checked()
         model.set_env(_make_env(settings))
-        model.set_random_seed(
-            (settings.seed + model.num_timesteps) % 2**32
-        )  # new games, not a rerun
+        # A new seed, or it would play the run's first games again.
+        model.set_random_seed((settings.seed + model.num_timesteps) % 2**32)
         return cls(folder, settings, model, stored["history"])
 
     @property
