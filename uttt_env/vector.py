@@ -109,7 +109,8 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
         return (*frames, *[None] * (self.num_envs - shown))
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._episodes.release()
+        if hasattr(self, "_episodes"):  # Gymnasium also closes one whose options were refused
+            self._episodes.release()
 
     def _ending_info(self, report: Report) -> Info:
         """Under SAME_STEP this also puts new games in place of the ended ones in `report`."""

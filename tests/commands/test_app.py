@@ -83,15 +83,16 @@ async def test_the_board_fits_and_names_are_only_text():
 
 @in_a_loop
 async def test_the_board_blinks_unless_told_not_to():
-    app = GameApp(Sitting.begin("human"))
-    async with app.run_test(size=SIZE) as pilot:
-        lit = app.screen.board.render()
-        await until(pilot, lambda: app.screen.board.render() != lit)
     app = GameApp(Sitting.begin("human"), blink=False)
     async with app.run_test(size=SIZE) as pilot:
+        lit = app.screen.board.render()
         for _ in range(4):
             await pilot.pause(0.2)
             assert app.screen.board.render() == lit
+    app = GameApp(Sitting.begin("human"))
+    async with app.run_test(size=SIZE) as pilot:
+        await until(pilot, lambda: app.screen.board.render() != lit)
+        await until(pilot, lambda: app.screen.board.render() == lit)
 
 
 @in_a_loop

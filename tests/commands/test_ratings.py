@@ -69,6 +69,7 @@ def test_too_few_agents(uttt, agents):
 def test_a_rung_is_rated_near_its_published_elo(uttt, rules):
     report = uttt("rate", "line-builder", "--rules", rules, "--json").json
     assert report["elo"] == pytest.approx(ladder(PRESETS[rules])["line-builder"].elo, abs=70)
+    assert report["interval"][0] < report["match_interval"][0] < report["elo"]
     assert "line-builder" in [match["opponent"] for match in report["matches"]]
 
 

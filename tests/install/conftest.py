@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 
@@ -30,8 +29,7 @@ class Environment:
 
 @pytest.fixture
 def environment(tmp_path):
-    yield Environment(tmp_path / "venv")
-    shutil.rmtree(tmp_path / "venv")
+    return Environment(tmp_path / "venv")
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ import gymnasium
 import pytest
 import typer
 
+import uttt_env
 from support import FIXTURES
 from uttt_agents.cli.app import app
 from uttt_env.opponents import agent_names
@@ -43,13 +44,8 @@ def interface():
         module = importlib.import_module(package)
         for name in module.__all__:
             yield from describe(f"{package}.{name}", getattr(module, name))
-    yield from describe(
-        "uttt_env.sb3.make_vec_env",
-        pytest.importorskip("uttt_env.sb3", exc_type=ImportError).make_vec_env,
-    )
-    yield from describe(
-        "uttt_env.aec.env", pytest.importorskip("uttt_env.aec", exc_type=ImportError).env
-    )
+    yield from describe("uttt_env.sb3.make_vec_env", uttt_env.sb3.make_vec_env)
+    yield from describe("uttt_env.aec.env", uttt_env.aec.env)
     yield from describe_call("options", Options.checked)
     yield from (f"id {name}" for name in gymnasium.registry if "TicTacToe" in name)
     yield from (f"agent {name}" for name in agent_names())
@@ -60,6 +56,7 @@ def interface():
 
 
 def test_the_interface_is_what_was_promised():
+    pytest.importorskip("sb3_contrib"), pytest.importorskip("pettingzoo")
     promised, present = set((FIXTURES / "interface.txt").read_text().splitlines()), set(interface())
     assert promised - present == set(), "these promises are broken"
     assert present - promised == set(), "add these to interface.txt"

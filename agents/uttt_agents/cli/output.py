@@ -37,22 +37,20 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], names
 @contextlib.contextmanager
 def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yields a function that takes how much is done. Without a terminal it shows nothing."""
-    columns = (
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda _done: None
+        return
+    with progress.Progress(
         progress.TextColumn(description),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
-    )
-    console = Console(stderr=True)
-    bar = progress.Progress(
-        *columns,
         console=console,
         transient=True,
-        disable=not console.is_terminal,
         redirect_stdout=sys.stdout.isatty(),
-    )
-    with bar:
+    ) as bar:
         task = bar.add_task(description, total=total)
         yield lambda done: bar.update(task, completed=done)
 

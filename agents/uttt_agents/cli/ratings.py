@@ -39,7 +39,8 @@ def rate(
         ranked = sorted(rungs, key=lambda name: -rungs[name].elo)
         rows = [(name, rungs[name], scores.get(name, "")) for name in ranked]
         print_table([f"{placement.rules} rules", "Elo", "score against it"], rows)
-        print(printable(f"{agent}: Elo {own}"))
+        margin = Rating(placement.elo, placement.match_interval).margin
+        print(printable(f"{agent}: Elo {own}, or ± {margin:.0f} relative to the rungs played"))
     _warn(placement.matches)
 
 

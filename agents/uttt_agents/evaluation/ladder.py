@@ -25,7 +25,8 @@ class Placement:
     agent: str
     rules: str
     elo: float
-    interval: tuple[float, float]
+    interval: tuple[float, float]  # including the uncertainty of the rungs' own Elo
+    match_interval: tuple[float, float]  # without it: for comparing agents on the same rungs
     matches: list[Evaluation]  # against the nearest rungs
 
     def to_json(self) -> dict[str, Any]:
@@ -81,8 +82,9 @@ def rate(
     matches = {rung: play(rung, games, seed + n) for n, rung in enumerate(nearest(guess))}
     rating = fit([(rung, sample) for rung, (_, sample) in matches.items()])
     rung_margin = sum(rungs[rung].margin for rung in matches) / _NEAREST
-    rating = Rating.around(rating.elo, math.hypot(rating.margin, rung_margin))
-    return Placement(player.name, str(rules), *rating, [match for match, _ in matches.values()])
+    overall = Rating.around(rating.elo, math.hypot(rating.margin, rung_margin))
+    evaluations = [evaluation for evaluation, _ in matches.values()]
+    return Placement(player.name, str(rules), *overall, rating.interval, evaluations)
 
 
 def games_in_a_rating(games: int) -> int:

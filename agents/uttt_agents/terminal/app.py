@@ -8,6 +8,7 @@ from typing import ClassVar
 from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal
+from textual.events import Key
 from textual.screen import Screen
 from textual.widgets import Button, Footer, Input, OptionList, Static
 
@@ -93,8 +94,9 @@ class MenuScreen(Screen[Sitting]):
         yield Static(id="problem", markup=False)
         yield Footer()
 
-    def key_enter(self) -> None:
+    def key_enter(self, event: Key) -> None:
         if isinstance(self.focused, OptionList):
+            event.stop()  # or the game would take the same Enter for its first move
             self._open(self._begin)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
