@@ -27,10 +27,10 @@ demo: install
 	$(BIN)/uttt watch $(DEMO) --opponent cpu --delay 0.2
 
 test: install
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-bounds: install
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-extras: .venv-extras/installed
 	$(EXTRAS_BIN)/pytest tests/extras

@@ -1,4 +1,5 @@
 import csv
+import functools
 import json
 import random
 import signal
@@ -67,7 +68,9 @@ def test_the_seed_fixes_the_weights(uttt):
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_run_resumes(how):
     command = [*UTTT, "train", "--steps", "200000", "--out", RUN]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+    # A background job, as in CI, would inherit an ignored SIGINT.
+    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as process:
         wait_until((RUN / "progress.csv").exists)
         process.send_signal(how)
         assert b"Traceback" not in process.communicate()[1]
