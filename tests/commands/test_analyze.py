@@ -28,7 +28,9 @@ def test_a_saved_game_has_its_mistake_marked(uttt):
         return {1, -1} <= values.keys() and Game.from_position(game.position()).after([values[-1]])
 
     Record(next(filter(None, map(spoiled, range(200))))).save("game.json")
-    assert "threw away a win for a loss" in uttt("analyze", "game.json", "--seconds", 60).out
+    shown = uttt("analyze", "game.json", "--seconds", 60).out
+    assert "threw away a win for a loss" in shown
+    assert shown.endswith("X: human   O: human\n")
     (mistake,) = uttt("analyze", "game.json", "--seconds", 60, "--json").json["mistakes"]
     assert [mistake[key] for key in ("number", "before", "after", "proven")] == [1, 1, -1, True]
 

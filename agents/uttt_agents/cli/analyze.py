@@ -14,6 +14,7 @@ from uttt_agents.cli.output import print_json
 from uttt_agents.search.analysis import Analysis, Analyst, Mistake, Verdict
 from uttt_env import files
 from uttt_env.board import draw_board
+from uttt_env.checks import printable
 from uttt_env.game import Game
 from uttt_env.position import LENGTH
 from uttt_env.render.text import describe_move, describe_turn
@@ -40,7 +41,8 @@ def analyze(
         game = Game.from_position(position, "standard" if rules is None else rules)
         analysis = Analyst(game.rules).analyze(game, 1 if seconds is None else seconds)
     else:
-        game = open_game(Path(target), notation, rules, first)[0].game
+        record, _ = open_game(Path(target), notation, rules, first)
+        game = record.game
         analysis, mistakes = Analyst(game.rules).review(game, 5 if seconds is None else seconds)
     if as_json:
         moves = [{"move": move, **verdict._asdict()} for move, verdict in analysis.moves.items()]
@@ -52,7 +54,8 @@ def analyze(
     _print_position(game, analysis)
     if mistakes is not None:
         print("", *map(_describe_mistake, mistakes), sep="\n", end="\n" if mistakes else "")
-        print(f"{len(mistakes)} mistake(s) found in {len(game.moves)} moves.")
+        found = f"{len(mistakes)} mistake(s) found in {len(game.moves)} moves."
+        print(printable(f"{found}   X: {record.players['X']}   O: {record.players['O']}"))
 
 
 def _position_in(target: str) -> str | None:
