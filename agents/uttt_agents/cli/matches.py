@@ -9,7 +9,7 @@ from typer import Option
 
 from uttt_agents.cli import options
 from uttt_agents.cli.output import note, print_json, progress_bar
-from uttt_agents.evaluation.evaluate import game_numbers, play_match
+from uttt_agents.evaluation.evaluate import Evaluation, game_numbers, play_match
 from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.recorder import Recorder
 from uttt_env import checks
@@ -46,7 +46,7 @@ def evaluate(
             if recorder and not (only_losses and game.points):
                 recorder.save(game)
 
-        evaluation = play_match(match, games, on_game)
+        evaluation = Evaluation.of(match, play_match(match, games, on_game))
     if as_json:
         print_json(evaluation.to_json())
         for warning in evaluation.warnings:

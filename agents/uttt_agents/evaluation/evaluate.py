@@ -123,12 +123,13 @@ def evaluate(
         observation: The form in which a function receives positions.
     """
     players = make_agent(agent, observation), make_agent(opponent, observation)
-    return play_match(Match.between(*players, rules, opening, seed, seat), games)
+    match = Match.between(*players, rules, opening, seed, seat)
+    return Evaluation.of(match, play_match(match, games))
 
 
 def play_match(
     match: Match, games: int, on_game: Callable[[PlayedGame], None] = lambda _game: None
-) -> Evaluation:
+) -> list[PlayedGame]:
     played = []
     for game in match.play(game_numbers(games)):
         # A broken opponent would flatter the agent. Only outside bots forfeit, with a warning.
@@ -136,7 +137,7 @@ def play_match(
             raise AgentError(f"opponent {match.opponent.name!r} answered with the {game.forfeit}")
         played.append(game)
         on_game(game)
-    return Evaluation.of(match, played)
+    return played
 
 
 def game_numbers(games: int) -> range:

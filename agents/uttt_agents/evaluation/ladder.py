@@ -57,13 +57,8 @@ def rate(
 
     def play(rung: str, count: int, match_seed: int) -> tuple[Evaluation, Sample]:
         match = Match.between(player, make_agent(rung), rules, seed=match_seed)
-        played: list[PlayedGame] = []
-
-        def keep(game: PlayedGame) -> None:
-            played.append(game)
-            on_game(game)
-
-        return play_match(match, count, keep), sample_of(match, played)
+        played = play_match(match, count, on_game)
+        return Evaluation.of(match, played), sample_of(match, played)
 
     def fit(results: list[tuple[str, Sample]]) -> Rating:
         anchors = {rung: rungs[rung].elo for rung, _ in results}

@@ -101,7 +101,7 @@ class Sitting:
         return self.record.clocks[player] + (self._now() - self._turn_began) * running
 
     def play(self, move: int) -> None:
-        self._change_to(self.game.after([move]))
+        self.accept(self.game.after([move]))
 
     def agent_turn(self, game: Game) -> Game:
         """`game` after its agent has moved or forfeited. It changes nothing: call it anywhere."""
@@ -115,8 +115,12 @@ class Sitting:
                 return lost
 
     def accept(self, game: Game) -> None:
-        """Take the result of `agent_turn`."""
-        self._change_to(game)
+        """Make `game` the current one, as after `agent_turn`: clock, score and save follow."""
+        self._stop_clock()
+        self.record.game = game
+        if game.result:
+            self.record.score[game.result] += 1
+        self.autosave()
 
     def hint(self, game: Game) -> int:
         return Champion(_HINT_EXPANSIONS).choose(game)
@@ -129,7 +133,7 @@ class Sitting:
         _check_can_join(self.agents)
         if self.game.result and self.record.score[self.game.result]:
             self.record.score[self.game.result] -= 1
-        self._change_to(earlier[-1])
+        self.accept(earlier[-1])
 
     def restart(self) -> None:
         """Begin a new game. The score stays."""
@@ -161,13 +165,6 @@ class Sitting:
     def close(self) -> None:
         for agent in self.agents.values():
             agent.release(self.game.state[None])
-
-    def _change_to(self, game: Game) -> None:
-        self._stop_clock()
-        self.record.game = game
-        if game.result:
-            self.record.score[game.result] += 1
-        self.autosave()
 
     def _stop_clock(self) -> None:
         mover = self.game.to_move
