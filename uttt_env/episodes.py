@@ -57,6 +57,7 @@ class Episodes:
         self._streams = _consecutive(secrets.randbits(64), self.count)
         self._starts: dict[int, Array] = {}  # of the games that began from a position
         self._begun = False
+        self._can_undo = False  # true within all_or_nothing
         self._configure(options)
 
     def set_opponent(self, opponent: Opponents) -> None:
@@ -225,16 +226,22 @@ class Episodes:
 
     @contextlib.contextmanager
     def all_or_nothing(self, always: bool = False) -> Iterator[None]:
-        """Undo the block if it raises. Baselines cannot fail, which saves them the copy."""
-        if not (always or self._outsiders):
+        """Undo the block if it raises.
+
+        Baselines cannot fail, which saves them the copy. A block within another needs none either.
+        """
+        if self._can_undo or not (always or self._outsiders):
             yield
             return
         before = self._rows.copy(), self._streams.copy(), self._starts.copy(), self._begun
+        self._can_undo = True
         try:
             yield
         except BaseException:
             self._rows, self._streams, self._starts, self._begun = before
             raise
+        finally:
+            self._can_undo = False
 
     def _count_results(self, games: list[int]) -> None:
         for game in games:

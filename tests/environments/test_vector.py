@@ -115,9 +115,10 @@ def test_a_faulty_opponent_changes_no_game():
 
     envs = UltimateTicTacToeVectorEnv(2, opponent=stubborn)
     envs.reset()
-    with pytest.raises(AgentError, match=r"'stubborn'.*illegal move 30"):
-        envs.step([40, 0])
-    assert envs.game(0).moves == envs.game(1).moves == []
+    for _ in range(2):
+        with pytest.raises(AgentError, match=r"'stubborn'.*illegal move 30"):
+            envs.step([40, 0])
+        assert envs.game(0).moves == envs.game(1).moves == []
 
 
 def test_an_opponent_is_asked_once_a_batch():
