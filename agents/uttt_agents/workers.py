@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,10 +24,16 @@ class Workers(Protocol):
 
 
 @contextlib.contextmanager
-def open_workers(ray_address: str | None = None, threads: int | None = None) -> Iterator[Workers]:
-    """Workers for the length of a block. Work that has not started by its end is dropped."""
+def open_workers(
+    ray_address: str | None = None, threads: int | None = None, background: bool = False
+) -> Iterator[Workers]:
+    """Workers for the length of a block. Work that has not started by its end is dropped.
+
+    `background` threads leave the calling thread a whole core whenever it wants one.
+    """
     if ray_address is None:
-        pool = ThreadPoolExecutor(checks.integer("threads", threads or core_count(), 1, 1024))
+        count = checks.integer("threads", threads or core_count(), 1, 1024)
+        pool = ThreadPoolExecutor(count, initializer=_give_way if background else None)
         try:
             yield pool
         finally:
@@ -34,6 +41,11 @@ def open_workers(ray_address: str | None = None, threads: int | None = None) -> 
     else:
         with contextlib.closing(_RayWorkers(ray_address)) as cluster:
             yield cluster
+
+
+def _give_way() -> None:
+    if sys.platform == "linux":  # elsewhere this would lower the whole process
+        os.nice(10)
 
 
 class _RayWorkers:
