@@ -91,10 +91,11 @@ def test_the_commands_that_read_games(uttt, data):
     assert uttt("play", keys=data).status == 0
 
 
+@pytest.mark.parametrize("name", ["weights-v1.npz", "weights-v2.npz"])
 @settings(max_examples=200)
-@given(mutated((FIXTURES / "weights-v1.npz").read_bytes()))
-def test_weights(data):
-    Path("net.npz").write_bytes(data)
+@given(data=st.data())
+def test_weights(name, data):
+    Path("net.npz").write_bytes(data.draw(mutated((FIXTURES / name).read_bytes())))
     with contextlib.suppress(UtttError):
         assert load_network(Path("net.npz")).width == 16
 

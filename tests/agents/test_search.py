@@ -10,6 +10,7 @@ from support import ENV_ID, endgame, random_game
 from uttt_agents import Champion, Mcts, TimedChampion, evaluate, make_agent, solve
 from uttt_agents.evaluation.match import Match
 from uttt_agents.search import tree
+from uttt_agents.search.puct import grow
 from uttt_agents.search.thinker import Thinker
 from uttt_env import PRESETS, AgentError, Game, OptionError, Rules
 
@@ -57,6 +58,14 @@ def test_the_tree_is_kept_for_a_continuation_only():
     assert thinker.nodes[0]["visits"] > fresh
     thinker.think(random_game(1, plies=8).state, deadline=0)
     assert thinker.nodes[0]["visits"] == fresh
+
+
+def test_every_value_in_the_tree_stays_between_a_loss_and_a_win():
+    grown, guide = tree.new_tree(2000), Champion().guide(Rules())
+    for game in random_game(3).history()[:-1]:
+        tree.clear(grown)
+        grow(grown, guide, tree.ROOT, game.state, 2000)
+        assert np.abs(grown.nodes["value"][: grown.size[0]]).max() <= 1
 
 
 def test_the_timed_champion_plays_whole_games_and_can_be_copied():

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from uttt_agents import evaluate, make_agent
-from uttt_agents.search.weights import SHIPPED, load_network
+from uttt_agents.search.network import LIMITS, Network, shapes
+from uttt_agents.search.weights import SHIPPED, load_network, save_network
 from uttt_env import PRESETS, AgentError, FileError
 
 STANDARD = SHIPPED / "standard.npz"
@@ -29,8 +30,24 @@ def test_a_file_is_an_agent_that_brings_its_rules():
         evaluate(name, rules="standard")
 
 
+def test_a_saved_network_gives_the_kernels_the_same_numbers():
+    generator = np.random.default_rng(0)
+    weights = {
+        name: generator.uniform(-LIMITS[name], LIMITS[name], shape).astype(np.float32)
+        for name, shape in shapes(24).items()
+    }
+    network = Network(weights, PRESETS["super"])
+    save_network(network, Path("saved.npz"))
+    for before, after in zip(network.tables, load_network(Path("saved.npz")).tables, strict=True):
+        assert np.array_equal(before, after)
+
+
+def older(about):
+    return np.array(json.dumps(json.loads(about.item()) | {"version": 1}).encode())
+
+
 def newer(about):
-    return np.array(json.dumps(json.loads(about.item()) | {"version": 2}).encode())
+    return np.array(json.dumps(json.loads(about.item()) | {"version": 3}).encode())
 
 
 @pytest.mark.parametrize(
@@ -40,11 +57,14 @@ def newer(about):
         ("output", lambda array: array.astype(np.float64), '"output" must be float32'),
         ("turn", lambda array: array[:, :3], '"turn" is 3 wide'),
         ("bias", lambda array: array * np.nan, '"bias" holds values that are not finite'),
-        ("output", lambda array: array + 9, '"output" holds values beyond'),
+        ("output", lambda array: array + 999, '"output" holds values beyond'),
         ("bias", lambda array: array.astype(object), "damaged"),
+        ("forced", lambda array: np.full_like(array, -32768), '"forced" holds values beyond'),
+        ("bias", lambda array: array.astype(np.int16), '"bias" must be float32'),
+        ("about", older, 'version 1 needs an array "boards"'),
         ("bias", None, '"bias" is missing'),
         ("about", None, "not a uttt-weights file"),
-        ("about", newer, "version 2"),
+        ("about", newer, "version 3"),
     ],
 )
 def test_bad_weights_are_refused_by_name(name, change, cause):

@@ -35,24 +35,29 @@ def test_a_ppo_run_of_format_1(uttt):
     )
 
 
-def test_weights_of_format_1():
-    path = FIXTURES / "weights-v1.npz"
-    assert (load_network(path).rules, load_network(path).settings["seed"]) == (PRESETS["super"], 5)
-    agent, game = make_agent(f"{path}:1"), Game("super")
+@pytest.mark.parametrize(
+    ("version", "rules", "seed", "moves"),
+    [(1, "super", 5, [40, 49, 67, 48, 64, 50]), (2, "codingame", 6, [46, 57, 18, 73, 75, 54])],
+)
+def test_weights_of_each_format(version, rules, seed, moves):
+    path = FIXTURES / f"weights-v{version}.npz"
+    assert (load_network(path).rules, load_network(path).settings["seed"]) == (PRESETS[rules], seed)
+    agent, game = make_agent(f"{path}:1"), Game(rules)
     for _ in range(6):
         game.play(agent.choose(game))
-    assert game.moves == [40, 49, 67, 48, 64, 50]
+    assert game.moves == moves
 
 
-def test_a_selfplay_checkpoint_of_format_1(uttt):
+@pytest.mark.parametrize(("version", "seed"), [(1, 5), (2, 6)])
+def test_a_selfplay_checkpoint_of_each_format(uttt, version, seed):
     pytest.importorskip("sb3_contrib")
     Path("run").mkdir()
-    shutil.copy(FIXTURES / "checkpoint-v1.npz", "run/checkpoint.npz")
+    shutil.copy(FIXTURES / f"checkpoint-v{version}.npz", "run/checkpoint.npz")
     assert uttt("selfplay", "--out", "run", "--resume", "--minutes", 0.01).status == 0
     from uttt_agents.training.selfplay import SelfPlayRun
 
     run = SelfPlayRun.resume(Path("run"))
-    assert (run.seed, run.learner.optimiser_arrays()["bias.step"] > 0) == (5, True)
+    assert (run.seed, run.learner.optimiser_arrays()["bias.step"] > 0) == (seed, True)
 
 
 def test_a_tournament_of_format_1(uttt):

@@ -5,50 +5,25 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import UTTT, random_game, wait_until
+from support import FIXTURES, UTTT, wait_until
 from uttt_agents import Champion, evaluate
 from uttt_agents.search.examples import play_examples
-from uttt_agents.search.network import Network, evaluate_child, sum_boards
-from uttt_agents.search.patterns import pattern_of
+from uttt_agents.search.network import Network
 from uttt_agents.search.weights import SHIPPED, load_network, shipped_network
-from uttt_env import Game, Rules, transform_actions
+from uttt_env import Rules
 
 pytest.importorskip("sb3_contrib")
-from uttt_agents.training.fitting import Learner, random_weights, turn_examples
+from uttt_agents.training.fitting import Learner
 from uttt_agents.training.selfplay import SelfPlayRun
+from uttt_agents.training.starting import random_weights
 
 RUN = Path("run")
 SMALL = "selfplay", "--out", str(RUN), "--width", "32"
 
 
-def inputs_of(game):
-    patterns = [pattern_of(game.state, "XO".index(game.to_move), board) for board in range(9)]
-    return np.array([patterns]), np.array([int(game.position()[91])])
-
-
 def generations():
     with (RUN / "progress.csv").open() as file:
         return [int(row["generation"]) for row in csv.DictReader(file)]
-
-
-def test_the_kernels_compute_the_network_that_torch_fits():
-    network = shipped_network(Rules())
-    learner, hidden, errors = Learner(network.weights), network.new_hidden(), []
-    for game in random_game(5).history()[:-1]:
-        patterns, forced = inputs_of(game)
-        sum_boards(network.tables, game.state, "XO".index(game.to_move), hidden)
-        compiled = evaluate_child(network.tables, hidden, hidden, hidden, forced[0])
-        errors.append(abs(compiled - learner.logits(patterns, forced).tanh().item()))
-    assert max(errors) < 0.08
-    assert np.mean(errors) < 0.02
-
-
-@pytest.mark.parametrize("symmetry", range(8))
-def test_a_turned_example_is_that_of_the_turned_game(symmetry):
-    for game in random_game(5).history()[:-1:5]:
-        turned = Game().after(transform_actions(np.array(game.moves, int), symmetry))
-        ours = turn_examples(*inputs_of(game), np.array([symmetry]))
-        assert [a.tolist() for a in ours] == [a.tolist() for a in inputs_of(turned)]
 
 
 def test_a_few_generations_beat_the_random_weights():
@@ -88,3 +63,13 @@ def test_a_killed_run_resumes(uttt):
 def test_a_run_from_other_weights_says_so(uttt):
     uttt("selfplay", "--out", RUN, "--minutes", 0.01, "--init", SHIPPED / "codingame.npz")
     assert load_network(RUN / "model.npz").settings["parent"]["rules"] == "codingame"
+
+
+def test_a_run_may_widen_its_parent_but_not_narrow_it(uttt):
+    start = "selfplay", "--out", RUN, "--minutes", 0.01, "--init", FIXTURES / "weights-v1.npz"
+    parent = load_network(FIXTURES / "weights-v1.npz")
+    assert uttt(*start, "--width", parent.width + 24).status == 0
+    assert load_network(RUN / "model.npz").width == parent.width + 24
+    narrower = *SMALL, "--overwrite", "--init", RUN / "model.npz"
+    assert "width" in uttt(*narrower).error
+    assert load_network(RUN / "model.npz").width == parent.width + 24

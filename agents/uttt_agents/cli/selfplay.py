@@ -20,7 +20,9 @@ def selfplay(
         float | None, Option(show_default="15", help="The length of the whole run.")
     ] = None,
     seed: options.RunSeed = None,
-    width: Annotated[int | None, Option(show_default="256", help="Hidden units.")] = None,
+    width: Annotated[
+        int | None, Option(show_default="256, or as in --init", help="Hidden units.")
+    ] = None,
     init: Annotated[
         Path | None, Option(metavar="FILE", help="Start from these weights, not random ones.")
     ] = None,
@@ -33,10 +35,10 @@ def selfplay(
     """Train a champion of your own by search-guided self-play."""
     from uttt_agents.training.selfplay import MODEL, SelfPlayRun
 
-    if init and (resume or width):
-        raise OptionError("--init starts a new run as wide as that file: drop --resume and --width")
+    if init and resume:
+        raise OptionError("--init starts a new run: drop either it or --resume")
     asked = options.given(rules=rules and get_rules(rules), seed=seed, width=width)
-    with open_workers(ray, threads) as workers:
+    with open_workers(ray, threads, background=True) as workers:
         if resume:
             run = SelfPlayRun.resume(out, minutes, device)
             began = {"rules": run.rules, "seed": run.seed, "width": run.learner.width}

@@ -26,7 +26,7 @@ RANDOM_MOVE_RATE = 0.04  # the search scores bad moves too, so the network has t
 NOISE = 0.03  # of the Gumbel noise on each move's value
 DETOUR = 0.08  # a move that gives up this much says nothing about the position before it
 LOOKAHEAD = 0.7  # the lambda of TD(lambda) over the search values
-_TUNING = Tuning(exploration=0.6, widening=0.0, temperature=0.15, trust=0.03)  # for small trees
+_TUNING = Tuning(exploration=0.35, widening=0.0, temperature=0.2, inertia=1.0)  # for small trees
 
 
 def play_examples(network: Network, count: int, expansions: int, key: tuple[int, ...]) -> Array:

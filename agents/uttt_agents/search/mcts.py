@@ -54,7 +54,7 @@ def _simulate(tree: Tree, root: Array, stream: Array) -> None:
         tree.path[depth] = index
         play(state, nodes[index].move)
     value = nodes[index].value if nodes[index].proven else _roll_out(state, stream)
-    back_up(tree, depth, value)
+    back_up(tree, depth, value, 0.0)
 
 
 @kernel

@@ -1,10 +1,12 @@
 """The champion's value network: its weights, and their evaluation in 16-bit integers.
 
-    hidden = clip(sum of boards[b] over board b's features + turn[forced board], 0, 1) ** 2
-    value = tanh(hidden @ output[forced board] + bias[forced board]), for the side to move
+With f the forced board, and for the side to move:
+
+    levels = sum of boards[b] over board b's features + sum of forced[f] over f's + turn[f]
+    value = tanh(clip(levels, 0, 1) ** 2 @ output[f] + bias[f])
 
 The first layer is summed ahead for every pattern of every board, so a position costs nine rows
-and each of its children one more.
+and each of its children two more.
 """
 
 import functools
@@ -14,31 +16,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uttt_agents.search.patterns import FEATURES, PATTERNS, pattern_features, pattern_of
+from uttt_agents.search.lanes import LANES, ONE, weigh_squares
+from uttt_agents.search.patterns import NETWORK_FEATURES, PATTERNS, network_features, pattern_of
 from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.state import ANY_BOARD, FORCED, MOVER
 from uttt_env.rules import Rules
 
 TURNS = 10  # nine forced boards and the free move
 NARROWEST, WIDEST = 16, 512
 # These limits keep a pattern's row, and a unit times its output weight, within 16 bits.
-LARGEST_INPUT_WEIGHT = 2.0
-LARGEST_OUTPUT_WEIGHT = 1.0
-_ONE = 255  # the hidden layer's 1.0
+LIMITS = {"boards": 4.0, "forced": 4.0, "turn": 4.0, "output": 1.0, "bias": 100.0}
 _OUTPUT_ONE = 128
+# The kernels round each of these weights to a whole number of 1 / scale.
+SCALES = {"boards": ONE, "forced": ONE, "turn": ONE, "output": _OUTPUT_ONE}
 
 
 class Tables(NamedTuple):
-    """The network as kernels read it."""
+    """The network as kernels read it. Zeros fill each row up to a multiple of LANES."""
 
     boards: Array  # (9, PATTERNS, width) int16
-    turn: Array  # (TURNS, width) int16
+    turn: Array  # (9 * PATTERNS + 1, width) int16: by forced board and pattern, then the free move
     output: Array  # (TURNS, width) int16
     bias: Array  # (TURNS,) float32
 
 
 def shapes(width: int) -> dict[str, tuple[int, ...]]:
     return {
-        "boards": (9, FEATURES, width),
+        "boards": (9, NETWORK_FEATURES, width),
+        "forced": (9, NETWORK_FEATURES, width),
         "turn": (TURNS, width),
         "output": (TURNS, width),
         "bias": (TURNS,),
@@ -57,34 +62,42 @@ class Network:
     def width(self) -> int:
         return int(self.weights["turn"].shape[1])
 
+    def whole_numbers(self) -> dict[str, Array]:
+        return {
+            name: np.rint(self.weights[name] * scale).astype(np.int16)
+            for name, scale in SCALES.items()
+        }
+
     @functools.cached_property
     def tables(self) -> Tables:
         # Summing whole numbers is exact in float32, so every machine gets the same tables.
-        boards = _aligned((9, PATTERNS, self.width))
-        for board, weights in enumerate(self.weights["boards"]):
-            boards[board] = pattern_features() @ np.rint(weights * _ONE)
-        turn, output = _aligned((2, TURNS, self.width))
-        turn[:] = np.rint(self.weights["turn"] * _ONE)
-        output[:] = np.rint(self.weights["output"] * _OUTPUT_ONE)
+        whole = {name: array.astype(np.float32) for name, array in self.whole_numbers().items()}
+        boards, turn = self._rows(9, PATTERNS), self._rows(9 * PATTERNS + 1)
+        output, units = self._rows(TURNS), slice(self.width)
+        for board in range(9):
+            boards[board, :, units] = network_features() @ whole["boards"][board]
+            forced = turn[board * PATTERNS :][:PATTERNS, units]
+            forced[:] = network_features() @ whole["forced"][board] + whole["turn"][board]
+        turn[-1, units] = whole["turn"][ANY_BOARD]
+        output[:, units] = whole["output"]
         return Tables(boards, turn, output, self.weights["bias"])
 
     def new_hidden(self) -> Array:
         """Scratch space for `sum_boards` and `evaluate_child`."""
-        return _aligned((self.width,))
+        return self._rows()
+
+    def _rows(self, *counts: int) -> Array:
+        """Rows of zeros that start on cache lines, so that no vector load straddles two."""
+        shape = (*counts, math.ceil(self.width / LANES) * LANES)
+        memory = np.zeros(math.prod(shape) + LANES, np.int16)
+        start = -memory.ctypes.data // memory.itemsize % LANES
+        return memory[start:][: math.prod(shape)].reshape(shape)
 
     def __deepcopy__(self, _memo: object) -> "Network":
         return self  # it never changes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Network, (self.weights, self.rules, self.settings)  # without the 50 MB of tables
-
-
-def _aligned(shape: tuple[int, ...]) -> Array:
-    """An int16 array that starts on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape)
-    memory = np.empty(size + 32, np.int16)
-    start = -memory.ctypes.data % 64 // 2
-    return memory[start : start + size].reshape(shape)
+        return Network, (self.weights, self.rules, self.settings)  # without the large tables
 
 
 @kernel
@@ -101,14 +114,20 @@ def sum_boards(tables: Tables, state: Array, player: int, hidden: Array) -> None
 
 
 @kernel
-def evaluate_child(tables: Tables, hidden: Array, old: Array, new: Array, forced: int) -> float:
-    """The value of the position in which one board's row `old` has become `new`."""
-    turn, output = tables.turn[forced], tables.output[forced]
-    total = np.int32(0)
-    for unit in range(len(hidden)):
-        # The casts keep the loop in 16-bit lanes, which numba would widen to 64.
-        level = np.int16(hidden[unit] - old[unit] + new[unit] + turn[unit])
-        level = min(max(level, np.int16(0)), np.int16(_ONE))
-        total = np.int32(total + np.int16(level * output[unit]) * level)
-    logit = total * (1 / (_ONE * _ONE * _OUTPUT_ONE)) + tables.bias[forced]
-    return 1 - 2 / (1 + math.exp(np.float32(2 * logit)))
+def evaluate_child(tables: Tables, hidden: Array, parent: Array, child: Array, board: int) -> float:
+    """The value of `child`, which differs in `board` from `parent`, whose sum is `hidden`."""
+    player, forced = child[MOVER] & 1, child[FORCED]
+    old = tables.boards[board, pattern_of(parent, player, board)]
+    new = tables.boards[board, pattern_of(child, player, board)]
+    pattern = 0 if forced == ANY_BOARD else pattern_of(child, player, forced)
+    turn = tables.turn[forced * PATTERNS + pattern]
+    total = weigh_squares(hidden, old, new, turn, tables.output[forced])
+    return _tanh(np.float32(total) * np.float32(1 / (ONE**2 * _OUTPUT_ONE)) + tables.bias[forced])
+
+
+@kernel
+def _tanh(logit: np.float32) -> float:
+    """Within 0.002, in a tenth of the time: sinh by its series, over the matching cosh."""
+    square = logit * logit
+    sinh = logit * (np.float32(1) + square * (np.float32(1 / 6) + square * np.float32(1 / 100)))
+    return float(sinh / math.sqrt(np.float32(1) + sinh * sinh))

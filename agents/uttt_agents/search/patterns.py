@@ -8,7 +8,7 @@ import functools
 import numpy as np
 
 from uttt_env import symmetry
-from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, LINES, MEMBERS
+from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, LINES, MEMBERS, SIZE
 from uttt_env.engine.jit import Array, kernel
 from uttt_env.engine.state import CLOSED, WON, marks
 
@@ -20,6 +20,8 @@ _OWN, _OTHER = _OWN[_OPEN], _OTHER[_OPEN]
 DRAWN_BOARD, OWN_BOARD, OTHER_BOARD = range(len(_OWN), len(_OWN) + 3)
 PATTERNS = OTHER_BOARD + 1
 FEATURES = 2 * (9 + 9 + 4) + 3
+NETWORK_FEATURES = FEATURES + 2 * 8 + 4
+MARK_COUNTS = np.pad(SIZE[_OWN | _OTHER], (0, 3))  # 0 for a closed board
 
 # A board's code is its marks in base 3, plus CODES times 1, 2 or 3 if drawn, own or the other's.
 CODES = 3**9
@@ -38,20 +40,33 @@ def pattern_of(state: Array, player: int, board: int) -> int:
 
 @functools.cache
 def pattern_features() -> Array:
-    """(PATTERNS, FEATURES) of 0 and 1: the network's inputs for one board."""
+    """(PATTERNS, FEATURES) of 0 and 1: a board as the CNN policy sees it."""
     features = np.zeros((PATTERNS, FEATURES), np.float32)
     features[:DRAWN_BOARD, :-3] = np.hstack([_prospects(_OWN, _OTHER), _prospects(_OTHER, _OWN)])
     features[DRAWN_BOARD:, -3:] = np.eye(3)
     return features
 
 
+@functools.cache
+def network_features() -> Array:
+    """(PATTERNS, NETWORK_FEATURES): the same, each side's begun lines, and how full it is."""
+    more = np.zeros((PATTERNS, NETWORK_FEATURES - FEATURES), np.float32)
+    nearly_full = SIZE[FULL & ~(_OWN | _OTHER), None] <= np.arange(1, 5)
+    more[:DRAWN_BOARD] = np.hstack([_begun(_OWN, _OTHER), _begun(_OTHER, _OWN), nearly_full])
+    return np.hstack([pattern_features(), more])
+
+
+def _begun(own: Array, other: Array) -> Array:
+    """The lines that hold marks of this side alone."""
+    return np.array((own[:, None] & LINES != 0) & (other[:, None] & LINES == 0))
+
+
 def _prospects(own: Array, other: Array) -> Array:
     """One side's marks, the cells that win it the board, and how far off that win is."""
     winning = MEMBERS[COMPLETING[own] & ~(own | other)]
-    unblocked = other[:, None] & LINES == 0
-    begun = unblocked & (own[:, None] & LINES != 0)
+    blocked = other[:, None] & LINES != 0
     ways = winning.sum(axis=1)
-    distance = [ways > 1, ways > 0, begun.any(axis=1), ~unblocked.any(axis=1)]
+    distance = [ways > 1, ways > 0, _begun(own, other).any(axis=1), blocked.all(axis=1)]
     return np.column_stack([MEMBERS[own], winning, *distance])
 
 

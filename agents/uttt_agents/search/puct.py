@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from uttt_agents.search.network import Tables, evaluate_child, sum_boards
-from uttt_agents.search.patterns import pattern_of
 from uttt_agents.search.tree import (
     ROOT,
     Tree,
@@ -20,23 +19,19 @@ from uttt_agents.search.tree import (
 )
 from uttt_env.engine.jit import Array, kernel
 from uttt_env.engine.moves import list_moves, play, winning_move
-from uttt_env.engine.state import (
-    BOARD_OF,
-    FORCED,
-    MOVER,
-    NO_MOVE,
-    RESULT,
-    UNDECIDED,
-    copy_state,
-    outcome,
-)
+from uttt_env.engine.state import BOARD_OF, MOVER, NO_MOVE, RESULT, UNDECIDED, copy_state, outcome
+
+_SCORE_STEPS = np.float32(1 << 20)
 
 
 class Tuning(NamedTuple):
     exploration: float = 0.4
-    widening: float = 0.15  # makes exploration grow with a node's visits
-    temperature: float = 0.25  # priors are softmax(child value / temperature)
+    widening: float = 0.2  # makes exploration grow with a node's visits
+    temperature: float = 0.3  # priors are softmax(child value / temperature)
     trust: float = 0.03  # the move is chosen by value + trust * ln(visits)
+    inertia: float = 2.0  # the network's value of a node counts as this many visits
+    forgiveness: float = 0.5  # the share of a trial move's shortfall that its parent is spared
+    doubt: float = 0.4  # moves a leaf's value from its best reply's toward its replies' mean
 
 
 class Guide(NamedTuple):
@@ -58,7 +53,7 @@ def puct_moves(tree: Tree, guide: Guide, states: Array, expansions: int, actions
 @kernel
 def grow(tree: Tree, guide: Guide, root: int, state: Array, expansions: int) -> bool:
     """Search below node `root`, whose position is `state`. False once more cannot help."""
-    nodes = tree.nodes
+    nodes, tuning = tree.nodes, guide.tuning
     for _ in range(expansions):
         if not has_room(tree) or (nodes[root].proven and nodes[root].children):
             return False
@@ -66,36 +61,39 @@ def grow(tree: Tree, guide: Guide, root: int, state: Array, expansions: int) -> 
         index, depth = root, 0
         tree.path[0] = root
         while nodes[index].children:
-            index = _select(nodes, index, guide.tuning)
+            index, shortfall = _select(nodes, index, tuning)
             depth += 1
-            tree.path[depth] = index
+            tree.path[depth], tree.excuses[depth] = index, tuning.forgiveness * shortfall
             play(tree.leaf, nodes[index].move)
-        back_up(tree, depth, _expand(tree, guide, index))
+        back_up(tree, depth, _expand(tree, guide, index), tuning.inertia)
     return True
 
 
 @kernel
-def _select(nodes: Array, index: int, tuning: Tuning) -> int:
-    """The unproven child to search. An unproven node always has one."""
-    visits = nodes[index].visits
-    widened = visits * (1 + tuning.widening * math.sqrt(visits))
-    reach = np.float32(tuning.exploration * math.sqrt(widened))
-    best, best_score = 0, np.float32(-np.inf)
+def _select(nodes: Array, index: int, tuning: Tuning) -> tuple[int, float]:
+    """The unproven child to search, which an unproven node always has, and how much worse than
+    the best child it looks."""
+    visits, first = np.float32(nodes[index].visits), np.int64(nodes[index].first_child)
+    widened = visits * (np.float32(1) + np.float32(tuning.widening) * math.sqrt(visits))
+    reach = np.float32(tuning.exploration) * math.sqrt(widened)
+    best_key, best_value = -(1 << 62), np.float32(-1)
     for candidate in children_of(nodes, index):
         child = nodes[candidate]
         score = child.value + reach * child.prior / np.float32(1 + child.visits)
         score = np.float32(-2) if child.proven else score
-        if score > best_score:
-            best, best_score = candidate, score
-    return best
+        # With the child's place in the score's low byte, no branch has to be predicted.
+        best_key = max(best_key, int(score * _SCORE_STEPS) << 8 | int(candidate - first))
+        best_value = max(best_value, child.value)
+    best = int(first + (best_key & 0xFF))
+    return best, best_value - nodes[best].value
 
 
 @kernel
 def _expand(tree: Tree, guide: Guide, index: int) -> float:
-    """Add and score the leaf's children. Returns its value: that of the best reply, negated."""
-    tables, leaf, child = guide.tables, tree.leaf, tree.child
+    """Add and score the leaf's children. Returns its value: about the best reply's, negated."""
+    tables, hidden, leaf, child = guide.tables, guide.hidden, tree.leaf, tree.child
     mover = leaf[MOVER] & 1
-    sum_boards(tables, leaf, 1 - mover, guide.hidden)
+    sum_boards(tables, leaf, 1 - mover, hidden)
     count = list_moves(leaf, tree.actions)
     tree.nodes[index].first_child, tree.nodes[index].children = tree.size[0], count
     best = -1.0
@@ -107,21 +105,25 @@ def _expand(tree: Tree, guide: Guide, index: int) -> float:
         elif winning_move(child) != NO_MOVE:
             value, proven = -1.0, True
         else:
-            board = BOARD_OF[move]
-            old = tables.boards[board, pattern_of(leaf, 1 - mover, board)]
-            new = tables.boards[board, pattern_of(child, 1 - mover, board)]
-            value, proven = -evaluate_child(tables, guide.hidden, old, new, child[FORCED]), False
+            value, proven = -evaluate_child(tables, hidden, leaf, child, BOARD_OF[move]), False
         add_node(tree, move, value, proven)
         best = max(best, value)
-    _set_priors(tree.nodes[tree.size[0] - count : tree.size[0]], best, guide.tuning.temperature)
-    return float(tree.nodes[index].value) if try_to_prove(tree.nodes, index) else -best
+    children = tree.nodes[tree.size[0] - count : tree.size[0]]
+    mean = _set_priors(children, best, guide.tuning.temperature)
+    if try_to_prove(tree.nodes, index):
+        return float(tree.nodes[index].value)
+    return guide.tuning.doubt * (best - mean) - best
 
 
 @kernel
-def _set_priors(children: Array, best: float, temperature: float) -> None:
-    total = np.float32(0)
+def _set_priors(children: Array, best: float, temperature: float) -> float:
+    """Returns the children's mean value under those priors."""
+    total = mean = np.float32(0)
     for child in children:
-        child.prior = math.exp(np.float32((child.value - best) / temperature))
+        # (1 + x / 16) ** 16 is as good as exp(x) here, and far cheaper.
+        child.prior = max(1 + (child.value - best) * (1 / (16 * temperature)), 0.5) ** 16
         total += child.prior
     for child in children:
         child.prior /= total
+        mean += child.prior * child.value
+    return float(mean)

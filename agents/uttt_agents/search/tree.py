@@ -34,6 +34,7 @@ class Tree(NamedTuple):
     nodes: Array  # (capacity,) NODE
     size: Array  # (1,) nodes in use
     path: Array  # (82,) the nodes from the root to the current leaf
+    excuses: Array  # (82,) what is added to a value as it passes from each of them to its parent
     actions: Array  # (81,)
     leaf: Array  # (WIDTH,) the current leaf's position
     child: Array  # (WIDTH,) the position of one of its children
@@ -45,6 +46,7 @@ def new_tree(expansions: int) -> Tree:
         np.empty(min(1 + expansions * CELLS, MOST_NODES), NODE),
         np.zeros(1, np.int64),
         np.empty(CELLS + 1, np.uint32),
+        np.zeros(CELLS + 1, np.float32),
         np.empty(CELLS, np.uint8),
         np.empty(WIDTH, np.int16),
         np.empty(WIDTH, np.int16),
@@ -92,8 +94,11 @@ def try_to_prove(nodes: Array, index: int) -> bool:
 
 
 @kernel
-def back_up(tree: Tree, depth: int, value: float) -> None:
-    """Average the leaf's `value` into path[: depth + 1], and pass proofs upward."""
+def back_up(tree: Tree, depth: int, value: float, inertia: float) -> None:
+    """Average the leaf's `value` into path[: depth + 1], and pass proofs upward.
+
+    The value that a node was added with counts as `inertia` visits.
+    """
     proving = tree.nodes[tree.path[depth]].proven
     for level in range(depth, -1, -1):
         node = tree.nodes[tree.path[level]]
@@ -103,8 +108,8 @@ def back_up(tree: Tree, depth: int, value: float) -> None:
         if node.drawable:
             value = min(value, 0.0)
         if not node.proven:
-            node.value += (value - node.value) / node.visits
-        value = -value
+            node.value += (value - node.value) / (node.visits + inertia)
+        value = -min(value + tree.excuses[level], 1.0)
 
 
 @kernel

@@ -11,36 +11,36 @@ import numpy as np
 
 from uttt_agents.search import network as net
 from uttt_agents.search.network import Network
+from uttt_agents.search.patterns import FEATURES, NETWORK_FEATURES
 from uttt_env import files
 from uttt_env.engine.jit import Array
 from uttt_env.errors import AgentError, FileError
 from uttt_env.rules import PRESETS, Rules
 
-FORMAT, VERSION = "uttt-weights", 1
+FORMAT, VERSION = "uttt-weights", 2
 SHIPPED = Path(__file__).parent.parent / "weights"
 _LARGEST_UNPACKED = 16_000_000
-_LIMITS = {
-    "boards": net.LARGEST_INPUT_WEIGHT,
-    "turn": net.LARGEST_INPUT_WEIGHT,
-    "output": net.LARGEST_OUTPUT_WEIGHT,
-    "bias": 100.0,
-}
 
 
-def save_network(network: Network, path: Path, **extra_arrays: Array) -> None:
+def save_network(network: Network, path: Path) -> None:
+    """A small file, with the weights rounded as the kernels would round them."""
+    with files.atomic_write(path) as file:
+        np.savez_compressed(file, **_arrays(network, network.whole_numbers()))
+
+
+def save_checkpoint(network: Network, path: Path, extra_arrays: dict[str, Array]) -> None:
+    with files.atomic_write(path) as file:
+        np.savez(file, **_arrays(network, extra_arrays))
+
+
+def _arrays(network: Network, overrides: dict[str, Array]) -> dict[str, Any]:
     about = {
         "format": FORMAT,
         "version": VERSION,
         "rules": network.rules.to_json(),
         "settings": network.settings,
     }
-    arrays: dict[str, Any] = {
-        "about": np.array(json.dumps(about).encode()),
-        **network.weights,
-        **extra_arrays,
-    }
-    with files.atomic_write(path) as file:
-        np.savez(file, **arrays)
+    return {"about": np.array(json.dumps(about).encode()), **network.weights, **overrides}
 
 
 def load_network(path: Path) -> Network:
@@ -52,6 +52,8 @@ def load_network(path: Path) -> Network:
         text = arrays["about"].tobytes().decode(errors="replace")
         about = files.parse_document(text, FORMAT, VERSION)
         rules = Rules.from_json(files.field(about, "rules", dict))
+        if about["version"] == 1:
+            arrays = _from_version_1(arrays)
         return Network(_checked_weights(arrays), rules, files.field(about, "settings", dict))
 
 
@@ -67,22 +69,35 @@ def read_arrays(path: Path) -> dict[str, Array]:
             raise FileError(f"damaged weights file: {error}") from error
 
 
+def _from_version_1(arrays: dict[str, Array]) -> dict[str, Array]:
+    """The same network: the inputs that version 1 lacks get weights of zero."""
+    boards = arrays.get("boards", np.empty(0))
+    if boards.shape[:-1] != (9, FEATURES) or boards.dtype != np.float32:
+        raise FileError(f'version 1 needs an array "boards" of float32 (9, {FEATURES}, width)')
+    boards = np.pad(boards, [(0, 0), (0, NETWORK_FEATURES - FEATURES), (0, 0)])
+    return {**arrays, "boards": boards, "forced": np.zeros_like(boards)}
+
+
 def _checked_weights(arrays: dict[str, Array]) -> dict[str, Array]:
-    for name in _LIMITS:
+    for name in net.LIMITS:
         if name not in arrays:
             raise FileError(f'the array "{name}" is missing')
     width = arrays["turn"].shape[-1] if arrays["turn"].ndim else 0
     if not net.NARROWEST <= width <= net.WIDEST:
         raise FileError(f'"turn" is {width} wide, not {net.NARROWEST} to {net.WIDEST}')
+    weights = {}
     for name, shape in net.shapes(width).items():
         array = arrays[name]
+        if array.dtype == np.int16 and name in net.SCALES:
+            array = array.astype(np.float32) / net.SCALES[name]
         if array.shape != shape or array.dtype != np.float32:
             raise FileError(f'"{name}" must be float32 {shape}, not {array.dtype} {array.shape}')
         if not np.isfinite(array).all():
             raise FileError(f'"{name}" holds values that are not finite')
-        if np.abs(array).max() > _LIMITS[name]:
-            raise FileError(f'"{name}" holds values beyond ±{_LIMITS[name]:g}')
-    return {name: arrays[name] for name in _LIMITS}
+        if np.abs(array).max() > net.LIMITS[name]:
+            raise FileError(f'"{name}" holds values beyond ±{net.LIMITS[name]:g}')
+        weights[name] = array
+    return weights
 
 
 def same_game(one: Rules, other: Rules) -> bool:

@@ -30,9 +30,3 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-def fast_arithmetic(device: str) -> torch.autocast:
-    """bfloat16 on processors that have instructions for it, where it doubles the speed."""
-    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return torch.autocast("cpu", torch.bfloat16, enabled=device == "cpu" and native)

@@ -16,7 +16,8 @@ from uttt_agents.evaluation.match import Match
 from uttt_agents.search.agents import Champion, Mcts
 from uttt_agents.search.examples import play_examples
 from uttt_agents.search.network import NARROWEST, WIDEST, Network
-from uttt_agents.search.weights import load_network, read_arrays, save_network
+from uttt_agents.search.weights import load_network, read_arrays, save_checkpoint, save_network
+from uttt_agents.training.starting import random_weights, widened
 from uttt_agents.workers import Workers
 from uttt_env import checks, files
 from uttt_env.engine.jit import Array
@@ -25,16 +26,17 @@ from uttt_env.rules import Rules, get_rules
 
 with checks.extra("train"):
     from uttt_agents.plots import SCORE_PREFIX, plot_scores
-    from uttt_agents.training.fitting import BATCH, Learner, random_weights
+    from uttt_agents.training.fitting import BATCH, Learner
     from uttt_agents.training.hardware import checked_device, torch_threads
 
 MODEL, CHECKPOINT, TABLE, PICTURE = "model.npz", "checkpoint.npz", "progress.csv", "strength.png"
-EXPANSIONS = 24, 180  # a move, at the start and at the end
+DEFAULT_WIDTH = 256
+EXPANSIONS = 24, 128  # a move, at the start and at the end
 LEARNING_RATES = 3e-3, 2e-5
 PASSES = 8  # how often an example is learned from, on average
-LARGEST_GENERATION = 250_000  # examples
-LARGEST_WINDOW = 12_000_000  # examples of 24 bytes
-UNIT = 12_500  # examples
+LARGEST_GENERATION = 400_000  # examples
+LARGEST_WINDOW = 16_000_000  # examples of 24 bytes
+UNIT = 25_000  # examples
 YARDSTICKS = 100, 1000  # the simulations of the `mcts` that each generation plays
 RATING_GAMES = 40
 
@@ -60,15 +62,17 @@ class SelfPlayRun:
         rules: str | Rules = "standard",
         minutes: float = 15,
         seed: int = 0,
-        width: int = 256,
+        width: int | None = None,
         init: Path | None = None,
         device: str = "cpu",
         overwrite: bool = False,
     ) -> "SelfPlayRun":
         checks.integer("seed", seed, 0)
-        checks.integer("width", width, NARROWEST, WIDEST)
         parent = load_network(init) if init else None
-        weights = parent.weights if parent else random_weights(width, seed)
+        if width is None:
+            width = parent.width if parent else DEFAULT_WIDTH
+        checks.integer("width", width, parent.width if parent else NARROWEST, WIDEST)
+        weights = widened(parent.weights, width, seed) if parent else random_weights(width, seed)
         lineage = {"rules": str(parent.rules), **parent.settings} if parent else None
         learner = Learner(weights, checked_device(device))
         run = cls(folder, get_rules(rules), _checked_minutes(minutes), seed, lineage, learner, [])
@@ -150,10 +154,11 @@ class SelfPlayRun:
         ]
 
     def _fit(self, window: deque[Array], fresh: Array) -> Row:
-        """Add `fresh` to the window, which keeps the latest half of all examples, and fit it."""
+        """Add `fresh` to the window of the latest examples, and fit it."""
         played = len(fresh) + (self.history[-1]["examples"] if self.history else 0)
         window.append(fresh)
-        while sum(map(len, window)) - len(window[0]) >= min(played / 2, LARGEST_WINDOW):
+        worth_keeping = played if self.parent else played / 2  # random weights begin with junk
+        while sum(map(len, window)) - len(window[0]) >= min(worth_keeping, LARGEST_WINDOW):
             window.popleft()
         highest, lowest = LEARNING_RATES
         rate = lowest + (highest - lowest) * (1 + math.cos(math.pi * self._progress)) / 2
@@ -174,7 +179,7 @@ class SelfPlayRun:
 
     def _save(self) -> None:
         checkpoint = self._network(history=self.history)
-        save_network(checkpoint, self.folder / CHECKPOINT, **self.learner.optimiser_arrays())
+        save_checkpoint(checkpoint, self.folder / CHECKPOINT, self.learner.optimiser_arrays())
         save_network(self._network(), self.folder / MODEL)
         runs.write_csv(self.folder / TABLE, self.history)
         title = "Self-play: the network alone, one move ahead"

@@ -1,0 +1,36 @@
+"""The weights that a self-play run starts from."""
+
+import numpy as np
+
+from uttt_agents.search import network as net
+from uttt_env.engine.jit import Array
+
+_TWIN_SPREAD = 0.02
+
+
+def random_weights(width: int, seed: int) -> dict[str, Array]:
+    generator = np.random.default_rng(seed)
+    spreads = {"boards": 0.04, "forced": 0.02, "turn": 0.05, "output": 0.03, "bias": 0.0}
+    weights = {
+        name: generator.normal(0, spreads[name], shape).astype(np.float32)
+        for name, shape in net.shapes(width).items()
+    }
+    weights["turn"] += 0.2  # most units start where their gradient is not zero
+    return weights
+
+
+def widened(weights: dict[str, Array], width: int, seed: int) -> dict[str, Array]:
+    """Nearly the same values from more units, by splitting the weightiest into unlike twins."""
+    narrow = weights["turn"].shape[1]
+    if width == narrow:
+        return weights
+    weightiest = np.argsort(-np.abs(weights["output"]).sum(axis=0), kind="stable")
+    origins = np.r_[:narrow, np.resize(weightiest, width - narrow)]
+    twins = origins[:, None] == origins
+    mean_of_twins = twins / twins.sum(axis=0)
+    generator = np.random.default_rng(seed)
+    wider = {"bias": weights["bias"], "output": weights["output"][:, origins] / twins.sum(axis=0)}
+    for name in ("boards", "forced", "turn"):
+        noise = generator.normal(0, _TWIN_SPREAD, net.shapes(width)[name])
+        wider[name] = weights[name][..., origins] + noise - noise @ mean_of_twins
+    return {name: wider[name].astype(np.float32) for name in weights}
