@@ -127,7 +127,7 @@ def evaluate_child(tables: Tables, hidden: Array, parent: Array, child: Array, b
 
 @kernel
 def _tanh(logit: np.float32) -> float:
-    """Within 0.002, in a tenth of the time: sinh by its series, over the matching cosh."""
+    """Within 0.002, without a library call: sinh by its series, over the matching cosh."""
     square = logit * logit
     sinh = logit * (np.float32(1) + square * (np.float32(1 / 6) + square * np.float32(1 / 100)))
     return float(sinh / math.sqrt(np.float32(1) + sinh * sinh))

@@ -120,7 +120,7 @@ def _set_priors(children: Array, best: float, temperature: float) -> float:
     """Returns the children's mean value under those priors."""
     total = mean = np.float32(0)
     for child in children:
-        # (1 + x / 16) ** 16 is as good as exp(x) here, and far cheaper.
+        # (1 + x / 16) ** 16 is close enough to exp(x), and needs no library call.
         child.prior = max(1 + (child.value - best) * (1 / (16 * temperature)), 0.5) ** 16
         total += child.prior
     for child in children:

@@ -1,4 +1,4 @@
-"""The champion's two layers in torch: plainly, and with the same result twice as fast on a CPU."""
+"""The champion's two layers in torch: plainly, and with compiled kernels for speed on a CPU."""
 
 from typing import Any
 
