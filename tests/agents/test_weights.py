@@ -42,12 +42,10 @@ def test_a_saved_network_gives_the_kernels_the_same_numbers():
         assert np.array_equal(before, after)
 
 
-def older(about):
-    return np.array(json.dumps(json.loads(about.item()) | {"version": 1}).encode())
-
-
-def newer(about):
-    return np.array(json.dumps(json.loads(about.item()) | {"version": 3}).encode())
+def as_version(version):
+    return lambda about: np.array(
+        json.dumps(json.loads(about.item()) | {"version": version}).encode()
+    )
 
 
 @pytest.mark.parametrize(
@@ -61,10 +59,10 @@ def newer(about):
         ("bias", lambda array: array.astype(object), "damaged"),
         ("forced", lambda array: np.full_like(array, -32768), '"forced" holds values beyond'),
         ("bias", lambda array: array.astype(np.int16), '"bias" must be float32'),
-        ("about", older, 'version 1 needs an array "boards"'),
+        ("about", as_version(1), 'version 1 needs an array "boards"'),
         ("bias", None, '"bias" is missing'),
         ("about", None, "not a uttt-weights file"),
-        ("about", newer, "version 3"),
+        ("about", as_version(3), "version 3"),
     ],
 )
 def test_bad_weights_are_refused_by_name(name, change, cause):

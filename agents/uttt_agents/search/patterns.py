@@ -51,7 +51,7 @@ def pattern_features() -> Array:
 def network_features() -> Array:
     """(PATTERNS, NETWORK_FEATURES): the same, each side's begun lines, and how full it is."""
     more = np.zeros((PATTERNS, NETWORK_FEATURES - FEATURES), np.float32)
-    nearly_full = SIZE[FULL & ~(_OWN | _OTHER), None] <= np.arange(1, 5)
+    nearly_full = 9 - MARK_COUNTS[:DRAWN_BOARD, None] <= np.arange(1, 5)
     more[:DRAWN_BOARD] = np.hstack([_begun(_OWN, _OTHER), _begun(_OTHER, _OWN), nearly_full])
     return np.hstack([pattern_features(), more])
 
