@@ -1,5 +1,6 @@
 """What users stored with a release opens in every later one. These fixtures never change."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -68,3 +69,21 @@ def test_a_tournament_of_format_1(uttt):
         resumed["table"]
         == uttt("tournament", "cpu", "random", *options, "--overwrite").json["table"]
     )
+
+
+def test_pickles_of_release_0_1():
+    things = pickle.loads((FIXTURES / "pickles-v1.pkl").read_bytes())
+    env, game, ended = things["env"], things["game"], False
+    assert env.unwrapped.game.position() == game.position()
+    while not ended:
+        _, reward, ended, _, _ = env.step(env.unwrapped.action_masks().argmax())
+    assert (env.unwrapped.game.moves, reward) == ([*game.moves, 34, 21, 54, 15, 27, 3], -1)
+    assert game.after([34]).last_move == 34
+    assert (things["forfeited"].result, things["forfeited"].forfeit_reason) == ("O", "left")
+    things["vector"].step([10, 10])
+    assert things["vector"].game(1).moves == [10, 49]
+    assert things["own"].choose(Game("codingame")) == 46
+    assert things["timed"].choose(game) in game.legal_moves()
+    assert "cpu against random" in str(things["evaluation"])
+    assert "cpu" in str(things["placement"])
+    assert "value" in str(things["analysis"]).lower()
