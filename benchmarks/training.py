@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from uttt_agents.training.ppo import PpoRun
-from uttt_agents.training.ppo_settings import Settings
+from uttt_agents.training.ppo.run import PpoRun
+from uttt_agents.training.ppo.settings import Settings
 
 
 def environment_share(steps: int = 500_000) -> dict[str, float]:

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import FIXTURES, random_game
+from uttt_agents.champion.weights import load_network
 from uttt_agents.codingame.serve import serve
-from uttt_agents.search.weights import load_network
 from uttt_env import Game, Record, Rules, UtttError, make_agent
 from uttt_env.notation import NOTATIONS, read_moves
 

@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from uttt_env import checks
+from uttt_env.arrays import Array
 from uttt_env.engine.chance import deal, new_streams
-from uttt_env.engine.jit import Array
 from uttt_env.engine.observe import PLANES, observe
 from uttt_env.engine.state import CELLS, new_states
 from uttt_env.game import Game

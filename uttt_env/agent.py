@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from uttt_env import checks
+from uttt_env.arrays import Array
 from uttt_env.engine.chance import new_streams
-from uttt_env.engine.jit import Array
 from uttt_env.engine.observe import FEATURES, observe_movers
 from uttt_env.engine.state import CELLS, NO_MOVE, WIDTH
 from uttt_env.errors import AgentError, GameOverError, OptionError

@@ -8,8 +8,8 @@ import numpy as np
 
 from uttt_env import checks
 from uttt_env.agent import Agent, Batch
+from uttt_env.arrays import Array
 from uttt_env.engine import baselines
-from uttt_env.engine.jit import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.spaces import OBSERVATION_KINDS, ObservationKind, observation_space, pick, rules_of

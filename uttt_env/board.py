@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
 from uttt_env.position import board_digits, cell_digits
 

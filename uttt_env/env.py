@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from uttt_env import checks
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.episodes import Episodes
 from uttt_env.game import Game
 from uttt_env.options import EnvOptions, Opponents, Options

@@ -11,9 +11,9 @@ from gymnasium.error import ResetNeeded
 
 from uttt_env import checks
 from uttt_env.agent import ask, illegal_answer
+from uttt_env.arrays import Array
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE
-from uttt_env.engine.jit import Array
 from uttt_env.engine.observe import FEATURES
 from uttt_env.engine.state import CELLS, DRAW, MOVER, RESULT, UNDECIDED, WIDTH
 from uttt_env.errors import GameOverError, IllegalMoveError, InvalidActionError, OptionError

@@ -7,11 +7,11 @@ from typing import SupportsIndex
 import numpy as np
 
 from uttt_env import checks
+from uttt_env.arrays import Array
 from uttt_env.board import draw_board
 from uttt_env.engine import moves as engine
 from uttt_env.engine import state as layout
 from uttt_env.engine.bits import MEMBERS
-from uttt_env.engine.jit import Array
 from uttt_env.engine.perft import perft
 from uttt_env.errors import GameOverError, IllegalMoveError
 from uttt_env.position import format_position, parse_position

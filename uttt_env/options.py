@@ -8,11 +8,11 @@ import numpy as np
 
 from uttt_env import checks
 from uttt_env.agent import Agent
+from uttt_env.arrays import Array
 from uttt_env.basic_agents import Baseline
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE
 from uttt_env.engine.chance import LONGEST_OPENING
-from uttt_env.engine.jit import Array
 from uttt_env.errors import OptionError
 from uttt_env.opponents import AgentLike, make_agent
 from uttt_env.render.renderer import RENDER_MODES

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from uttt_env import checks
+from uttt_env.arrays import Array
 from uttt_env.engine.bits import FULL, HAS_LINE, MEMBERS
-from uttt_env.engine.jit import Array
 from uttt_env.engine.moves import verdict
 from uttt_env.engine.state import (
     ANY_BOARD,

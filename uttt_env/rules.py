@@ -6,8 +6,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from uttt_env import checks
+from uttt_env.arrays import Array
 from uttt_env.engine import state as layout
-from uttt_env.engine.jit import Array
 from uttt_env.errors import OptionError
 
 Player = Literal["X", "O"]

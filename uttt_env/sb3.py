@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from uttt_env import checks
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Report
 from uttt_env.errors import OptionError

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from uttt_env import checks
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.engine.observe import FEATURES, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.rules import Rules

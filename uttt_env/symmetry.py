@@ -7,7 +7,8 @@ nothing. Each function takes one item or a batch, and one symmetry or one for ea
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.observe import FEATURES, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import InvalidActionError, OptionError

@@ -7,7 +7,7 @@ from gymnasium.spaces import MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from uttt_env import checks
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Report, Seeds
 from uttt_env.errors import OptionError

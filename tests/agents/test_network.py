@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from uttt_agents.search.lanes import LANES, ONE, weigh_squares
-from uttt_agents.search.network import Network, evaluate_child, shapes
+from uttt_agents.champion.lanes import LANES, ONE, weigh_squares
+from uttt_agents.champion.network import Network, evaluate_child, shapes
 from uttt_env import Game, Rules
 from uttt_env.engine.jit import kernel
 

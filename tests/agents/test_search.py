@@ -8,10 +8,10 @@ import pytest
 from naive import NaiveGame
 from support import ENV_ID, endgame, random_game
 from uttt_agents import Champion, Mcts, TimedChampion, evaluate, make_agent, solve
+from uttt_agents.champion.puct import grow
+from uttt_agents.champion.thinker import Thinker
 from uttt_agents.evaluation.match import Match
 from uttt_agents.search import tree
-from uttt_agents.search.puct import grow
-from uttt_agents.search.thinker import Thinker
 from uttt_env import PRESETS, AgentError, Game, OptionError, Rules
 
 

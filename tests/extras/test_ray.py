@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from support import ROOT, UTTT, python, wait_until
-from uttt_agents.search.weights import load_network
+from uttt_agents.champion.weights import load_network
 
 
 def played(folder):

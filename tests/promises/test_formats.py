@@ -8,7 +8,7 @@ import pytest
 
 from support import FIXTURES
 from uttt_agents import make_agent
-from uttt_agents.search.weights import load_network
+from uttt_agents.champion.weights import load_network
 from uttt_env import PRESETS, Game, Record
 
 
@@ -55,7 +55,7 @@ def test_a_selfplay_checkpoint_of_each_format(uttt, version, seed):
     Path("run").mkdir()
     shutil.copy(FIXTURES / f"checkpoint-v{version}.npz", "run/checkpoint.npz")
     assert uttt("selfplay", "--out", "run", "--resume", "--minutes", 0.01).status == 0
-    from uttt_agents.training.selfplay import SelfPlayRun
+    from uttt_agents.training.champion.run import SelfPlayRun
 
     run = SelfPlayRun.resume(Path("run"))
     assert (run.seed, run.learner.optimiser_arrays()["bias.step"] > 0) == (seed, True)

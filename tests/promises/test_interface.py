@@ -6,11 +6,14 @@ fixtures/interface.txt lists what has been promised. Add lines to it; never chan
 import dataclasses
 import importlib
 import inspect
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import gymnasium
 import pytest
 import typer
 
+import uttt_agents
 import uttt_env
 from support import FIXTURES
 from uttt_agents.cli.app import app
@@ -60,3 +63,15 @@ def test_the_interface_is_what_was_promised():
     promised, present = set((FIXTURES / "interface.txt").read_text().splitlines()), set(interface())
     assert promised - present == set(), "these promises are broken"
     assert present - promised == set(), "add these to interface.txt"
+
+
+def test_the_module_paths_that_the_docs_gave():
+    from uttt_agents.search.puct import Tuning
+
+    assert uttt_agents.Champion(tuning=Tuning(trust=1)).tuning.trust == 1
+    pytest.importorskip("sb3_contrib")
+    from uttt_agents.training.selfplay import SelfPlayRun
+
+    with ThreadPoolExecutor(1) as workers:
+        SelfPlayRun.start(Path("run"), "super", minutes=0.01, width=16).learn(workers)
+    assert SelfPlayRun.resume(Path("run")).history

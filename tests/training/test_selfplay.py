@@ -7,15 +7,16 @@ import pytest
 
 from support import FIXTURES, UTTT, wait_until
 from uttt_agents import Champion, evaluate
-from uttt_agents.search.examples import play_examples
-from uttt_agents.search.network import Network
-from uttt_agents.search.weights import SHIPPED, load_network, shipped_network
+from uttt_agents.champion.generations import CHAMPION
+from uttt_agents.champion.network import Network
+from uttt_agents.champion.weights import load_network
+from uttt_agents.training.champion.examples import play_examples
 from uttt_env import Rules
 
 pytest.importorskip("sb3_contrib")
-from uttt_agents.training.fitting import Learner
-from uttt_agents.training.selfplay import SelfPlayRun
-from uttt_agents.training.starting import random_weights
+from uttt_agents.training.champion.fitting import Learner
+from uttt_agents.training.champion.run import SelfPlayRun
+from uttt_agents.training.champion.starting import random_weights
 
 RUN = Path("run")
 SMALL = "selfplay", "--out", str(RUN), "--width", "32"
@@ -36,7 +37,9 @@ def test_a_few_generations_beat_the_random_weights():
 
 
 def test_a_unit_of_work_depends_on_its_key_alone():
-    first, again, other = (play_examples(shipped_network(Rules()), 300, 5, (k,)) for k in (1, 1, 2))
+    first, again, other = (
+        play_examples(CHAMPION.network(Rules()), 300, 5, (k,)) for k in (1, 1, 2)
+    )
     assert first.tobytes() == again.tobytes() != other.tobytes()
 
 
@@ -61,7 +64,7 @@ def test_a_killed_run_resumes(uttt):
 
 
 def test_a_run_from_other_weights_says_so(uttt):
-    uttt("selfplay", "--out", RUN, "--minutes", 0.01, "--init", SHIPPED / "codingame.npz")
+    uttt("selfplay", "--out", RUN, "--minutes", 0.01, "--init", CHAMPION.weights / "codingame.npz")
     assert load_network(RUN / "model.npz").settings["parent"]["rules"] == "codingame"
 
 

@@ -21,8 +21,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 
 from uttt_agents.training.league import MOST_SNAPSHOTS, Pool
-from uttt_agents.training.ppo import PpoRun
-from uttt_agents.training.ppo_settings import Settings
+from uttt_agents.training.ppo.run import PpoRun
+from uttt_agents.training.ppo.settings import Settings
 
 RUN = Path("run")
 

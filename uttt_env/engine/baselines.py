@@ -1,8 +1,9 @@
 """The baseline opponents, chosen by code so that the compiled step can run them."""
 
+from uttt_env.arrays import Array
 from uttt_env.engine.bits import LINES, NTH
 from uttt_env.engine.chance import random_move
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import empty_cells, playable_boards
 from uttt_env.engine.state import ACTION_AT, MOVER, marks
 

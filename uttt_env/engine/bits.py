@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 
 FULL = 0b111_111_111
 BAND = 27  # cells in three boards side by side

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from uttt_env.arrays import Array
 from uttt_env.engine.bits import NTH, SIZE
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import empty_cells, is_legal, play, playable_boards
 from uttt_env.engine.state import (
     ACTION_AT,

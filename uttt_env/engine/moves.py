@@ -1,7 +1,8 @@
 """The rules. Everything that plays a move calls these."""
 
+from uttt_env.arrays import Array
 from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, NTH, SIZE
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import (
     ACTION_AT,
     ANY_BOARD,

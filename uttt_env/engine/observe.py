@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from uttt_env.arrays import Array
 from uttt_env.engine.bits import BAND, FULL, MEMBERS, unpack_band
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import empty_cells, playable_boards
 from uttt_env.engine.state import ACTION_AT, CELLS, CLOSED, MOVER, WON, marks
 

@@ -1,6 +1,7 @@
 """Counting move sequences, to compare the rules with published figures."""
 
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import list_moves, play
 from uttt_env.engine.state import copy_state
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 
 # Offsets into the row.
 MARKS = 0  # 18 cell sets, at MARKS + 9 * player + board

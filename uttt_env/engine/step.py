@@ -4,9 +4,10 @@ An episode is a game's row with more fields after it, so the rules take it as it
 which all episodes share, is likewise an empty game's row with the options after it.
 """
 
+from uttt_env.arrays import Array
 from uttt_env.engine.baselines import NOT_A_BASELINE, baseline_move
 from uttt_env.engine.chance import below, deal
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import is_legal, play
 from uttt_env.engine.observe import observe
 from uttt_env.engine.state import (

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.engine.state import ACTION_AT
 from uttt_env.game import Game
 from uttt_env.position import board_digits, cell_digits

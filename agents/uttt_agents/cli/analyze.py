@@ -11,7 +11,7 @@ from typer import Argument, Option
 from uttt_agents.cli import options
 from uttt_agents.cli.game_files import open_game
 from uttt_agents.cli.output import print_json
-from uttt_agents.search.analysis import Analysis, Analyst, Mistake, Verdict
+from uttt_agents.evaluation.analysis import Analysis, Analyst, Mistake, Verdict
 from uttt_env import files
 from uttt_env.board import draw_board
 from uttt_env.checks import printable

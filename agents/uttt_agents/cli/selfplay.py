@@ -33,7 +33,7 @@ def selfplay(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a champion of your own by search-guided self-play."""
-    from uttt_agents.training.selfplay import MODEL, SelfPlayRun
+    from uttt_agents.training.champion.run import MODEL, SelfPlayRun
 
     if init and resume:
         raise OptionError("--init starts a new run: drop either it or --resume")

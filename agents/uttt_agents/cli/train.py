@@ -7,7 +7,7 @@ from typer import Option
 from uttt_agents.cli import options
 from uttt_agents.cli.output import describe_row, note, progress_bar, resumable
 from uttt_agents.runs import check_unchanged
-from uttt_agents.training.ppo_settings import DEFAULT_STEPS, Settings
+from uttt_agents.training.ppo.settings import DEFAULT_STEPS, Settings
 from uttt_env.rules import get_rules
 
 
@@ -33,7 +33,7 @@ def train(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a policy with MaskablePPO, in both seats, from random openings."""
-    from uttt_agents.training.ppo import MODEL, PpoRun
+    from uttt_agents.training.ppo.run import MODEL, PpoRun
 
     asked = options.given(
         opponents=tuple(opponent) if opponent else None,

@@ -7,7 +7,7 @@ from typing import Any
 
 from uttt_agents.codingame.process import LineProcess
 from uttt_env.agent import Agent, Batch
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS, NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError
 from uttt_env.game import Game

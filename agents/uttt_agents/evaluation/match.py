@@ -8,8 +8,8 @@ import numpy as np
 
 from uttt_env import checks
 from uttt_env.agent import Agent, ask
+from uttt_env.arrays import Array
 from uttt_env.engine.chance import LONGEST_OPENING, deal, new_streams
-from uttt_env.engine.jit import Array
 from uttt_env.engine.moves import play_each
 from uttt_env.engine.state import CELLS, MOVER, O_WINS, RESULT, UNDECIDED, new_states
 from uttt_env.errors import ForfeitError, OptionError

@@ -1,1 +1,1 @@
-"""Players that look ahead: Monte Carlo tree search, the champion and the exact solver."""
+"""Search that needs no weights: the shared tree, Monte Carlo search and the exact solver."""

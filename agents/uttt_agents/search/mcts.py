@@ -16,8 +16,9 @@ from uttt_agents.search.tree import (
     has_room,
     try_to_prove,
 )
+from uttt_env.arrays import Array
 from uttt_env.engine.chance import below, random_move
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import list_moves, play, winning_move
 from uttt_env.engine.state import MOVER, NO_MOVE, RESULT, UNDECIDED, copy_state, outcome
 

@@ -8,8 +8,9 @@ import functools
 import numpy as np
 
 from uttt_env import symmetry
+from uttt_env.arrays import Array
 from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, LINES, MEMBERS, SIZE
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import CLOSED, WON, marks
 
 _TERNARY = (MEMBERS @ 3 ** np.arange(9)).astype(np.uint16)

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uttt_env.arrays import Array
 from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE
 from uttt_env.engine.chance import scramble
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import empty_cells, list_moves, play, winning_move
 from uttt_env.engine.state import (
     BOARD_OF,

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import CELLS, NO_MOVE, WIDTH
 
 NODE = np.dtype(

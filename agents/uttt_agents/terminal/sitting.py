@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from uttt_agents.champion.agents import Champion
 from uttt_agents.evaluation.match import rules_for
-from uttt_agents.search.agents import Champion
 from uttt_env import checks
 from uttt_env.agent import Agent
 from uttt_env.engine.chance import below, new_streams

@@ -1,1 +1,1 @@
-"""Learning: MaskablePPO on the environment, and search-guided self-play."""
+"""Learning: a folder for each learner, beside what they share."""

@@ -1,6 +1,5 @@
-"""Networks as `.npz` files without pickles, and the ones that ship in the package."""
+"""Networks as `.npz` files without pickles."""
 
-import functools
 import json
 import zipfile
 from dataclasses import replace
@@ -9,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents.search import network as net
-from uttt_agents.search.network import Network
+from uttt_agents.champion import network as net
+from uttt_agents.champion.network import Network
 from uttt_agents.search.patterns import FEATURES, NETWORK_FEATURES
 from uttt_env import files
-from uttt_env.engine.jit import Array
-from uttt_env.errors import AgentError, FileError
-from uttt_env.rules import PRESETS, Rules
+from uttt_env.arrays import Array
+from uttt_env.errors import FileError
+from uttt_env.rules import Rules
 
 FORMAT, VERSION = "uttt-weights", 2
-SHIPPED = Path(__file__).parent.parent / "weights"
 _LARGEST_UNPACKED = 16_000_000
 
 
@@ -103,14 +101,3 @@ def _checked_weights(arrays: dict[str, Array]) -> dict[str, Array]:
 def same_game(one: Rules, other: Rules) -> bool:
     """Whether one network serves both: it sees from the mover's side, whoever started."""
     return replace(one, starter=other.starter) == other
-
-
-@functools.cache
-def shipped_network(rules: Rules) -> Network:
-    for name, preset in PRESETS.items():
-        if same_game(rules, preset):
-            return load_network(SHIPPED / f"{name}.npz")
-    raise AgentError(
-        f"champion has weights for {', '.join(PRESETS)}, but none for {rules}; "
-        "use mcts, or make some with uttt_agents.training.selfplay.SelfPlayRun"
-    )

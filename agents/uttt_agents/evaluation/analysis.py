@@ -4,13 +4,13 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from uttt_agents.search.puct import Guide, Tuning
+from uttt_agents.champion.generations import CHAMPION
+from uttt_agents.champion.puct import Guide
+from uttt_agents.champion.thinker import Thinker
 from uttt_agents.search.solver import Solver
-from uttt_agents.search.thinker import Thinker
 from uttt_agents.search.tree import ROOT
-from uttt_agents.search.weights import shipped_network
 from uttt_env import checks
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.engine.state import CLOSED
 from uttt_env.errors import AgentError
 from uttt_env.game import Game
@@ -59,10 +59,10 @@ class Analyst:
 
     def __init__(self, rules: Rules) -> None:
         try:
-            network = shipped_network(rules)
+            network = CHAMPION.network(rules)
         except AgentError:  # a preset's network still estimates well, and proofs need none
-            network = shipped_network(Rules())
-        self._thinker = Thinker(Guide(network.tables, network.new_hidden(), Tuning()), rules)
+            network = CHAMPION.network(Rules())
+        self._thinker = Thinker(Guide(network.tables, network.new_hidden(), CHAMPION.tuning), rules)
         self._solver = Solver()
         self._solver.value(rules.empty_state(), time.perf_counter() + 0.001)
 

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 
 LANES = 32  # int16 in a cache line
 ONE = 255  # the hidden layer's 1.0

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from uttt_agents.search.patterns import NETWORK_FEATURES, network_features
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 
 # Inputs in order: each board's features, the same for each board when it is forced, the turn.
 _FIRST_FORCED = 9 * NETWORK_FEATURES

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from uttt_agents.search.network import Network
+from uttt_agents.champion.network import Network
+from uttt_agents.champion.puct import Guide, Tuning, grow
 from uttt_agents.search.patterns import pattern_of
-from uttt_agents.search.puct import Guide, Tuning, grow
 from uttt_agents.search.tree import ROOT, Tree, best_child, children_of, clear, new_tree
+from uttt_env.arrays import Array
 from uttt_env.engine.chance import below, new_streams, random_move, uniform
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import play, winning_move
 from uttt_env.engine.state import CELLS, FORCED, MOVER, NO_MOVE, RESULT, UNDECIDED, copy_state
 

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from uttt_agents.search.puct import Guide, grow
+from uttt_agents.champion.puct import Guide, grow
 from uttt_agents.search.tree import (
     MOST_NODES,
     ROOT,
@@ -14,7 +14,8 @@ from uttt_agents.search.tree import (
     copy_subtree,
     new_tree,
 )
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import play
 from uttt_env.engine.state import LAST_MOVE
 from uttt_env.rules import Rules

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from uttt_agents.training.sparse import Bags
-from uttt_env.engine.jit import Array, kernel
+from uttt_agents.training.champion.sparse import Bags
+from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 
 _UNITS_AT_A_TIME = 64  # their weights and levels then stay in the processor's cache
 

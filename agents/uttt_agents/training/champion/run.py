@@ -12,21 +12,22 @@ from typing import Any
 import numpy as np
 
 from uttt_agents import runs
+from uttt_agents.champion.agents import Champion
+from uttt_agents.champion.network import NARROWEST, WIDEST, Network
+from uttt_agents.champion.weights import load_network, read_arrays, save_checkpoint, save_network
 from uttt_agents.evaluation.match import Match
-from uttt_agents.search.agents import Champion, Mcts
-from uttt_agents.search.examples import play_examples
-from uttt_agents.search.network import NARROWEST, WIDEST, Network
-from uttt_agents.search.weights import load_network, read_arrays, save_checkpoint, save_network
-from uttt_agents.training.starting import random_weights, widened
+from uttt_agents.search.agent import Mcts
+from uttt_agents.training.champion.examples import play_examples
+from uttt_agents.training.champion.starting import random_weights, widened
 from uttt_agents.workers import Workers
 from uttt_env import checks, files
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.rules import Rules, get_rules
 
 with checks.extra("train"):
     from uttt_agents.plots import SCORE_PREFIX, plot_scores
-    from uttt_agents.training.fitting import BATCH, Learner
+    from uttt_agents.training.champion.fitting import BATCH, Learner
     from uttt_agents.training.hardware import checked_device, torch_threads
 
 MODEL, CHECKPOINT, TABLE, PICTURE = "model.npz", "checkpoint.npz", "progress.csv", "strength.png"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_agents.search.network import Tables, evaluate_child, sum_boards
+from uttt_agents.champion.network import Tables, evaluate_child, sum_boards
 from uttt_agents.search.tree import (
     ROOT,
     Tree,
@@ -17,7 +17,8 @@ from uttt_agents.search.tree import (
     has_room,
     try_to_prove,
 )
-from uttt_env.engine.jit import Array, kernel
+from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import list_moves, play, winning_move
 from uttt_env.engine.state import BOARD_OF, MOVER, NO_MOVE, RESULT, UNDECIDED, copy_state, outcome
 

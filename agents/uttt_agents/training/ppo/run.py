@@ -8,7 +8,7 @@ from typing import Any
 
 from uttt_agents import runs
 from uttt_agents.evaluation.evaluate import evaluate
-from uttt_agents.training.ppo_settings import Settings
+from uttt_agents.training.ppo.settings import Settings
 from uttt_env import checks, files
 from uttt_env.errors import FileError
 

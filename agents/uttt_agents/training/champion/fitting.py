@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from uttt_agents.search import network as net
+from uttt_agents.champion import network as net
 from uttt_agents.search.patterns import MARK_COUNTS, network_features, pattern_symmetries
-from uttt_agents.training.layers import CompiledLayers, plain_layers
-from uttt_agents.training.sparse import active_inputs
+from uttt_agents.training.champion.layers import CompiledLayers, plain_layers
+from uttt_agents.training.champion.sparse import active_inputs
 from uttt_env import symmetry
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.engine.state import ANY_BOARD
 
 BATCH = 4096
@@ -35,7 +35,7 @@ def _principal_axes() -> Array:
 
 
 class Learner:
-    """The network of `search.network` in floats, with its optimiser."""
+    """The network of `champion.network` in floats, with its optimiser."""
 
     def __init__(self, weights: dict[str, Array], device: str = "cpu") -> None:
         self.width = weights["turn"].shape[1]

@@ -1,4 +1,4 @@
-"""The searches as agents: `mcts[:N]`, `champion[:N]` and `champion:90ms`."""
+"""The champion as an agent: `champion[:N]`, `champion:90ms` and `FILE.npz`."""
 
 import re
 import time
@@ -7,58 +7,38 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents.search.mcts import mcts_moves
-from uttt_agents.search.network import Network
-from uttt_agents.search.puct import Guide, Tuning, puct_moves
-from uttt_agents.search.thinker import Thinker
+from uttt_agents.champion.generations import CHAMPION, Generation
+from uttt_agents.champion.network import Network
+from uttt_agents.champion.puct import Guide, Tuning, puct_moves
+from uttt_agents.champion.thinker import Thinker
+from uttt_agents.champion.weights import load_network, same_game
+from uttt_agents.search.agent import MOST_STEPS, threads_for
 from uttt_agents.search.tree import new_tree
-from uttt_agents.search.weights import load_network, same_game, shipped_network
 from uttt_env import checks
 from uttt_env.agent import Agent, Batch
-from uttt_env.engine.jit import Array
+from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.rules import Rules
-from uttt_env.threads import core_count, in_parts
+from uttt_env.threads import in_parts
 
-DEFAULT_SIMULATIONS = 1000
 DEFAULT_EXPANSIONS = 5000
-MOST_STEPS = 100_000_000
-_STEPS_WORTH_A_THREAD = 200
-
-
-class Mcts(Agent):
-    """Monte Carlo tree search with `simulations` random rollouts a move."""
-
-    def __init__(self, simulations: int = DEFAULT_SIMULATIONS, threads: int | None = None) -> None:
-        self.simulations = checks.integer("simulations", simulations, 1, MOST_STEPS)
-        self.threads = threads
-        self.name = f"mcts:{simulations}"
-
-    def act(self, batch: Batch) -> Array:
-        actions = np.empty(len(batch), np.int64)
-
-        def search(part: slice) -> None:
-            tree = new_tree(self.simulations)
-            states, streams = batch.states[part], batch.streams[part]
-            mcts_moves(tree, states, streams, self.simulations, actions[part])
-
-        in_parts(search, len(batch), _threads(self.threads, len(batch) * self.simulations))
-        return actions
 
 
 class _NetworkAgent(Agent):
     """An agent with its own network, or else with the shipped one for each game's rules."""
 
+    generation: Generation = CHAMPION
+
     def __init__(self, network: Network | None, tuning: Tuning | None) -> None:
         self.network = network
         self.rules = network.rules if network else None
-        self.tuning = tuning or Tuning()
+        self.tuning = tuning or self.generation.tuning
 
     def prepare(self, rules: Rules) -> None:
         self.guide(rules)
 
     def guide(self, rules: Rules) -> Guide:
-        network = self.network or shipped_network(rules)
+        network = self.network or self.generation.network(rules)
         if not same_game(network.rules, rules):
             raise AgentError(f"{self.name} has weights for {network.rules} rules, not for {rules}")
         return Guide(network.tables, network.new_hidden(), self.tuning)
@@ -77,7 +57,7 @@ class Champion(_NetworkAgent):
         super().__init__(network, tuning)
         self.expansions = checks.integer("expansions", expansions, 1, MOST_STEPS)
         self.threads = threads
-        self.name = f"champion:{expansions}"
+        self.name = f"{self.generation.name}:{expansions}"
 
     def act(self, batch: Batch) -> Array:
         actions = np.empty(len(batch), np.int64)
@@ -86,7 +66,7 @@ class Champion(_NetworkAgent):
             tree, guide = new_tree(self.expansions), self.guide(batch.rules)
             puct_moves(tree, guide, batch.states[part], self.expansions, actions[part])
 
-        in_parts(search, len(batch), _threads(self.threads, len(batch) * self.expansions))
+        in_parts(search, len(batch), threads_for(self.threads, len(batch) * self.expansions))
         return actions
 
 
@@ -100,7 +80,7 @@ class TimedChampion(_NetworkAgent):
     ) -> None:
         super().__init__(network, tuning)
         self.milliseconds = checks.integer("milliseconds", milliseconds, 1, 3_600_000)
-        self.name = f"champion:{milliseconds}ms"
+        self.name = f"{self.generation.name}:{milliseconds}ms"
         self._thinkers: dict[Rules, Thinker] = {}
 
     def prepare(self, rules: Rules) -> None:
@@ -118,18 +98,6 @@ class TimedChampion(_NetworkAgent):
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_thinkers": {}}  # a copy grows a tree of its own
-
-
-def _threads(wanted: int | None, steps: int) -> int:
-    return 1 if steps < _STEPS_WORTH_A_THREAD else wanted or core_count()
-
-
-def mcts_from_name(argument: str | None) -> Agent:
-    if argument is None:
-        return Mcts()
-    if not re.fullmatch("[0-9]{1,12}", argument):
-        raise OptionError(f"mcts takes a number of simulations, as in mcts:1000, not {argument!r}")
-    return Mcts(int(argument))
 
 
 def champion_from_name(argument: str | None, network: Network | None = None) -> Agent:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from uttt_agents.search import network as net
-from uttt_env.engine.jit import Array
+from uttt_agents.champion import network as net
+from uttt_env.arrays import Array
 
 _TWIN_SPREAD = 0.02
 

@@ -1,0 +1,1 @@
+"""`uttt selfplay`: search-guided self-play, which makes the weights of a champion."""

@@ -1,0 +1,1 @@
+"""`uttt train --algorithm ppo`: MaskablePPO against given opponents."""
