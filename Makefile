@@ -12,12 +12,12 @@ install: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-# RLlib pins its own Gymnasium, so it gets its own environment.
+# RLlib pins its own Gymnasium and Tianshou its own filelock, so they get their own environment.
 .venv-extras/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-extras
-	grep -v '^gymnasium==' constraints.txt > .venv-extras/constraints.txt
+	grep -v -e '^gymnasium==' -e '^filelock==' constraints.txt > .venv-extras/constraints.txt
 	$(EXTRAS_BIN)/python -m pip install --quiet --constraint .venv-extras/constraints.txt \
-		--editable ".[train,ray,test]" "ray[rllib]"
+		--editable ".[train,ray,test]" "ray[rllib]" torchrl "tianshou>=2.1" "minari[create,hdf5]"
 	touch $@
 
 demo: install

@@ -4,23 +4,32 @@ import argparse
 import json
 import platform
 import sys
+from functools import partial
 
-from benchmarks import resources, search, steps, training
+from benchmarks import policies, resources, search, steps, training
 from uttt_agents.runs import versions
 from uttt_env.threads import core_count
 
 BENCHMARKS = {
     "steps": steps.steps,
+    "games": steps.both_sides,
+    "game": steps.one_game,
     "threads": steps.threads,
     "simulations": search.simulations,
     "mcts-match": search.mcts_match,
     "latency": search.latency,
-    "training": training.environment_share,
+    "onnx": policies.exported,
+    "isolated": policies.isolated,
+    "elo": training.elo_against_time,
     "memory": resources.memory,
     "startup": resources.startup,
     "champion-match": search.champion_match,
+    "klent": training.one_minute,
+    "klent-super": partial(training.one_minute, "super"),
+    "klent-codingame": partial(training.one_minute, "codingame"),
+    "klent-long": training.ten_minutes,
 }
-SLOW = ["champion-match"]  # runs only when named
+SLOW = ["champion-match", *(name for name in BENCHMARKS if "klent" in name)]  # only when named
 
 
 def main() -> None:

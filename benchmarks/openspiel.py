@@ -13,10 +13,10 @@ from uttt_env.engine.state import ACTION_AT, BOARD_OF, CELL_OF
 GAME = pyspiel.load_game("ultimate_tic_tac_toe")
 
 
-def steps_per_second(steps: int = 20_000, buffer: bool = False) -> float:
-    """Our step's work: a random move, a random reply, and the observation and mask as arrays.
+def steps_per_second(steps: int = 20_000) -> float:
+    """Our step's work: a random move, a random reply, then the observation and the mask.
 
-    With `buffer`, the tensor is copied from an observer's memory and not built from a list.
+    The tensor is copied from an observer's buffer, which is OpenSpiel's fastest route.
     """
     state, draw = GAME.new_initial_state(), random.Random(0).random
     observation = make_observation(GAME)
@@ -26,15 +26,46 @@ def steps_per_second(steps: int = 20_000, buffer: bool = False) -> float:
             while state.current_player() == player:  # a free move takes two actions
                 legal = state.legal_actions()
                 state.apply_action(legal[int(draw() * len(legal))])
-        if buffer:
-            observation.set_from(state, 0)
-            observation.tensor.copy()
-        else:
-            np.array(state.observation_tensor(0), np.float32)
+        observation.set_from(state, 0)
+        observation.tensor.copy()
         np.array(state.legal_actions_mask(0), np.int8)
         if state.is_terminal():
             state = GAME.new_initial_state()
     return steps / (time.perf_counter() - started)
+
+
+def moves_per_second(moves: int = 30_000) -> float:
+    """The work of `Games`: one random move, then the observation and the mask."""
+    state, draw = GAME.new_initial_state(), random.Random(0).random
+    observation = make_observation(GAME)
+    started = time.perf_counter()
+    for _ in range(moves):
+        mover = state.current_player()
+        while state.current_player() == mover:
+            legal = state.legal_actions()
+            state.apply_action(legal[int(draw() * len(legal))])
+        if state.is_terminal():
+            state = GAME.new_initial_state()
+        observation.set_from(state, 0)
+        observation.tensor.copy()
+        np.array(state.legal_actions_mask(), np.int8)
+    return moves / (time.perf_counter() - started)
+
+
+def nodes_per_second(nodes: int = 50_000) -> float:
+    """The work of a search written in Python: copy, list the moves, play, read the result.
+
+    Choosing a board counts as a move of its own here, which is in OpenSpiel's favour.
+    """
+    state, draw = GAME.new_initial_state(), random.Random(0).random
+    started = time.perf_counter()
+    for _ in range(nodes):
+        state = state.clone()
+        legal = state.legal_actions()
+        state.apply_action(legal[int(draw() * len(legal))])
+        if state.is_terminal():
+            state = GAME.new_initial_state()
+    return nodes / (time.perf_counter() - started)
 
 
 def new_bot(simulations: int) -> pyspiel.MCTSBot:

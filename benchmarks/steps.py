@@ -10,7 +10,7 @@ from sb3_contrib.common.maskable.utils import get_action_masks
 
 from benchmarks import openspiel
 from benchmarks.timing import compare
-from uttt_env import sample_legal_actions
+from uttt_env import Game, Games, sample_legal_actions
 from uttt_env.sb3 import make_vec_env
 
 ENV_ID = "uttt_env:UltimateTicTacToe-v0"
@@ -19,7 +19,6 @@ ENV_ID = "uttt_env:UltimateTicTacToe-v0"
 def steps() -> dict[str, float]:
     rates = {
         "OpenSpiel": openspiel.steps_per_second,
-        "OpenSpiel with an observer": lambda: openspiel.steps_per_second(buffer=True),
         "vector": vector,
         "single": single,
         "SB3": sb3,
@@ -27,11 +26,19 @@ def steps() -> dict[str, float]:
     return compare("steps/s", rates)
 
 
+def both_sides() -> dict[str, float]:
+    return compare("moves/s", {"OpenSpiel": openspiel.moves_per_second, "Games": many_games})
+
+
+def one_game() -> dict[str, float]:
+    return compare("moves/s", {"OpenSpiel": openspiel.nodes_per_second, "Game": copied_games})
+
+
 def threads() -> dict[str, float]:
     results = {}
-    for games in 16_384, 131_072:
+    for count in 16_384, 131_072:
         rates = {
-            f"{n} thread(s), {games:,} games": partial(vector, games, 4_000_000 // games, threads=n)
+            f"{n} thread(s), {count:,} games": partial(vector, count, 4_000_000 // count, threads=n)
             for n in (1, 2)
         }
         results |= compare("steps/s", rates)
@@ -78,3 +85,29 @@ def sb3(games: int = 1024, batches: int = 300) -> float:
         seconds += time.perf_counter() - started
         actions = sample_legal_actions(masks, rng)
     return games * batches / seconds
+
+
+def many_games(count: int = 1024, batches: int = 2000) -> float:
+    """Time inside `play`, `restart` and `observe`, with fresh arrays."""
+    games, rng, seconds = Games(count, seed=0), np.random.default_rng(0), 0.0
+    _, masks = games.observe()
+    for _ in range(batches):
+        actions = sample_legal_actions(masks, rng)
+        started = time.perf_counter()
+        games.restart(games.play(actions)[1])
+        _, masks = games.observe()
+        seconds += time.perf_counter() - started
+    return count * batches / seconds
+
+
+def copied_games(nodes: int = 50_000) -> float:
+    """Copy, list the moves, play and read the result, as a search written in Python does."""
+    game, draw = Game(), random.Random(0).random
+    started = time.perf_counter()
+    for _ in range(nodes):
+        game = game.copy()
+        legal = game.legal_moves()
+        game.play(legal[int(draw() * len(legal))])
+        if game.result:
+            game = Game()
+    return nodes / (time.perf_counter() - started)

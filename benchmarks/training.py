@@ -1,34 +1,89 @@
-"""Where the time of `uttt train` goes."""
+"""Strength for training time."""
 
+import os
+import shutil
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from uttt_agents.training.ppo.run import PpoRun
-from uttt_agents.training.ppo.settings import Settings
+import numpy as np
+import torch
+
+from uttt_agents import evaluate, exam, rate, train
+from uttt_agents.plots import Band, plot_bands
+from uttt_agents.runs import RunFolder
+from uttt_agents.training.klent.network import MoveNetwork
+
+PICTURE = Path("runs/elo-against-time.png")
+LEARNERS: dict[str, dict[str, Any]] = {
+    "PPO": {},
+    "PPO with self": {"opponent": "self"},
+    "klent": {"algorithm": "klent"},
+}
+SEEDS = 101, 102, 103  # no setting was tuned on these
 
 
-def environment_share(steps: int = 500_000) -> dict[str, float]:
-    """The share spent stepping the games and fetching their masks, with the default settings."""
-    inside = 0.0
+def elo_against_time(minutes: float = 1) -> dict[str, Any]:
+    """One run of each learner on two threads, with every checkpoint rated afterwards."""
+    bands = {name: _rated_run(minutes, options) for name, options in LEARNERS.items()}
+    title = "Strength for training time on two cores, with 95 % intervals"
+    plot_bands(PICTURE, {"Elo above random play": bands}, "seconds of training", title)
+    return {f"{name}, Elo": band.values[-1] for name, band in bands.items()} | {
+        "plot": str(PICTURE)
+    }
 
-    def timed(method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*args: Any, **kwargs: Any) -> Any:
-            nonlocal inside
-            started = time.perf_counter()
-            result = method(*args, **kwargs)
-            inside += time.perf_counter() - started
-            return result
 
-        return call
+def one_minute(rules: str = "standard") -> dict[str, Any]:
+    runs = [_klent(1, seed, rules) for seed in SEEDS]
+    each = {f"{key}, by seed": " ".join(f"{run[key]:.4g}" for run in runs) for key in runs[0]}
+    return {f"{key}, median": median(run[key] for run in runs) for key in runs[0]} | each
 
+
+def ten_minutes() -> dict[str, float]:
+    return _klent(10, SEEDS[0], "standard")
+
+
+def _klent(minutes: float, seed: int, rules: str) -> dict[str, float]:
+    """The whole command, in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
-        run = PpoRun.start(Path(folder), Settings(steps=steps))
-        env = run.model.env.unwrapped
-        env.step_wait, env.env_method = timed(env.step_wait), timed(env.env_method)
+        options = f"--algorithm klent --threads 2 --minutes {minutes} --seed {seed} --rules {rules}"
+        command = [sys.executable, "-m", "uttt_agents", "train", *options.split(), "--out", folder]
         started = time.perf_counter()
-        run.learn()
-        seconds = time.perf_counter() - started
-    return {"steps/s": run.model.num_timesteps / seconds, "environment, %": 100 * inside / seconds}
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise subprocess.CalledProcessError(status, command)
+        return {
+            "start to exit, s": time.perf_counter() - started,
+            "peak memory, MB": usage.ru_maxrss / 1000,
+            "million moves": RunFolder(folder).read_history()[-1]["steps"] / 1e6,
+            **{name: evaluate(folder, name).score for name in ("cpu", "mcts:100", "champion:1")},
+            "exam": exam(folder).accuracy,
+        }
+
+
+def _rated_run(minutes: float, options: dict[str, Any]) -> Band:
+    with tempfile.TemporaryDirectory() as folder:
+        run, copies = Path(folder, "run"), {}
+        checkpoint = run / ("checkpoint.npz" if "algorithm" in options else "model.zip")
+
+        def keep(row: dict[str, Any]) -> None:
+            copy = Path(folder, f"{row['steps']}{checkpoint.suffix}")
+            copies[60 * row["minutes"]] = shutil.copy(checkpoint, copy)
+
+        train(run, minutes=minutes, threads=2, seed=SEEDS[0], on_row=keep, **options)
+        places = [rate(_player(Path(copy))) for copy in copies.values()]
+    rows = [(place.elo, *place.match_interval) for place in places]
+    return Band(np.array([*copies]), *np.array(rows).T)
+
+
+def _player(checkpoint: Path) -> Any:
+    if checkpoint.suffix == ".zip":
+        return checkpoint
+    network, arrays = MoveNetwork(), np.load(checkpoint)
+    network.load_state_dict({n: torch.tensor(arrays[f"network.{n}"]) for n in network.state_dict()})
+    return network

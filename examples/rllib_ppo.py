@@ -1,6 +1,7 @@
 """RLlib's PPO with action masking on the "dict" observation.
 
-Needs `pip install "ray[rllib]"`. With --address, the env runners spread over that Ray cluster.
+Needs `pip install "ray[rllib]"`. The env runners spread over a Ray cluster that is running:
+this script starts none, because a new head asks cloud metadata addresses who it is.
 """
 
 import argparse
@@ -47,12 +48,14 @@ def make_env(options):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--address", help="of a running Ray cluster; by default one starts here")
+parser.add_argument("--address", required=True, help="of a running Ray cluster")
 parser.add_argument("--runners", type=int, default=1)
 parser.add_argument("--iterations", type=int, default=30)
 arguments = parser.parse_args()
+if arguments.address in ("", "local"):
+    parser.error("--address needs a running cluster")
 
-ray.init(arguments.address, include_dashboard=False)
+ray.init(arguments.address)
 register_env("uttt", make_env)
 config = (
     PPOConfig()
@@ -73,7 +76,7 @@ nodes = algorithm.env_runner_group.foreach_env_runner(
     lambda _: ray.get_runtime_context().get_node_id(), local_env_runner=False
 )
 print(f"seed {SEED}, {speed:,.0f} steps/s, env runners on {len(set(nodes))} node(s)")
-module = algorithm.learner_group._learner.module["default_policy"]
+module = algorithm.get_module()
 
 
 def greedy(observation, mask):

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from uttt_agents.cli.app import run
 
 os.environ["OMP_NUM_THREADS"] = "1"  # the tests already run side by side
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # before any test imports onnxruntime
 
 settings.register_profile(
     "seeded",

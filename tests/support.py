@@ -1,7 +1,6 @@
 """What several test files need."""
 
 import random
-import re
 import subprocess
 import sys
 import time
@@ -68,10 +67,6 @@ def assert_same(ours, theirs):
         assert ours == theirs
 
 
-def without_colour(text):
-    return re.sub(r"\x1b\[[0-9;]*m", "", text)
-
-
 def python(*arguments, **options):
     """The standard output of a Python process that must succeed."""
     command = [sys.executable, *map(str, arguments)]
@@ -85,3 +80,19 @@ def wait_until(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
+
+
+def still_running():
+    def alive(pid):
+        state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, check=False)
+        return state.stdout.strip()[:1] not in (b"", b"Z")
+
+    return [path.stem for path in Path().glob("*.pid") if alive(path.stem)]
+
+
+def simulated_pairs(rng, score, pairs):
+    """Paired games with that expected score, with draws, and with openings that favour a seat."""
+    room = min(score, 1 - score)
+    expected = score + 0.5 * room * rng.uniform(-1, 1, (pairs, 1)) * [1, -1]
+    drawn, luck = 0.4 * room, rng.random((pairs, 2))
+    return np.where(luck < drawn, 0.5, luck < drawn / 2 + expected).mean(axis=1)

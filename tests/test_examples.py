@@ -37,6 +37,22 @@ def test_examples_that_learn(name):
     assert score_in(python(EXAMPLES / name, 150_000)) > 0.62
 
 
+def test_one_network_learns_both_sides():
+    pytest.importorskip("sb3_contrib")
+    assert score_in(python(EXAMPLES / "two_sided_selfplay.py", 50)) > 0.58
+
+
+def test_a_batched_search_beats_the_network_that_guides_it():
+    assert score_in(python(EXAMPLES / "batched_search.py", "champion:1", 24)) > 0.6
+
+
+@pytest.mark.parametrize("name", ["two_sided_selfplay.py", "batched_search.py"])
+def test_examples_of_games_are_short_and_public(name):
+    source = (EXAMPLES / name).read_text()
+    assert len(source.splitlines()) < 100
+    assert re.findall(r"uttt_\w+\.\w+", source) == []
+
+
 def test_a_custom_network_from_another_script_is_an_agent(uttt):
     pytest.importorskip("sb3_contrib")
     score = score_in(python(EXAMPLES / "custom_training.py", 2000))

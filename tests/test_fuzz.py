@@ -2,17 +2,19 @@
 
 import contextlib
 import json
+import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from support import FIXTURES, random_game
 from uttt_agents.champion.weights import load_network
 from uttt_agents.codingame.serve import serve
 from uttt_env import Game, Record, Rules, UtttError, make_agent
-from uttt_env.notation import NOTATIONS, read_moves
+from uttt_env.move_text.words import NOTATIONS
+from uttt_env.notation import read_moves
 
 SAVE = (FIXTURES / "game-v1.json").read_bytes()
 TEXT = st.text() | st.text("0123456789 -,#\n()[]{}x\ufeff\u0663")
@@ -63,9 +65,22 @@ def test_positions(text):
 
 @settings(max_examples=400)
 @given(TEXT, st.sampled_from(NOTATIONS))
+@example("2 2 2 2", "typed")
 def test_moves(text, notation):
     with contextlib.suppress(UtttError):
         assert read_moves(text, Game(), notation)[0].moves
+
+
+@settings(max_examples=400)
+@given(
+    mutated(b"move;player;row;col\n1;X;4;4\n2;O;3;3\n")
+    | mutated(b"1. 4 4\n2) (3, 3)\n")
+    | mutated(b'{"moves": [{"row": 4, "col": 4}, {"row": 3, "col": 3}]}')
+)
+@example(b"row,col\n4,4")
+def test_tables_and_lists(data):
+    with contextlib.suppress(UtttError):
+        assert read_moves(data.decode("latin"), Game(), "codingame")[0].moves
 
 
 @settings(max_examples=300)
@@ -112,7 +127,7 @@ def test_models(data):
 @settings(max_examples=60)
 @given(data=st.data(), name=st.sampled_from(["tournament.json", "games/0-1-0000000.json"]))
 def test_tournament_folders(uttt, data, name, monkeypatch):
-    monkeypatch.setattr("uttt_agents.cli.ratings._plot", lambda *_: None)
+    monkeypatch.setattr("uttt_agents.evaluation.tournament._plot", lambda *_: None)
     arguments = "tournament", "cpu", "random", "--games", 2, "--out", "event"
     uttt(*arguments, "--overwrite")
     path = Path("event", name)
@@ -121,14 +136,26 @@ def test_tournament_folders(uttt, data, name, monkeypatch):
 
 
 @settings(max_examples=300)
-@given(st.sampled_from(["", "mcts:", "champion:", "~"]), st.text(), st.sampled_from(["", ".npz"]))
+@given(
+    st.sampled_from(["", "mcts:", "champion:", "~", "noisy:", "sample:"]),
+    st.text() | st.integers(-3, 99).map(str),
+    st.sampled_from(["", ".npz", ".py:f"]),
+)
+@example("mcts:", "7", "")
 def test_agent_names(prefix, text, suffix):
-    with contextlib.suppress(UtttError):
-        assert make_agent(prefix + text + suffix).name == prefix + text + suffix
+    name = prefix + text + suffix
+    try:
+        assert make_agent(name).name == name
+    except UtttError:
+        assert not re.fullmatch("(mcts|champion):[1-9][0-9]?", name)
 
 
 @settings(max_examples=200)
 @given(st.lists(TEXT | st.sampled_from(["-1 -1", "4 4", "0", "1", "81"])))
 def test_a_referees_lines(lines):
+    """Whatever follows a good first turn, that turn is answered and nothing else is."""
+    first_turn = ["4 4", "8", "3 3", "3 4", "3 5", "4 3", "4 5", "5 3", "5 4", "5 5"]
+    answers = []
     with contextlib.suppress(UtttError):
-        assert all(len(answer) == 3 for answer in serve(make_agent("cpu"), Rules(), lines))
+        answers.extend(serve(make_agent("cpu"), Rules(), first_turn + lines))
+    assert answers == ["3 3"]

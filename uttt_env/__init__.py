@@ -1,26 +1,32 @@
-"""Ultimate Tic-Tac-Toe: the game and its environments. Importing this never imports torch."""
+"""Ultimate Tic-Tac-Toe: the game and its environments. Importing this does not import torch."""
 
 import importlib
 from types import ModuleType
 
 import gymnasium
 
-from uttt_env.agent import Agent, Batch
+from uttt_env.agent import Agent, Batch, Opinion
 from uttt_env.env import UltimateTicTacToeEnv
 from uttt_env.errors import (
     AgentError,
+    ClusterError,
+    DivergedError,
     FileError,
+    ForfeitError,
     GameOverError,
     IllegalMoveError,
     InvalidActionError,
+    MissingExtraError,
     NotationError,
     OptionError,
     UtttError,
+    UtttWarning,
 )
 from uttt_env.game import Game
-from uttt_env.opponents import make_agent
+from uttt_env.games import Games
+from uttt_env.opponents import AgentLike, make_agent
 from uttt_env.record import Record
-from uttt_env.rules import PRESETS, Rules
+from uttt_env.rules import PRESETS, Player, Result, Rules
 from uttt_env.sampling import sample_legal_actions
 from uttt_env.symmetry import transform_actions, transform_masks, transform_observations
 from uttt_env.vector import UltimateTicTacToeVectorEnv
@@ -29,19 +35,29 @@ __all__ = [
     "PRESETS",
     "Agent",
     "AgentError",
+    "AgentLike",
     "Batch",
+    "ClusterError",
+    "DivergedError",
     "FileError",
+    "ForfeitError",
     "Game",
     "GameOverError",
+    "Games",
     "IllegalMoveError",
     "InvalidActionError",
+    "MissingExtraError",
     "NotationError",
+    "Opinion",
     "OptionError",
+    "Player",
     "Record",
+    "Result",
     "Rules",
     "UltimateTicTacToeEnv",
     "UltimateTicTacToeVectorEnv",
     "UtttError",
+    "UtttWarning",
     "make_agent",
     "sample_legal_actions",
     "transform_actions",

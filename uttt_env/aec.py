@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from uttt_env import checks
 from uttt_env.arrays import Array
-from uttt_env.engine.chance import deal, new_streams
+from uttt_env.engine.chance import deal, new_streams, random_move
 from uttt_env.engine.observe import PLANES, observe
 from uttt_env.engine.state import CELLS, new_states
 from uttt_env.game import Game
@@ -21,6 +21,7 @@ with checks.extra("pettingzoo"):
     from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
 AGENTS = ("player_0", "player_1")
+_OPTIONS = "rules", "render_mode", "random_opening", "illegal_move"
 
 
 def env(
@@ -28,8 +29,11 @@ def env(
     render_mode: str | None = None,
     random_opening: int = 0,
     illegal_move: str = "lose",
+    **unknown: object,
 ) -> Any:
     """The environment, wrapped so that calls out of order get a clear error."""
+    for name in unknown:
+        checks.choice("environment option", name, _OPTIONS)
     options = Options.checked(
         rules=rules,
         render_mode=render_mode,
@@ -77,8 +81,8 @@ class UltimateTicTacToeAECEnv(AECEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         rules = self._options.rules
-        known = {key: value for key, value in (options or {}).items() if key == "position"}
-        start = parse_start(known, rules)  # PettingZoo requires that other options be ignored
+        position = (options or {}).get("position")  # PettingZoo has other options ignored
+        start = None if position is None else parse_start(position, rules)
         if seed is not None:
             self._stream = new_streams(1, checks.integer("seed", seed, 0))[0]
         self._game = self._deal() if start is None else Game.from_state(start, rules)
@@ -98,11 +102,15 @@ class UltimateTicTacToeAECEnv(AECEnv):  # type: ignore[misc]
 
     def step(self, action: int | None) -> None:
         mover = self.agent_selection
-        if self.terminations[mover]:
+        if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
             return
         move = checks.action(action)
-        if self._options.illegal_move == "raise" or move in self._game.legal_moves():
+        legal = move in self._game.legal_moves()
+        if self._options.illegal_move == "random":
+            self.infos[mover]["illegal_move"] = not legal
+            self._game.play(move if legal else random_move(self._game.state, self._stream))
+        elif legal or self._options.illegal_move == "raise":
             self._game.play(move)
         else:
             self._game.forfeit("illegal move")

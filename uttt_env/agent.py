@@ -1,20 +1,23 @@
 """The agent protocol: a batch of positions in, one action each out."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import new_streams
-from uttt_env.engine.observe import FEATURES, observe_movers
-from uttt_env.engine.state import CELLS, NO_MOVE, WIDTH
-from uttt_env.errors import AgentError, GameOverError, OptionError
+from uttt_env.engine.state import CELLS, NO_MOVE, RESULT
+from uttt_env.errors import AgentError, ForfeitError, GameOverError, OptionError, UtttWarning
 from uttt_env.game import Game
-from uttt_env.rules import Rules
-from uttt_env.spaces import Observation, observation_kind, present
+from uttt_env.games import Games
+from uttt_env.position import checked_states
+from uttt_env.rules import Rules, get_rules, same_game
+from uttt_env.spaces import Observation, observe_rows
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Batch:
     """Positions in which an agent is to move.
 
     Attributes:
-        states: The engine's rows, (n, 32) int16.
+        states: The engine's rows, (n, 32) int16, whose layout is opaque.
         streams: Each game's random state, (n, 1) uint64, fresh on every move. An agent that
             takes its randomness from here is reproducible from the caller's seed.
     """
@@ -32,27 +35,52 @@ class Batch:
     streams: Array
 
     def __post_init__(self) -> None:
-        count = len(self.states)
-        if (self.states.shape, self.streams.shape) != ((count, WIDTH), (count, 1)):
-            raise OptionError(f"a batch needs states (n, {WIDTH}) and streams (n, 1)")
+        rules = get_rules(self.rules)
+        states, streams = checked_states(self.states, rules), np.asarray(self.streams)
+        if streams.shape != (len(states), 1) or streams.dtype.kind not in "iu":
+            raise OptionError(f"a batch of {len(states)} needs uint64 streams ({len(states)}, 1)")
+        if np.count_nonzero(states[:, RESULT]):
+            finished = np.flatnonzero(states[:, RESULT])[0]
+            raise GameOverError(f"game {finished} is over, so there is no move to choose")
+        vars(self).update(
+            rules=rules, states=states, streams=np.require(streams, np.uint64, ["C", "W"])
+        )
+
+    @classmethod
+    def of(cls, games: Game | Games, seed: int = 0) -> "Batch":
+        """The position of one game with luck from `seed`, or those of `Games` with their own."""
+        if isinstance(games, Games):
+            return cls(games.rules, games.states, games.draw_streams())
+        if games.result:
+            raise GameOverError("the game is over, so there is no move to choose")
+        streams = new_streams(1, checks.integer("seed", seed, 0), len(games.moves))
+        return cls(games.rules, games.state[None], streams)
 
     def __len__(self) -> int:
         return len(self.states)
 
     def observe(self, kind: str = "planes") -> tuple[Observation, Array]:
         """Observations from the mover's side, and boolean masks (n, 81)."""
-        features = np.empty((len(self), FEATURES), np.int8)
-        masks = np.empty((len(self), CELLS), np.int8)
-        observe_movers(self.states, features, masks)
-        return present(observation_kind(kind), features, masks), masks.view(np.bool_)
+        return observe_rows(self.states, kind)
 
     def games(self) -> list[Game]:
         """Each position as a Game to look ahead in."""
         return [Game.from_state(state, self.rules) for state in self.states]
 
+    def as_games(self) -> Games:
+        """All positions as one `Games`, to look ahead in all at once."""
+        return Games.from_states(self.states, self.rules, seed=int(self.streams.sum()))
+
     def generators(self) -> list[np.random.Generator]:
         """A NumPy generator for each game, seeded by its stream."""
         return [np.random.default_rng(stream) for stream in self.streams]
+
+
+class Opinion(NamedTuple):
+    """What an agent thinks of a batch."""
+
+    probabilities: Array  # (n, 81), 0 for an illegal move
+    values: Array | None = None  # (n,), for the side to move: -1 is a loss and 1 a win
 
 
 class Agent(ABC):
@@ -63,11 +91,15 @@ class Agent(ABC):
         rules: The rules that it was made for, used where the caller names none.
         one_game_at_a_time: Whether matches should give it batches of one, as clocks need.
         takes_openings: Whether it can join a game that is under way.
+        can_forfeit: Whether its faults only lose it the game, even as the opponent.
+        caveats: Why its results may mislead. Reports repeat them.
     """
 
     rules: Rules | None = None
     one_game_at_a_time = False
     takes_openings = True
+    can_forfeit = False
+    caveats: Sequence[str] = ()
 
     @property
     def name(self) -> str:
@@ -81,6 +113,14 @@ class Agent(ABC):
     def act(self, batch: Batch) -> Array | Sequence[int]:
         """One legal action for each position of the batch."""
 
+    def opinion(self, batch: Batch) -> Opinion:
+        """Optional: move probabilities and values, for `sample:`, `legal:` and `--explain`."""
+        raise no_opinion(self)
+
+    @property
+    def has_opinion(self) -> bool:
+        return type(self).opinion is not Agent.opinion
+
     def prepare(self, rules: Rules) -> None:  # noqa: B027
         """Called before play, to load what `rules` need or to refuse them."""
 
@@ -89,33 +129,104 @@ class Agent(ABC):
 
     def choose(self, game: Game, seed: int = 0) -> int:
         """This agent's move in one game."""
-        if game.result:
-            raise GameOverError("the game is over, so there is no move to choose")
-        streams = new_streams(1, checks.integer("seed", seed, 0), len(game.moves))
-        action = int(ask(self, game.rules, game.state[None], streams)[0])
-        if action not in game.legal_moves():
-            raise illegal_answer(self, action, game)
-        return action
+        return int(_choose(self, Batch.of(game, seed))[0])
+
+    def choose_each(self, games: Games) -> Array:
+        """This agent's move in each of `games`, none of which may be over."""
+        return _choose(self, Batch.of(games)) if len(games) else np.empty(0, np.int64)
+
+
+def prepare(agent: Agent, rules: Rules) -> None:
+    """`agent.prepare`, noted so that `choose` need not call it again for every move."""
+    agent.prepare(rules)
+    vars(agent)["_prepared_for"] = rules
 
 
 def ask(agent: Agent, rules: Rules, states: Array, streams: Array) -> Array:
     """The agent's answers as (n,) int64, legal or not. `streams` move on; `states` stay."""
     streams += np.uint64(0xD1B54A32D192ED03)  # so that an agent which only reads them sees new ones
-    answer = agent.act(Batch(rules, states.copy(), streams))
+    return checked_answers(agent, Batch(rules, states.copy(), streams))
+
+
+def checked_answers(agent: Agent, batch: Batch) -> Array:
+    answer = agent.act(batch)
     try:
         actions = np.asarray(answer)
-    except ValueError:
+    except (ValueError, TypeError):
         actions = np.array(NO_MOVE)
-    if actions.shape != (len(states),) or actions.dtype.kind not in "iu":
+    if actions.shape != (len(batch),) or actions.dtype.kind not in "iu":
         raise AgentError(
-            f"agent {agent.name!r} must answer {len(states)} position(s) with as many integers, "
+            f"agent {agent.name!r} must answer {len(batch)} position(s) with as many integers, "
             f"not {actions.dtype} of shape {actions.shape}"
         )
-    return np.ascontiguousarray(actions, np.int64)
+    if isinstance(answer, list | tuple) and None in map(checks.as_int, answer):
+        raise AgentError(f"agent {agent.name!r} answered with a bool, not an integer action")
+    return np.array(actions, np.int64)
+
+
+def checked_opinion(agent: Agent, batch: Batch) -> Opinion:
+    """The agent's opinion, with probabilities that add up to 1 over the legal moves."""
+    masks, said = batch.observe()[1], agent.opinion(batch)
+    given, values = said if isinstance(said, tuple) and len(said) == 2 else (said, None)
+    probabilities = np.asarray(given, np.float64)
+    if probabilities.shape != masks.shape or (values is not None and np.size(values) != len(batch)):
+        raise AgentError(
+            f"agent {agent.name!r} must give probabilities of shape {masks.shape} "
+            f"and values of shape ({len(batch)},) or None"
+        )
+    probabilities = np.where(masks, probabilities, 0)
+    totals = probabilities.sum(axis=1, keepdims=True)
+    values = None if values is None else np.asarray(values, np.float64).reshape(len(batch))
+    finite = np.isfinite(totals).all() and (values is None or np.isfinite(values).all())
+    if not (finite and totals.all() and (probabilities >= 0).all()):
+        raise AgentError(
+            f"agent {agent.name!r} gave an opinion that is negative, not finite, "
+            "or 0 for every legal move"
+        )
+    return Opinion(probabilities / totals, values)
+
+
+def caveats_of(agent: Agent, rules: Rules) -> list[str]:
+    """What a reader of this agent's results under `rules` has to know."""
+    caveats = list(agent.caveats)
+    if isinstance(agent.rules, Rules) and not same_game(agent.rules, rules):
+        caveats.append(f"was made for {agent.rules} rules, but plays under {rules}")
+    return [f"{agent.name} {caveat}" for caveat in caveats]
+
+
+def warn_of_caveats(agent: Agent, rules: Rules) -> None:
+    for caveat in caveats_of(agent, rules):
+        warnings.warn(caveat, UtttWarning, stacklevel=2)
+
+
+def with_opinion(agent: Agent) -> Agent:
+    """`agent`, which has to have an opinion."""
+    if not agent.has_opinion:
+        raise no_opinion(agent)
+    return agent
+
+
+def no_opinion(agent: Agent) -> AgentError:
+    return AgentError(
+        f"agent {agent.name!r} gives no move probabilities; "
+        "networks, the searches and an Agent with an `opinion` method do"
+    )
 
 
 def illegal_answer(agent: Agent, action: int, game: Game) -> AgentError:
-    return AgentError(
-        f"opponent {agent.name!r} answered with the illegal move {action}; "
+    return (ForfeitError if agent.can_forfeit else AgentError)(
+        f"agent {agent.name!r} answered with the illegal move {action}; "
         f"the legal moves were {game.legal_moves()}"
     )
+
+
+def _choose(agent: Agent, batch: Batch) -> Array:
+    if vars(agent).get("_prepared_for") != batch.rules:
+        prepare(agent, batch.rules)
+    actions = ask(agent, batch.rules, batch.states, batch.streams)
+    masks, in_range = batch.observe()[1], (actions >= 0) & (actions < CELLS)
+    legal = in_range & masks[np.arange(len(batch)), actions % CELLS]
+    if not legal.all():
+        bad = legal.argmin()
+        raise illegal_answer(agent, actions[bad], Game.from_state(batch.states[bad], batch.rules))
+    return actions

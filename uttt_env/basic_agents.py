@@ -1,20 +1,29 @@
 """The baselines, and adapters that make an agent of a function or a Stable-Baselines3 model."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, SupportsIndex
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
+from gymnasium import spaces
 
 from uttt_env import checks
-from uttt_env.agent import Agent, Batch
+from uttt_env.agent import Agent, Batch, Opinion, no_opinion
 from uttt_env.arrays import Array
 from uttt_env.engine import baselines
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.spaces import OBSERVATION_KINDS, ObservationKind, observation_space, pick, rules_of
+from uttt_env.threads import lock_for
+
+if TYPE_CHECKING:
+    from uttt_env.torch_agent import TorchAgent
 
 Policy = Callable[[Any, Array], SupportsIndex]
+NORMALISED = (
+    "was trained under VecNormalize, but gets raw observations; "
+    "load it with that environment in Python, and pass the live model"
+)
 
 
 class Baseline(Agent):
@@ -58,6 +67,9 @@ class FunctionAgent(Agent):
         self.name = getattr(policy, "__name__", type(policy).__name__)
         self.policy = policy
         self.observation = observation
+        if not takes(policy, 2):
+            taken = inspect.signature(policy)
+            raise AgentError(f"agent {self.name!r} must take (observation, mask), not {taken}")
 
     def act(self, batch: Batch) -> list[int]:
         observations, masks = batch.observe(self.observation)
@@ -74,26 +86,102 @@ class FunctionAgent(Agent):
 class ModelAgent(Agent):
     """Plays an SB3 model's most likely move, with one forward pass for the whole batch."""
 
+    _normaliser: Any = None  # the VecNormalize that a live model trains under
+
     def __init__(self, model: Any, name: str | None = None) -> None:
         self.name = name or type(model).__name__
         self.model = model
         self.observation = self._observation_kind()
         self._takes_masks = "action_masks" in inspect.signature(model.predict).parameters
-        self.rules = rules_of(model.action_space)
+        # `load(env=...)` keeps the saved action space, so the environment knows better.
+        spaces_known = (
+            getattr(getattr(model, "env", None), "action_space", None),
+            model.action_space,
+        )
+        self.rules = next(filter(None, map(rules_of, spaces_known)), None)
+        normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
+        self._normaliser = normaliser if normaliser and normaliser.norm_obs else None
+        self.caveats = list(self._find_caveats())
 
     def act(self, batch: Batch) -> Array:
         observations, masks = batch.observe(self.observation)
+        if self._normaliser:
+            observations = self._normaliser.normalize_obs(observations)
         masking = {"action_masks": masks} if self._takes_masks else {}
-        return np.asarray(self.model.predict(observations, deterministic=True, **masking)[0])
+        with lock_for(self._policy):  # it keeps the last batch's distribution in itself
+            return np.asarray(self.model.predict(observations, deterministic=True, **masking)[0])
+
+    def opinion(self, batch: Batch) -> Opinion:
+        with lock_for(self._policy):
+            return self.as_network().opinion(batch)
+
+    @property
+    def has_opinion(self) -> bool:
+        return hasattr(self._policy, "extract_features") and not self._is_recurrent
+
+    def as_network(self) -> "TorchAgent":
+        """The same network, which plays its likeliest legal move."""
+        if not self.has_opinion:
+            raise no_opinion(self)
+        from uttt_env.sb3_network import Sb3Network
+        from uttt_env.torch_agent import TorchAgent
+
+        return TorchAgent(Sb3Network(self._policy, self.observation, self._normaliser), self.name)
+
+    @property
+    def _policy(self) -> Any:
+        return getattr(self.model, "policy", self.model)
+
+    @property
+    def _is_recurrent(self) -> bool:
+        return hasattr(self._policy, "lstm_actor")
 
     def _observation_kind(self) -> ObservationKind:
         space = getattr(self.model, "observation_space", None)
         if space is not None and getattr(self.model.action_space, "n", None) == CELLS:
             for kind in OBSERVATION_KINDS:
-                ours = observation_space(kind)
-                if space == ours or (kind != "dict" and space.shape == ours.shape):
+                if _shapes(space) == _shapes(observation_space(kind)):
                     return kind
         raise AgentError(
             f"model {self.name!r} was not trained on this environment: it needs 81 actions "
-            f"and a planes, flat or dict observation, but observes {space}"
+            f"and one of its forms of observation, but observes {space}"
         )
+
+    def _find_caveats(self) -> Iterator[str]:
+        space = self.model.observation_space
+        parts = space.values() if isinstance(space, spaces.Dict) else [space]
+        for box in (part for part in parts if isinstance(part, spaces.Box)):
+            if (box.low != 0).any() or (box.high != 1).any():
+                yield (
+                    f"was trained on observations from {box.low.min():g} to {box.high.max():g}, "
+                    "but gets 0 and 1; if a wrapper changed them, do the same in a function"
+                )
+        if self._normaliser is None and was_normalised(vars(self.model)):
+            yield NORMALISED
+        if self._is_recurrent:
+            yield "is recurrent, but plays every move from an empty memory"
+
+
+def was_normalised(model_fields: Mapping[str, Any]) -> bool:
+    """Whether VecNormalize changed what a model last saw, and not only its rewards."""
+    raw, seen = model_fields.get("_last_original_obs"), model_fields.get("_last_obs")
+    if isinstance(raw, dict) and isinstance(seen, dict):
+        return any(not np.array_equal(raw[key], seen[key]) for key in raw)
+    return raw is not None and not np.array_equal(raw, seen)  # type: ignore[arg-type]
+
+
+def takes(function: Callable[..., Any], count: int) -> bool:
+    """Whether `function` can be called with that many arguments, as far as can be told."""
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in without a signature
+        pass
+    return True
+
+
+def _shapes(space: spaces.Space[Any]) -> object:
+    if isinstance(space, spaces.Dict):
+        return {key: part.shape for key, part in space.items()}
+    return space.shape

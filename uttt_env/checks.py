@@ -1,6 +1,7 @@
 """Validation of what callers pass in, with errors that name the valid choices."""
 
 import contextlib
+import numbers
 import operator
 import reprlib
 from collections.abc import Collection, Iterator
@@ -9,10 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from uttt_env.errors import InvalidActionError, MissingExtraError, OptionError
+from uttt_env.errors import InvalidActionError, MissingExtraError, NotationError, OptionError
 
 Choice = TypeVar("Choice")
-_BOOLS = bool, np.bool_
 
 
 def choice(name: str, value: object, choices: Collection[Choice]) -> Choice:
@@ -32,9 +32,11 @@ def integer(name: str, value: object, lowest: int, highest: int | None = None) -
 
 
 def number(name: str, value: float, lowest: float, highest: float) -> float:
-    if not lowest <= value <= highest:  # also refuses NaN
-        raise OptionError(f"{name} must be from {lowest:g} to {highest:g}, not {value}")
-    return value
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and lowest <= value <= highest):  # also refuses NaN
+        shown = value if is_number else reprlib.repr(value)
+        raise OptionError(f"{name} must be from {lowest:g} to {highest:g}, not {shown}")
+    return float(value)
 
 
 def action(value: object) -> int:
@@ -55,19 +57,30 @@ def actions(values: Any, count: int) -> NDArray[np.int64]:
     array = np.asarray(values)
     if array.shape != (count,):
         raise InvalidActionError(f"actions must have shape ({count},), not {array.shape}")
-    if array.dtype.kind not in "iu":
+    if array.dtype.kind not in "iu" and count:
         raise InvalidActionError(f"actions[0] is of type {array.dtype}, no integer from 0 to 80")
     return np.ascontiguousarray(array, np.int64)
 
 
 def as_int(value: Any) -> int | None:
-    """The value of a Python integer, a NumPy integer or a 0-d array of one. Bools are not."""
-    if isinstance(value, _BOOLS):
+    """The value of a Python, NumPy or torch integer, or of a 0-d array of one. Bools are not."""
+    if isinstance(value, np.integer):
+        return int(value)
+    if isinstance(value, bool) or "bool" in str(getattr(value, "dtype", "")):
         return None
     try:
         return operator.index(value)
     except TypeError:
         return None
+
+
+@contextlib.contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Puts `place` in front of the message of a notation error."""
+    try:
+        yield
+    except NotationError as error:
+        raise NotationError(f"{place}: {error}") from error
 
 
 @contextlib.contextmanager

@@ -30,8 +30,8 @@ class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
         rules: "standard", "super", "codingame" or a `Rules`.
         agent: The agent's seat: "X", "O" or "random".
         random_opening: How many random moves are played before the episode starts.
-        observation: "planes", "flat" or "dict".
-        illegal_move: "lose" or "raise".
+        observation: "planes", "flat", "dict", "box", "torchrl" or "tianshou".
+        illegal_move: "lose", "raise", or "random" to have a random legal move played instead.
         render_mode: None, "ansi", "human" or "rgb_array".
     """
 
@@ -76,7 +76,10 @@ class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
         if self.render_mode == "human":
             self.render()
         mask = report.masks[0]
-        return present(self._kind, report.features[0], mask), {"action_mask": mask}
+        info: dict[str, Any] = {"action_mask": mask}
+        if self._episodes.replaces_illegal_moves:
+            info["illegal_move"] = False
+        return present(self._kind, report.features[0], mask), info
 
     def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         features, mask, ended = self._episodes.step_one(checks.action(action))
@@ -85,7 +88,8 @@ class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
         if ended:
             reward = float(self._episodes.report().rewards[0])
             info["is_success"] = reward > 0
-            info["illegal_move"] = bool(self._episodes.forfeited()[0])
+        if ended or self._episodes.replaces_illegal_moves:
+            info["illegal_move"] = bool(self._episodes.moved_illegally()[0])
         if self.render_mode == "human":
             self.render()
         return present(self._kind, features, mask), reward, ended, False, info

@@ -14,10 +14,12 @@ from uttt_env.agent import ask, illegal_answer
 from uttt_env.arrays import Array
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE
-from uttt_env.engine.observe import FEATURES
+from uttt_env.engine.batch import ALL_ACCEPTED
+from uttt_env.engine.observe import OBSERVATION_SIZE
 from uttt_env.engine.state import CELLS, DRAW, MOVER, RESULT, UNDECIDED, WIDTH
-from uttt_env.errors import GameOverError, IllegalMoveError, InvalidActionError, OptionError
+from uttt_env.errors import GameOverError, OptionError
 from uttt_env.game import Game
+from uttt_env.games import MOST_GAMES, refuse_move
 from uttt_env.options import Opponents, Options, make_opponents
 from uttt_env.position import parse_start
 from uttt_env.render.renderer import Renderer
@@ -25,7 +27,6 @@ from uttt_env.rules import PLAYERS, RESULTS, Player
 from uttt_env.spaces import Observation, present
 from uttt_env.threads import in_parts
 
-MOST_GAMES = 4_000_000
 _GAMES_WORTH_A_THREAD = 2048
 
 Seeds: TypeAlias = int | Sequence[int | None] | Array | None
@@ -41,7 +42,10 @@ class Report(NamedTuple):
 
     @classmethod
     def empty(cls, count: int) -> "Report":
-        features, masks = np.empty((count, FEATURES), np.int8), np.empty((count, CELLS), np.int8)
+        features, masks = (
+            np.empty((count, OBSERVATION_SIZE), np.int8),
+            np.empty((count, CELLS), np.int8),
+        )
         return cls(features, masks, np.empty(count), np.empty(count, np.bool_))
 
 
@@ -60,6 +64,10 @@ class Episodes:
         self._can_undo = False  # true within all_or_nothing
         self._configure(options)
 
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
+        self._configure(self.options)  # what is derived from them has changed between releases
+
     def set_opponent(self, opponent: Opponents) -> None:
         old = self.options
         agents = make_opponents(opponent, old.rules, old.observation, old.random_opening)
@@ -71,19 +79,20 @@ class Episodes:
         self, games: Array, seeds: Seeds = None, options: Mapping[str, Any] | None = None
     ) -> Report:
         """Begin those games anew, and report on them alone."""
-        start = parse_start(options, self.options.rules)
+        starts = self._parse_starts(games, options or {})
         if not self._begun and len(games) < self.count:
             raise ResetNeeded("the first reset has to include every game")
-        with self.all_or_nothing(always=start is not None):
+        with self.all_or_nothing(always=bool(starts)):
             self._seed(games, seeds)
             self.release(games)
-            if start is None:
-                step.begin_some(self._rows, self._streams, self._setup, games)
-            else:
-                step.begin_some_at(self._rows, self._streams, self._setup, games, start)
-            self._note_starts(games, start)
+            step.begin_some(self._rows, self._streams, self._setup, _without(games, starts))
+            if starts:
+                placed, rows = np.array([*starts]), np.stack([*starts.values()])
+                step.begin_some_at(self._rows, self._streams, self._setup, placed, rows)
+            self._forget_starts(games)
+            self._starts |= starts
             self._ask_opponents()
-            if start is not None and self._rows[games, RESULT].any():
+            if starts and self._rows[placed, RESULT].any():
                 raise OptionError(
                     "the opponent is to move in that position and ends the game, "
                     "so the agent has no turn; give the agent the other seat"
@@ -115,7 +124,7 @@ class Episodes:
         """With `restart`, a game that has ended ignores its action and begins anew."""
         checked = checks.actions(actions, self.count)
         refused = step.first_refused(self._rows, self._setup, checked, restart)
-        if refused != step.ALL_ACCEPTED or not self._begun:
+        if refused != ALL_ACCEPTED or not self._begun:
             self._refuse(refused, checked[refused])
         report = Report.empty(self.count)
 
@@ -125,9 +134,9 @@ class Episodes:
 
         with self.all_or_nothing():
             if self._starts:
-                self._note_starts(np.flatnonzero(self._rows[:, RESULT]), None)
+                self._forget_starts(np.flatnonzero(self._rows[:, RESULT]))
             in_parts(step_part, self.count, min(self.threads, self.count // _GAMES_WORTH_A_THREAD))
-            if self._outsiders:
+            if self._asked_opponents:
                 self._ask_opponents()
                 step.report_each(self._rows, *report)
                 self.release(np.flatnonzero(report.ended))
@@ -137,10 +146,10 @@ class Episodes:
 
     def step_one(self, action: int) -> tuple[Array, Array, bool]:
         """`step` for a batch of one, without the cost of a batch: features, mask, ended."""
-        if self._outsiders:
+        if self._asked_opponents:
             report = self.step([action])
             return report.features[0], report.masks[0], bool(report.ended[0])
-        features, mask = np.empty(FEATURES, np.int8), np.empty(CELLS, np.int8)
+        features, mask = np.empty(OBSERVATION_SIZE, np.int8), np.empty(CELLS, np.int8)
         status = step.step_one(self._rows, self._streams, self._setup, action, features, mask)
         if status == step.REFUSED:
             self._refuse(0, action)
@@ -154,9 +163,13 @@ class Episodes:
         step.report_each(rows, *report)
         return report
 
-    def forfeited(self) -> Array:
-        """Which games the agent has lost by an illegal move."""
-        return self._rows[:, step.FORFEITED].astype(np.bool_)
+    def moved_illegally(self) -> Array:
+        """In which games the agent's last action was illegal."""
+        return self._rows[:, step.WAS_ILLEGAL].astype(np.bool_)
+
+    @property
+    def replaces_illegal_moves(self) -> bool:
+        return self.options.illegal_move == "random"
 
     def seat(self, index: int) -> Player:
         return PLAYERS[int(self._row(index)[step.SEAT])]
@@ -165,7 +178,7 @@ class Episodes:
         row, rules = self._row(index), self.options.rules
         start = self._starts.get(index, rules.empty_state(PLAYERS[row[step.FIRST]]))
         game = Game.from_state(start, rules).after(row[step.MOVES :][: row[step.LENGTH]])
-        if row[step.FORFEITED]:
+        if row[step.WAS_ILLEGAL] and not self.replaces_illegal_moves:
             game.forfeit("illegal move")
         return game
 
@@ -173,17 +186,18 @@ class Episodes:
         return self.renderer.render(self.game(index), index)
 
     def release(self, games: Array | slice = slice(None)) -> None:
-        for agent in self._outsiders:
+        for agent in self._asked_opponents:
             agent.release(self._rows[games, :WIDTH])
 
     def _configure(self, options: Options) -> None:
         self.options, self._setup = options, options.setup()
+        # Baselines play inside the step; the others are asked from Python.
         # An agent that is listed twice is drawn twice as often, but still asked once a batch.
         numbers: dict[int, list[int]] = {}
         for number in np.flatnonzero(self._setup[step.CODES :] == NOT_A_BASELINE).tolist():
             numbers.setdefault(id(options.opponents[number]), []).append(number)
-        self._outsider_numbers = list(numbers.values())
-        self._outsiders = [options.opponents[same[0]] for same in self._outsider_numbers]
+        self._asked_numbers = list(numbers.values())
+        self._asked_opponents = [options.opponents[same[0]] for same in self._asked_numbers]
 
     def _row(self, index: int) -> Array:
         if not self._begun:
@@ -200,27 +214,43 @@ class Episodes:
         elif seeds is not None:
             self._streams[games] = _consecutive(checks.integer("seed", seeds, 0), self.count)[games]
 
-    def _note_starts(self, games: Array, start: Array | None) -> None:
-        if start is not None:
-            self._starts.update(dict.fromkeys(games.tolist(), start))
-        elif self._starts:
+    def _parse_starts(self, games: Array, options: Mapping[str, Any]) -> dict[int, Array]:
+        """The rows that the options of a `reset` ask some of `games` to start from."""
+        for key in options:
+            checks.choice("reset option", key, ["position"])
+        given, rules = options.get("position"), self.options.rules
+        if given is None:
+            return {}
+        if not isinstance(given, list | tuple | np.ndarray):
+            return dict.fromkeys(games.tolist(), parse_start(given, rules))
+        if len(given) != self.count:
+            raise OptionError(f"got {len(given)} positions for {self.count} games")
+        starts = {}
+        for game in games.tolist():
+            if given[game] is not None:
+                with checks.naming(f"position[{game}]"):
+                    starts[game] = parse_start(given[game], rules)
+        return starts
+
+    def _forget_starts(self, games: Array) -> None:
+        if self._starts:
             for game in games.tolist():
                 self._starts.pop(game, None)
 
     def _ask_opponents(self) -> None:
         """Get the replies that the compiled step left open, in one call to each opponent."""
-        if not self._outsiders:
+        if not self._asked_opponents:
             return
         rows, rules = self._rows, self.options.rules
         waiting = (rows[:, MOVER] != rows[:, step.SEAT]) & (rows[:, RESULT] == UNDECIDED)
-        for agent, numbers in zip(self._outsiders, self._outsider_numbers, strict=True):
+        for agent, numbers in zip(self._asked_opponents, self._asked_numbers, strict=True):
             games = np.flatnonzero(waiting & (rows[:, step.OPPONENT, None] == numbers).any(axis=1))
             if len(games):
                 streams = self._streams[games]
                 actions = ask(agent, rules, rows[games, :WIDTH], streams)
                 self._streams[games] = streams
                 bad = step.answer_some(rows, games, actions)
-                if bad != step.ALL_ACCEPTED:
+                if bad != ALL_ACCEPTED:
                     position = Game.from_state(rows[games[bad]], rules)
                     raise illegal_answer(agent, actions[bad], position)
 
@@ -230,7 +260,7 @@ class Episodes:
 
         Baselines cannot fail, which saves them the copy. A block within another needs none either.
         """
-        if self._can_undo or not (always or self._outsiders):
+        if self._can_undo or not (always or self._asked_opponents):
             yield
             return
         before = self._rows.copy(), self._streams.copy(), self._starts.copy(), self._begun
@@ -252,11 +282,11 @@ class Episodes:
         place = f"actions[{index}]: " if self.count > 1 else ""
         if game.result:
             raise GameOverError(f"{place}the game is over; call reset before the next step")
-        try:
-            game.check_move(int(action))
-        except (IllegalMoveError, InvalidActionError) as error:
-            raise type(error)(f"{place}{error}") from None
-        raise AssertionError("the step refused a move that Game accepts")
+        refuse_move(game, action, place)
+
+
+def _without(games: Array, excluded: Mapping[int, object]) -> Array:
+    return np.setdiff1d(games, [*excluded]) if excluded else games
 
 
 def _consecutive(seed: int, count: int) -> Array:

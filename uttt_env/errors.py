@@ -1,5 +1,7 @@
 """Every error that bad input can cause."""
 
+from uttt_env.arrays import Array
+
 
 class UtttError(Exception):
     """The base of this project's errors. The message is one line that names the cause."""
@@ -34,7 +36,30 @@ class AgentError(UtttError, RuntimeError):
 
 
 class ForfeitError(AgentError):
-    """An outside bot that crashed, hung or broke the protocol. In a match it loses that game."""
+    """A player in another process that crashed, hung or broke the protocol.
+
+    In a match it loses that game.
+    """
+
+    def __init__(self, reason: str, traceback: str | None = None) -> None:
+        super().__init__(reason)
+        self.traceback = traceback
+
+
+class PartialForfeitError(ForfeitError):
+    """Some games of a batch were forfeited. `actions` has the moves of the others."""
+
+    def __init__(self, actions: Array, forfeits: dict[int, ForfeitError]) -> None:
+        first = next(iter(forfeits.values()))
+        super().__init__(str(first), first.traceback)
+        self.actions, self.forfeits = actions, forfeits
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.actions, self.forfeits)
+
+
+class DivergedError(UtttError, ArithmeticError):
+    """A training run whose loss stopped being finite."""
 
 
 class ClusterError(UtttError, ConnectionError):
@@ -43,3 +68,7 @@ class ClusterError(UtttError, ConnectionError):
 
 class MissingExtraError(UtttError, ImportError):
     """An optional dependency that is not installed."""
+
+
+class UtttWarning(UserWarning):
+    """Work goes on, but a result may mislead or a side file was not written."""

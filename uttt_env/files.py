@@ -1,24 +1,26 @@
 """Reading files defensively and writing them atomically."""
 
-import codecs
 import contextlib
 import json
 import os
 import reprlib
 import secrets
+import shutil
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
+import charset_normalizer
+import numpy as np
+
 from uttt_env.errors import FileError, UtttError
 
 LARGEST_FILE = 1_000_000
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = [
+    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"),
+    "cp1252",
+]
 Value = TypeVar("Value")
 
 
@@ -32,6 +34,8 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:
+            with contextlib.suppress(OSError):  # a new file, or a disk without permissions
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -51,10 +55,16 @@ def write_text(path: Path, text: str) -> None:
 def write_json(path: Path, fields: dict[str, Any]) -> None:
     """Write an object with one key a line."""
     lines = (
-        f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}"
+        f"  {json.dumps(key)}: {json.dumps(value, ensure_ascii=False, default=_plain)}"
         for key, value in fields.items()
     )
     write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    raise FileError(f"{reprlib.repr(value)} cannot be saved as JSON")
 
 
 @contextlib.contextmanager
@@ -74,31 +84,25 @@ def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise FileError(f"the file is larger than {limit / 1e6:g} MB")
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeDecodeError as error:
-        if error.encoding != "utf-8":
-            raise FileError(f"broken {error.encoding} text at byte {error.start}") from error
-        text = data.decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise FileError("it is a binary file, not text")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    reading = best_reading(data)
+    if reading is None or "\0" in str(reading):
+        raise FileError("it is a binary file, or text in neither Unicode nor Windows-1252")
+    return str(reading).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def encoding_of(start: bytes) -> str:
-    """The Unicode encoding that a text's first bytes announce."""
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if start[:2].count(0) == 1:
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8-sig"
+def best_reading(data: bytes) -> charset_normalizer.CharsetMatch | None:
+    # A threshold of 1 takes any text that decodes: a list of moves looks like noise otherwise.
+    return charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
 
 
 def parse_document(text: str, kind: str, newest: int) -> dict[str, Any]:
     """A JSON object whose "format" is `kind` and whose "version" this release can read."""
+    return check_document(parse_json(text), kind, newest)
+
+
+def parse_json(text: str) -> Any:
     try:
-        document = json.loads(text)
+        return json.loads(text)
     except json.JSONDecodeError as error:
         raise FileError(
             f"line {error.lineno}, column {error.colno}: damaged or truncated JSON ({error.msg})"
@@ -107,7 +111,6 @@ def parse_document(text: str, kind: str, newest: int) -> dict[str, Any]:
         raise FileError("the JSON is nested too deeply") from error
     except ValueError as error:
         raise FileError("the JSON holds a number that is too long") from error
-    return check_document(document, kind, newest)
 
 
 def check_document(document: object, kind: str, newest: int) -> dict[str, Any]:
@@ -118,6 +121,17 @@ def check_document(document: object, kind: str, newest: int) -> dict[str, Any]:
         advice = "; upgrade uttt-env to open it" if version > newest else ""
         raise FileError(f"format version {version}, but this release reads up to {newest}{advice}")
     return document
+
+
+def check_archive(archive: zipfile.ZipFile, limit: int) -> None:
+    """Refuse a zip archive that unpacks to more than `limit` bytes, before any are unpacked."""
+    if sum(entry.file_size for entry in archive.infolist()) > limit:
+        raise FileError(f"it unpacks to more than the limit of {limit / 1e6:,g} MB")
+
+
+def check_model_archive(archive: zipfile.ZipFile, path: Path) -> None:
+    """Weights hardly compress, so a model that unpacks to far more than it holds is padding."""
+    check_archive(archive, min(max(50_000_000, 10 * path.stat().st_size), 2_000_000_000))
 
 
 def field(document: dict[str, Any], key: str, kind: type[Value]) -> Value:

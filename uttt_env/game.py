@@ -1,8 +1,8 @@
 """One game, with every move checked."""
 
-import copy
+import functools
 from collections.abc import Iterable
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from uttt_env.arrays import Array
 from uttt_env.board import draw_board
 from uttt_env.engine import moves as engine
 from uttt_env.engine import state as layout
+from uttt_env.engine.batch import position_key
 from uttt_env.engine.bits import MEMBERS
 from uttt_env.engine.perft import perft
 from uttt_env.errors import GameOverError, IllegalMoveError
-from uttt_env.position import format_position, parse_position
+from uttt_env.position import checked_states, format_position, parse_position
 from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules, other
+from uttt_env.spaces import Observation, observe_rows, pick
+from uttt_env.svg import draw_svg
 
 
 class Game:
@@ -30,6 +33,7 @@ class Game:
         self._state = self._start.copy()
         self._moves: list[int] = []
         self._forfeit: str | None = None
+        self._result: Result | None = None  # kept beside the row, because searches read it often
 
     @classmethod
     def from_position(cls, text: str, rules: str | Rules = "standard") -> "Game":
@@ -38,16 +42,18 @@ class Game:
 
     @classmethod
     def from_state(cls, state: Array, rules: str | Rules) -> "Game":
-        """A game that starts from a row which the engine made under `rules`. It is not checked."""
+        """A game that starts from a row which the engine made under `rules`."""
         game = cls(rules)
-        game._start, game._state = state[: layout.WIDTH].copy(), state[: layout.WIDTH].copy()
+        (start,) = checked_states(np.atleast_1d(state)[None, : layout.WIDTH], game.rules)
+        game._start, game._state = start.copy(), start.copy()
+        game._result = RESULTS[start[layout.RESULT]]
         return game
 
     @property
     def state(self) -> Array:
-        """A copy of the engine's row."""
+        """A copy of the engine's row. Its layout is opaque: only `from_state` is promised it."""
         state = self._state.copy()
-        state[layout.RESULT] = RESULTS.index(self.result)  # the engine knows no forfeits
+        state[layout.RESULT] = RESULTS.index(self._result)  # the engine knows no forfeits
         return state
 
     @property
@@ -67,9 +73,7 @@ class Game:
     @property
     def result(self) -> Result | None:
         """The winner, "draw", or None while the game goes on."""
-        if self._forfeit is not None:
-            return other(self.to_move)
-        return RESULTS[int(self._state[layout.RESULT])]
+        return self._result
 
     @property
     def forfeit_reason(self) -> str | None:
@@ -92,9 +96,19 @@ class Game:
 
     def legal_moves(self) -> list[int]:
         """The legal actions in ascending order; none once the game is over."""
+        if self._result:
+            return []
+        board = self._state.item(layout.FORCED)
+        if board != layout.ANY_BOARD:
+            return [*_actions_in(board, engine.empty_cells(self._state, board))]
         actions = np.empty(layout.CELLS, np.uint8)
-        count = engine.list_moves(self.state, actions)
+        count = engine.list_moves(self._state, actions)
         return sorted(actions[:count].tolist())
+
+    def observe(self, kind: str = "planes") -> tuple[Observation, Array]:
+        """What the side to move sees, and its 81 legal actions as bools."""
+        observations, masks = observe_rows(self.state[None], kind)
+        return pick(observations, 0), masks[0]
 
     def check_move(self, move: SupportsIndex) -> int:
         """Return `move` as an int if it is legal; otherwise raise what `play` would."""
@@ -115,9 +129,21 @@ class Game:
         )
 
     def play(self, move: SupportsIndex) -> None:
-        action = self.check_move(move)
-        engine.play(self._state, action)
+        action = checks.action(move)
+        code = engine.ILLEGAL if self._result else engine.try_move(self._state, action)
+        if code == engine.ILLEGAL:
+            self.check_move(action)  # raises, with the reason
+        self._result = RESULTS[code]
         self._moves.append(action)
+
+    def undo(self) -> int:
+        """Take back the last move, with any forfeit after it, and return that move."""
+        if not self._moves:
+            raise IllegalMoveError("there is no move to undo")
+        move = self._moves.pop()
+        self._state, self._result, self._forfeit = self._start.copy(), None, None
+        engine.replay(self._state, np.array(self._moves, np.uint8))
+        return move
 
     def after(self, moves: Iterable[SupportsIndex]) -> "Game":
         """A copy in which `moves` have been played."""
@@ -142,12 +168,24 @@ class Game:
         """End the game as a loss for the side to move. The position does not change."""
         if self.result:
             raise GameOverError("a game that has ended cannot be forfeited")
-        self._forfeit = reason
+        self._forfeit, self._result = reason, other(self.to_move)
 
     def copy(self) -> "Game":
-        game = copy.copy(self)
-        game._state, game._moves = self._state.copy(), self.moves
+        game = object.__new__(type(self))
+        game.__dict__ = self.__dict__.copy()
+        game._state, game._moves = self._state.copy(), self._moves.copy()
         return game
+
+    __copy__ = copy
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)  # a pickle of the first release has no `_result`
+        on_the_board = RESULTS[self._state[layout.RESULT]]
+        self._result = on_the_board if self._forfeit is None else other(self.to_move)
+
+    def position_key(self) -> int:
+        """A 64-bit hash of the position, whatever order of moves led to it."""
+        return int(position_key(self.state))
 
     def position(self) -> str:
         """The 93-digit position."""
@@ -165,3 +203,11 @@ class Game:
 
     def __repr__(self) -> str:
         return f"<Game {self.rules}, {len(self._moves)} moves, {self.position()}>"
+
+    def _repr_svg_(self) -> str:
+        return draw_svg(self.state, self.playable_boards())
+
+
+@functools.cache
+def _actions_in(board: int, cells: int) -> tuple[int, ...]:
+    return tuple(layout.ACTION_AT[board, np.flatnonzero(MEMBERS[cells])].tolist())

@@ -7,20 +7,21 @@ from typing import TypeAlias, TypedDict
 import numpy as np
 
 from uttt_env import checks
-from uttt_env.agent import Agent
+from uttt_env.agent import Agent, prepare, warn_of_caveats
 from uttt_env.arrays import Array
 from uttt_env.basic_agents import Baseline
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import OptionError
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.opponents import AgentLike, find_file, make_agent
 from uttt_env.render.renderer import RENDER_MODES
 from uttt_env.rules import PLAYERS, Rules, get_rules
 from uttt_env.spaces import ObservationKind, observation_kind
 
 Opponents: TypeAlias = AgentLike | Sequence[AgentLike]
 SEATS = (*PLAYERS, "random")  # in the order of the engine's codes
+ILLEGAL_MOVES = "lose", "raise", "random"  # likewise
 MOST_OPPONENTS = 10_000
 
 
@@ -56,7 +57,10 @@ class Options:
         observation: str = "planes",
         illegal_move: str = "lose",
         render_mode: str | None = None,
+        **unknown: object,
     ) -> "Options":
+        for name in unknown:
+            checks.choice("environment option", name, EnvOptions.__annotations__)
         rules = get_rules(rules)
         random_opening = checks.integer("random_opening", random_opening, 0, LONGEST_OPENING)
         return cls(
@@ -64,7 +68,7 @@ class Options:
             agent=checks.choice("agent seat", agent, SEATS),
             random_opening=random_opening,
             observation=observation_kind(observation),
-            illegal_move=checks.choice("illegal_move", illegal_move, ("lose", "raise")),
+            illegal_move=checks.choice("illegal_move", illegal_move, ILLEGAL_MOVES),
             render_mode=checks.choice("render_mode", render_mode, (None, *RENDER_MODES)),
             opponents=make_opponents(opponent, rules, observation, random_opening),
         )
@@ -76,25 +80,39 @@ class Options:
         setup[step.SEAT_CHOICE] = SEATS.index(self.agent)
         setup[step.RANDOM_STARTER] = self.rules.starter == "random"
         setup[step.OPENING] = self.random_opening
-        setup[step.REFUSE_ILLEGAL] = self.illegal_move == "raise"
+        setup[step.ON_ILLEGAL] = ILLEGAL_MOVES.index(self.illegal_move)
         setup[step.OPPONENTS] = len(self.opponents)
         setup[step.CODES :] = [_baseline_code(opponent) for opponent in self.opponents]
         return setup
 
 
-def make_opponents(
-    opponent: Opponents, rules: Rules, observation: str, opening: int
-) -> list[Agent]:
+def listed_opponents(opponent: Opponents) -> Sequence[AgentLike]:
     listed: Sequence[AgentLike] = (
         [opponent] if isinstance(opponent, str) or not isinstance(opponent, Sequence) else opponent
     )
     checks.integer("the number of opponents", len(listed), 1, MOST_OPPONENTS)
+    return listed
+
+
+def make_opponents(
+    opponent: Opponents, rules: Rules, observation: str, opening: int
+) -> list[Agent]:
+    listed = listed_opponents(opponent)
+    if any(each is None or (isinstance(each, str) and _means_self_play(each)) for each in listed):
+        raise OptionError(
+            "an environment needs an opponent; to play both sides yourself, use uttt_env.Games"
+        )
     agents = [make_agent(each, observation) for each in listed]
     for agent in agents:
         if opening and not agent.takes_openings:
             raise OptionError(f"{agent.name} can only play from the empty board, with no opening")
-        agent.prepare(rules)
+        prepare(agent, rules)
+        warn_of_caveats(agent, rules)
     return agents
+
+
+def _means_self_play(name: str) -> bool:
+    return name == "self" and not find_file(name)  # unless a run's folder has that name
 
 
 def _baseline_code(agent: Agent) -> int:

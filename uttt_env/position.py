@@ -1,13 +1,13 @@
 """The 93-digit position: 81 cells, 9 boards, the side to move, the forced board, the result."""
 
-from collections.abc import Mapping
-from typing import Any
+import functools
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from uttt_env import checks
 from uttt_env.arrays import Array
-from uttt_env.engine.bits import FULL, HAS_LINE, MEMBERS
+from uttt_env.engine.batch import ALL_ACCEPTED
+from uttt_env.engine.bits import FULL, HAS_LINE, MEMBERS, SINGLES
 from uttt_env.engine.moves import verdict
 from uttt_env.engine.state import (
     ANY_BOARD,
@@ -19,10 +19,12 @@ from uttt_env.engine.state import (
     O_WINS,
     RESULT,
     UNDECIDED,
+    WIDTH,
     WON,
     X_WINS,
 )
-from uttt_env.errors import NotationError
+from uttt_env.engine.validity import first_malformed
+from uttt_env.errors import NotationError, OptionError
 from uttt_env.rules import PLAYERS, Rules
 
 LENGTH = 93
@@ -52,12 +54,11 @@ def parse_position(text: str, rules: Rules) -> Array:
     """The engine's row for a position whose parts agree with each other under `rules`."""
     digits = _digits(text)
     cells, boards = digits[:81].reshape(9, 9), digits[81:90]
-    bits = 1 << np.arange(9)
     state = rules.empty_state(PLAYERS[digits[90] - 1])
     for player in range(2):
-        state[MARKS + 9 * player : MARKS + 9 * player + 9] = (cells == player + 1) @ bits
-        state[WON + player] = (boards == X_WINS + player) @ bits
-    state[CLOSED] = (boards != UNDECIDED) @ bits
+        state[MARKS + 9 * player : MARKS + 9 * player + 9] = (cells == player + 1) @ SINGLES
+        state[WON + player] = (boards == X_WINS + player) @ SINGLES
+    state[CLOSED] = (boards != UNDECIDED) @ SINGLES
     state[FORCED], state[RESULT] = digits[91:]
     for board in range(9):
         _check_board(state, board, boards[board], rules)
@@ -66,16 +67,28 @@ def parse_position(text: str, rules: Rules) -> Array:
     return state
 
 
-def parse_start(options: Mapping[str, Any] | None, rules: Rules) -> Array | None:
-    """The unfinished position that the options of a `reset` ask for, if any."""
-    for key in options or ():
-        checks.choice("reset option", key, ["position"])
-    if not options or options["position"] is None:
-        return None
-    state = parse_position(options["position"], rules)
+def parse_start(text: str, rules: Rules) -> Array:
+    """The row of a position that play can go on from."""
+    state = parse_position(text, rules)
     if state[RESULT] != UNDECIDED:
         raise NotationError("the game is over in that position, so no episode can start from it")
     return state
+
+
+def checked_states(states: ArrayLike, rules: Rules) -> Array:
+    """Rows that come from a caller, as contiguous (n, WIDTH) int16 which kernels can trust."""
+    given = np.asarray(states)
+    if given.ndim != 2 or given.shape[1] != WIDTH or given.dtype.kind not in "iu":
+        raise OptionError(f"a state is a row of {WIDTH} integers, as Game.state gives it")
+    rows = given if given.dtype == np.int16 else given.astype(np.int64).clip(-2, FULL + 1)
+    rows = np.require(rows, np.int16, ["C", "W"])
+    bad = first_malformed(rows, _empty_state(rules))
+    if bad != ALL_ACCEPTED:
+        raise OptionError(f"state {bad} is malformed, or was not made under {rules} rules")
+    return rows
+
+
+_empty_state = functools.cache(Rules.empty_state)
 
 
 def _digits(text: str) -> Array:
@@ -98,7 +111,7 @@ def _check_board(state: Array, board: int, stated: int, rules: Rules) -> None:
         raise NotationError(f"both players have a line in board {board} (counting from 0)")
     if HAS_LINE[x_marks] or HAS_LINE[o_marks]:
         possible = [X_WINS if HAS_LINE[x_marks] else O_WINS]
-    elif x_marks | o_marks == FULL:
+    elif (x_marks | o_marks) == FULL:
         possible = [X_WINS, O_WINS] if rules.full_board == "filler" else [DRAW]
     else:
         possible = [UNDECIDED]
@@ -116,7 +129,7 @@ def _check_turn(state: Array, x_count: int, o_count: int) -> None:
             f"{PLAYERS[state[MOVER]]} cannot be to move with {x_count} X and {o_count} O marks"
         )
     forced = state[FORCED]
-    if forced != ANY_BOARD and state[CLOSED] >> forced & 1:
+    if forced != ANY_BOARD and (state[CLOSED] >> forced) & 1:
         raise NotationError(f"the forced board {forced} is closed; write 9 for a free move")
 
 

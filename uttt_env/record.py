@@ -46,7 +46,7 @@ class Record:
             "players": self.players,
             "clocks": {player: round(seconds, 3) for player, seconds in self.clocks.items()},
             "score": self.score,
-            "seed": self.seed,
+            "seed": checks.integer("seed", self.seed, 0),
         }
         files.write_json(Path(path), document)
 
@@ -68,8 +68,10 @@ class Record:
 
 
 def looks_like_record(text: str) -> bool:
-    """Whether `text` is meant as a saved game, and not as a list of moves in braces."""
-    return f'"{FORMAT}"' in text or bool(re.match(r'\s*\{\s*("|\}|$)', text))
+    """Whether `text` is meant as a saved game, whole or damaged, and not as another's JSON."""
+    return f'"{FORMAT}"' in text or bool(
+        re.search(r'"(clocks|forfeit)"\s*:.*"seed"\s*:', text, re.S)
+    )
 
 
 def _replay(document: dict[str, Any]) -> Game:

@@ -1,6 +1,6 @@
 """The three switches on which variants of the game differ, and their presets."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -75,6 +75,11 @@ PRESETS = {
 
 def get_rules(rules: str | Rules) -> Rules:
     return rules if isinstance(rules, Rules) else PRESETS[checks.choice("rules", rules, PRESETS)]
+
+
+def same_game(one: Rules, other: Rules) -> bool:
+    """Whether one network serves both: it sees from the mover's side, whoever started."""
+    return replace(one, starter=other.starter) == other
 
 
 def other(player: Player) -> Player:

@@ -19,6 +19,11 @@ def sample_legal_actions(masks: ArrayLike, rng: np.random.Generator | int | None
         raise OptionError(
             f"masks must be numbers of shape (..., 81), not {masks.dtype} {masks.shape}"
         )
+    if masks.dtype.kind in "if" and masks.size and not masks.min() >= 0:
+        raise OptionError(
+            "masks must be 1 for a legal move and 0 for another, but these hold negative numbers "
+            "or NaN; for a mask that is added to logits, pass masks == 0"
+        )
     flags = np.ascontiguousarray(masks != 0).reshape(-1, CELLS).view(np.uint8)
     actions = np.empty(len(flags), np.int64)
     _pick(flags, np.random.default_rng(rng).random(len(flags)), actions)

@@ -11,6 +11,7 @@ from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Report
 from uttt_env.errors import OptionError
 from uttt_env.options import EnvOptions, Opponents, Options
+from uttt_env.render.renderer import RENDER_METADATA
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 
 with checks.extra("train"):
@@ -42,6 +43,7 @@ class UltimateTicTacToeVecEnv(VecEnv):
         self._masks = np.zeros((episodes.count, CELLS), np.bool_)
         actions = action_space(episodes.options.rules)
         super().__init__(episodes.count, observation_space(self._kind), actions)
+        self.metadata = dict(RENDER_METADATA)
 
     def action_masks(self) -> Array:
         """The legal actions as (num_envs, 81) bools."""
@@ -55,7 +57,7 @@ class UltimateTicTacToeVecEnv(VecEnv):
         report = self._episodes.reset_each(self._seeds, self._options)
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = [{"action_mask": mask} for mask in report.masks]
+        self.reset_infos = [self._first_info(mask) for mask in report.masks]
         return self._present(report)
 
     def step_async(self, actions: Array) -> None:
@@ -66,6 +68,9 @@ class UltimateTicTacToeVecEnv(VecEnv):
             report = self._episodes.step(self._actions)
             masks = report.masks.copy()
             infos = [{"action_mask": mask, "TimeLimit.truncated": False} for mask in masks]
+            if self._episodes.replaces_illegal_moves:
+                for info, illegal in zip(infos, self._episodes.moved_illegally(), strict=True):
+                    info["illegal_move"] = bool(illegal)
             if report.ended.any():
                 self._restart_ended(report, infos)
         return self._present(report), report.rewards.astype(np.float32), report.ended, infos
@@ -112,14 +117,18 @@ class UltimateTicTacToeVecEnv(VecEnv):
         return present(self._kind, report.features, report.masks)
 
     def _restart_ended(self, report: Report, infos: list[dict[str, Any]]) -> None:
-        forfeited = self._episodes.forfeited()
+        illegal = self._episodes.moved_illegally()
         games, last_observations = self._episodes.restart_ended(report)
         for index, game in enumerate(games.tolist()):
             info = infos[game]
             info["is_success"] = report.rewards.item(game) > 0
-            info["illegal_move"] = forfeited.item(game)
+            info["illegal_move"] = illegal.item(game)
             info["terminal_observation"] = pick(last_observations, index)
-            self.reset_infos[game] = {"action_mask": report.masks[game].copy()}
+            self.reset_infos[game] = self._first_info(report.masks[game].copy())
+
+    def _first_info(self, mask: Array) -> dict[str, Any]:
+        flag = {"illegal_move": False} if self._episodes.replaces_illegal_moves else {}
+        return {"action_mask": mask, **flag}
 
     def _games(self, indices: VecEnvIndices) -> list[int]:
         return [range(self.num_envs)[index] for index in self._get_indices(indices)]
@@ -134,6 +143,8 @@ class UltimateTicTacToeVecEnv(VecEnv):
             return getattr(self._episodes.options, name)
         if name in ("observation_space", "action_space", "set_opponent"):
             return getattr(self, name)
+        if name == "metadata":
+            return dict(RENDER_METADATA)
         if name == "render":
             return functools.partial(self._episodes.render, game)
         if name == "action_masks":

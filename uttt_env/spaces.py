@@ -1,4 +1,4 @@
-"""The three forms of an observation."""
+"""The forms of an observation."""
 
 from typing import Any, Literal, get_args
 
@@ -7,13 +7,20 @@ from gymnasium import spaces
 
 from uttt_env import checks
 from uttt_env.arrays import Array
-from uttt_env.engine.observe import FEATURES, PLANES
+from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
 from uttt_env.engine.state import CELLS
 from uttt_env.rules import Rules
 
-ObservationKind = Literal["planes", "flat", "dict"]
+ObservationKind = Literal["planes", "flat", "dict", "box", "torchrl", "tianshou"]
 OBSERVATION_KINDS: tuple[ObservationKind, ...] = get_args(ObservationKind)
-Observation = Any  # an array, or for "dict" a dict of arrays
+Observation = Any  # an array, or a dict of the planes and the mask
+
+# The keys of the planes and of the mask, in the forms that hold both.
+DICT_KEYS = {
+    "dict": ("observation", "action_mask"),
+    "torchrl": ("observation", "action_mask"),
+    "tianshou": ("obs", "mask"),
+}
 _RULES_ATTRIBUTE = "uttt_rules"
 
 
@@ -35,12 +42,18 @@ def rules_of(space: object) -> Rules | None:
 
 
 def observation_space(kind: ObservationKind) -> spaces.Space[Any]:
-    if kind == "flat":
-        return spaces.Box(0, 1, (FEATURES,), np.int8)
-    planes = spaces.MultiBinary(PLANES)
     if kind == "planes":
-        return planes
-    return spaces.Dict({"observation": planes, "action_mask": spaces.MultiBinary(CELLS)})
+        return spaces.MultiBinary(PLANES)
+    if kind == "flat":
+        return spaces.Box(0, 1, (OBSERVATION_SIZE,), np.int8)
+    if kind == "box":
+        return spaces.Box(0, 1, PLANES, np.float32)
+    parts: tuple[spaces.Space[Any], ...]
+    if kind == "dict":
+        parts = observation_space("planes"), spaces.MultiBinary(CELLS)
+    else:
+        parts = observation_space("box"), spaces.Box(0, 1, (CELLS,), np.bool_)
+    return spaces.Dict(dict(zip(DICT_KEYS[kind], parts, strict=True)))
 
 
 def batched_observation_space(kind: ObservationKind, count: int) -> spaces.Space[Any]:
@@ -52,7 +65,7 @@ def batched_observation_space(kind: ObservationKind, count: int) -> spaces.Space
 
 
 def _batched_box(single: spaces.Space[Any], count: int) -> spaces.Box:
-    box = spaces.Box(0, 1, single.shape, np.int8)
+    box = spaces.Box(0, 1, single.shape, single.dtype)  # type: ignore[arg-type]
     box._shape = (count, *box.shape)
     for bound in ("low", "high", "bounded_below", "bounded_above"):
         setattr(box, bound, np.broadcast_to(getattr(box, bound), box.shape))
@@ -63,8 +76,23 @@ def present(kind: ObservationKind, features: Array, masks: Array) -> Observation
     """Shape the engine's (..., 486) features and (..., 81) masks as observations."""
     if kind == "flat":
         return features
-    planes = features.reshape(PLANES if features.ndim == 1 else (-1, *PLANES))
-    return planes if kind == "planes" else {"observation": planes, "action_mask": masks.copy()}
+    planes = features.reshape(PLANES if features.ndim == 1 else (len(features), *PLANES))
+    if kind == "planes":
+        return planes
+    if kind == "box":
+        return planes.astype(np.float32)
+    planes_key, mask_key = DICT_KEYS[kind]
+    if kind == "dict":
+        return {planes_key: planes, mask_key: masks.copy()}
+    return {planes_key: planes.astype(np.float32), mask_key: masks.astype(np.bool_)}
+
+
+def observe_rows(states: Array, kind: str) -> tuple[Observation, Array]:
+    """Observations from each mover's side, and boolean masks (n, 81)."""
+    features = np.empty((len(states), OBSERVATION_SIZE), np.int8)
+    masks = np.empty((len(states), CELLS), np.int8)
+    observe_movers(states, features, masks)
+    return present(observation_kind(kind), features, masks), masks.view(np.bool_)
 
 
 def pick(observations: Observation, index: int) -> Observation:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
-from uttt_env.engine.observe import FEATURES, PLANES
+from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import InvalidActionError, OptionError
 from uttt_env.spaces import Observation
@@ -40,13 +40,13 @@ def transform_masks(masks: ArrayLike, symmetry: ArrayLike) -> Array:
 
 
 def transform_observations(observations: Observation, symmetry: ArrayLike) -> Observation:
-    """For planes, flat and dict observations."""
+    """For observations of every form."""
     if isinstance(observations, dict):
         return {
-            "observation": transform_observations(observations["observation"], symmetry),
-            "action_mask": transform_masks(observations["action_mask"], symmetry),
+            key: _transform(np.asarray(part), symmetry, [PLANES, (CELLS,)])
+            for key, part in observations.items()
         }
-    return _transform(np.asarray(observations), symmetry, [PLANES, (FEATURES,)])
+    return _transform(np.asarray(observations), symmetry, [PLANES, (OBSERVATION_SIZE,)])
 
 
 def _transform(values: Array, symmetry: ArrayLike, shapes: list[tuple[int, ...]]) -> Array:

@@ -1,10 +1,22 @@
-"""Running a kernel over a batch on several threads."""
+"""Running work on several threads, and giving it up at an interrupt."""
 
 import functools
 import itertools
 import os
+import threading
+import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+Outcome = TypeVar("Outcome")
+
+# In a worker, the event that says that nobody waits for its work any more.
+_given_up: ContextVar[threading.Event | None] = ContextVar("given_up", default=None)
+_locks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_making_a_lock = threading.Lock()
 
 
 def core_count() -> int:
@@ -13,21 +25,46 @@ def core_count() -> int:
     return os.cpu_count() or 1
 
 
+def as_worker(given_up: threading.Event, work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    """Do `work` as one of several workers: it keeps to this thread, and can be given up."""
+    token = _given_up.set(given_up)
+    try:
+        return work(*arguments)
+    finally:
+        _given_up.reset(token)
+
+
+def stop_if_given_up() -> None:
+    """Long work calls this often, because only the main thread sees an interrupt."""
+    given_up = _given_up.get()
+    if given_up and given_up.is_set():
+        raise CancelledError
+
+
 def in_parts(work: Callable[[slice], None], count: int, threads: int) -> None:
     """Call `work` on up to `threads` slices that together cover range(count)."""
     parts = min(threads, count)
-    if parts <= 1:
+    if parts <= 1 or _given_up.get():
         work(slice(count))
         return
     bounds = [count * part // parts for part in range(parts + 1)]
     own, *rest = itertools.starmap(slice, itertools.pairwise(bounds))
-    futures = [_pool(os.getpid()).submit(work, part) for part in rest]
+    given_up = threading.Event()
+    futures = [_pool(os.getpid()).submit(as_worker, given_up, work, part) for part in rest]
     try:
         work(own)
+        for future in futures:
+            future.result()
     finally:
+        given_up.set()
         wait(futures)
-    for future in futures:
-        future.result()
+
+
+def lock_for(thing: object) -> AbstractContextManager[object]:
+    """A lock that is kept apart from `thing`, which so can still be copied and pickled."""
+    with _making_a_lock:
+        lock: AbstractContextManager[object] = _locks.setdefault(id(thing), threading.RLock())
+    return lock
 
 
 @functools.cache

@@ -76,7 +76,10 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, Info]:
-        """Begin every game anew, or those of `options["reset_mask"]`. Game i gets `seed + i`."""
+        """Begin every game anew, or those of `options["reset_mask"]`. Game i gets `seed + i`.
+
+        `options["position"]` is one start position for all, or a list with one or None for each.
+        """
         options = dict(options or {})
         chosen = np.array(options.pop("reset_mask", np.ones(self.num_envs, np.bool_)))
         if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
@@ -90,6 +93,8 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
             super().reset(seed=first_seed)
         self._show()
         info = _info(chosen, action_mask=report.masks * chosen[:, None])
+        if self._episodes.replaces_illegal_moves:
+            info |= _info(chosen, illegal_move=np.zeros_like(chosen))
         return present(self._kind, report.features, report.masks), info
 
     def step(self, actions: Any) -> tuple[Observation, Array, Array, Array, Info]:
@@ -98,7 +103,10 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
             report = self._episodes.step(actions, restart)
             info = self._ending_info(report) if report.ended.any() else {}
         self._show()
-        info |= _info(np.ones(self.num_envs, np.bool_), action_mask=report.masks)
+        everywhere = np.ones(self.num_envs, np.bool_)
+        info |= _info(everywhere, action_mask=report.masks)
+        if self._episodes.replaces_illegal_moves:
+            info |= _info(everywhere, illegal_move=self._episodes.moved_illegally())
         observations = present(self._kind, report.features, report.masks)
         return observations, report.rewards, report.ended, np.zeros_like(report.ended), info
 
@@ -114,8 +122,8 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
 
     def _ending_info(self, report: Report) -> Info:
         """Under SAME_STEP this also puts new games in place of the ended ones in `report`."""
-        ended = report.ended
-        info = _info(ended, is_success=report.rewards > 0, illegal_move=self._episodes.forfeited())
+        ended, illegal = report.ended, self._episodes.moved_illegally()
+        info = _info(ended, is_success=report.rewards > 0, illegal_move=illegal)
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             return info
         games, last_observations = self._episodes.restart_ended(report)

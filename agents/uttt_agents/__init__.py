@@ -1,30 +1,80 @@
-"""Everything that plays, learns or measures. Importing this never imports torch."""
+"""Everything that plays, learns or measures. Only what needs torch imports it, when it is used."""
 
+from uttt_agents.adapters.export import Export, export
+from uttt_agents.adapters.isolated import Isolated
+from uttt_agents.adapters.wrappers import Legal, Noisy, Sampling
 from uttt_agents.champion.agents import Champion, TimedChampion
+from uttt_agents.champion.network import Network
+from uttt_agents.champion.puct import Tuning
 from uttt_agents.codingame.bot import ExecBot
-from uttt_agents.evaluation.analysis import analyze
+from uttt_agents.evaluation.analysis import Analysis, Mistake, Review, Verdict, View
+from uttt_agents.evaluation.analyst import analyze, review
+from uttt_agents.evaluation.compare import Comparison, compare
 from uttt_agents.evaluation.evaluate import Evaluation, evaluate
-from uttt_agents.evaluation.ladder import rate
+from uttt_agents.evaluation.exam import Exam, exam
+from uttt_agents.evaluation.exam_file import exam_positions
+from uttt_agents.evaluation.ladder import Placement, rate
+from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.statistics import Rating
+from uttt_agents.evaluation.summary import Summary, summarize
+from uttt_agents.evaluation.tournament import Standings, tournament
+from uttt_agents.evaluation.watch import watch
 from uttt_agents.moved import forward_old_paths
 from uttt_agents.search.agent import Mcts
 from uttt_agents.search.solver import solve
+from uttt_agents.training.champion.selfplay import selfplay
+from uttt_agents.training.hyperparameters import KlentHyperparameters, PpoHyperparameters
+from uttt_agents.training.train import Training, train
 from uttt_env.basic_agents import FirstOpenLine, LineBuilder, RandomAgent
 from uttt_env.opponents import make_agent
 
 __all__ = [
+    "Analysis",
     "Champion",
+    "Comparison",
     "Evaluation",
+    "Exam",
     "ExecBot",
+    "Export",
     "FirstOpenLine",
+    "Isolated",
+    "KlentHyperparameters",
+    "Legal",
     "LineBuilder",
+    "Match",
     "Mcts",
+    "Mistake",
+    "Network",
+    "Noisy",
+    "Placement",
+    "PlayedGame",
+    "PpoHyperparameters",
     "RandomAgent",
+    "Rating",
+    "Review",
+    "Sampling",
+    "Standings",
+    "Summary",
     "TimedChampion",
+    "Training",
+    "Tuning",
+    "Verdict",
+    "View",
     "analyze",
+    "compare",
     "evaluate",
+    "exam",
+    "exam_positions",
+    "export",
     "make_agent",
     "rate",
+    "review",
+    "selfplay",
     "solve",
+    "summarize",
+    "tournament",
+    "train",
+    "watch",
 ]
 
 forward_old_paths()

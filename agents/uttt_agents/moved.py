@@ -9,10 +9,11 @@ from types import ModuleType
 # Each old module, and the modules that hold its names now.
 _MOVED = {
     "search.agents": ["search.agent", "champion.agents"],
-    "search.analysis": ["evaluation.analysis"],
+    "search.analysis": ["evaluation.analysis", "evaluation.analyst"],
     "search.network": ["champion.network"],
     "search.puct": ["champion.puct"],
     "search.weights": ["champion.weights"],
+    "training.models": ["adapters.sb3_file"],
     "training.selfplay": ["training.champion.run"],
 }
 _PREFIX = f"{__package__}."

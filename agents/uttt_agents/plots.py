@@ -2,28 +2,56 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from uttt_agents import curves
 from uttt_env import checks, files
+from uttt_env.arrays import Array
 
 with checks.extra("plot"):
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-SCORE_PREFIX = "score vs "
+
+class Band(NamedTuple):
+    """A curve with its 95 % interval."""
+
+    across: Array
+    values: Array
+    low: Array
+    high: Array
 
 
 def plot_scores(path: Path, rows: Sequence[Mapping[str, Any]], across: str, title: str) -> None:
-    """Draw each "score vs NAME" column of `rows` against the column `across`."""
+    """Draw each curve of a run's history against the column `across`."""
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
-    for column in rows[-1]:
-        if column.startswith(SCORE_PREFIX):
-            points = [(row[across], row[column]) for row in rows if column in row]
-            label = _literal(column.removeprefix("score "))
-            axes.plot(*zip(*points, strict=True), marker=".", label=label)
-    axes.set(xlabel=across, ylabel="score (win 1, draw ½)", ylim=(-0.02, 1.02), title=title)
-    axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    for curve in filter(curves.is_curve, rows[-1]):
+        bounds = curves.interval_columns(curve)
+        points = [
+            (row[across], row[curve], *(row.get(bound, row[curve]) for bound in bounds))
+            for row in rows
+            if curve in row
+        ]
+        _draw_band(axes, Band(*np.array(points).T), curves.describe(curve))
+    _label_curves(axes, across, "with 95 % intervals; a draw scores ½")
+    axes.set(ylim=(-0.02, 1.02), title=_literal(title))
+    _save(figure, path)
+
+
+def plot_bands(
+    path: Path, panels: Mapping[str, Mapping[str, Band]], across: str, title: str
+) -> None:
+    """Draw a panel for each curve, with a band for each side of a comparison."""
+    figure = Figure(figsize=(1.5 + 4 * len(panels), 4), layout="constrained")
+    row = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (curve, sides) in zip(row, panels.items(), strict=True):
+        for name, band in sides.items():
+            _draw_band(axes, band, name)
+        _label_curves(axes, across, curves.describe(curve))
+    figure.suptitle(_literal(title))
     _save(figure, path)
 
 
@@ -39,6 +67,17 @@ def plot_ratings(
     axes.set(xlabel="Elo, with its 95 % interval", title=title, ylim=(len(ratings) - 0.5, -0.5))
     axes.grid(alpha=0.3)
     _save(figure, path)
+
+
+def _draw_band(axes: Axes, band: Band, label: str) -> None:
+    (line,) = axes.plot(band.across, band.values, marker=".", label=f" {_literal(label)}")
+    axes.fill_between(band.across, band.low, band.high, color=line.get_color(), alpha=0.2, lw=0)
+
+
+def _label_curves(axes: Axes, across: str, upward: str) -> None:
+    axes.set(xlabel=across, ylabel=_literal(upward))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="best")
 
 
 def _literal(text: str) -> str:

@@ -1,30 +1,160 @@
-"""The folder that a long job keeps its work in."""
+"""The folder that a long job keeps its work in: training, self-play, tournaments, recordings."""
 
+import contextlib
 import csv
 import io
-from collections.abc import Collection, Mapping, Sequence
+import shutil
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
-from shutil import rmtree
+from typing import Any
+
+import filelock
 
 from uttt_env import files
-from uttt_env.errors import FileError, OptionError
+from uttt_env.errors import FileError, MissingExtraError, OptionError, UtttWarning
+
+SETTINGS, HISTORY, LOGS = "settings.json", "progress.csv", "tensorboard"
+KEPT_OPPONENTS = "kept-opponents"
+# What any learner may leave. A new run replaces all of it, so that a folder names one agent.
+LEARNERS_FILES = (
+    *("model.zip", "model.npz", "model.onnx", "best.zip", "checkpoint.zip", "checkpoint.npz"),
+    *(SETTINGS, HISTORY, LOGS, KEPT_OPPONENTS, "learning-curve.png", "strength.png"),
+)
+_LOCK = ".lock"
+# A new run's first files pass through these names, so that a kill at any moment leaves one run.
+_UNFINISHED, _READY, _MOVING = ".new-unfinished", ".new-ready", ".new-moving"
+
+Row = dict[str, Any]
 
 
-def claim_folder(folder: Path, contents: Collection[str], overwrite: bool) -> None:
-    """Make sure that a new run, which writes `contents`, destroys nothing unasked."""
-    with files.reading(folder):
-        if folder.exists() and not folder.is_dir():
-            raise FileError("it is a file, not a folder")
-        in_the_way = [folder / name for name in contents if (folder / name).exists()]
-        if in_the_way and not overwrite:
-            raise FileError(
-                f"it already holds a run ({in_the_way[0].name}); "
-                "pass --resume to go on, --overwrite to replace it, or another --out"
-            )
-        for path in in_the_way:
-            rmtree(path) if path.is_dir() else path.unlink()
+class Interrupted(KeyboardInterrupt):
+    """A job was stopped, and can be resumed from `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"the run in {folder} can be resumed")
+        self.folder = folder
+
+
+class RunFolder:
+    """`contents` are the names that belong to the job. Nothing else in the folder is touched."""
+
+    def __init__(self, path: Path | str, contents: Collection[str] = ()) -> None:
+        self.path, self._contents = Path(path), contents
+        self._held = False
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / name
+
+    def check_free(self, overwrite: bool) -> None:
+        """Refuse to begin a run here if that would destroy one unasked."""
+        with files.reading(self.path):
+            if self.path.exists() and not self.path.is_dir():
+                raise FileError("it is a file, not a folder")
+            in_the_way = [name for name in self._contents if (self / name).exists()]
+            if in_the_way and not overwrite:
+                raise FileError(
+                    f"it already holds a run ({in_the_way[0]}); "
+                    "pass --resume to go on, --overwrite to replace it, or another --out"
+                )
+
+    def owns(self, path: Path) -> bool:
+        """Whether a new run here would remove that file."""
+        places = path.absolute(), path.resolve()
+        owned = [self.path.resolve() / name for name in self._contents]
+        return any(place.is_relative_to(each) for place in places for each in owned)
+
+    @contextlib.contextmanager
+    def locked(self, create: bool = True) -> Iterator[None]:
+        """Be the folder's only writer. The system releases the lock if the process is killed."""
+        if self._held or not (create or self.path.is_dir()):
+            yield
+            return
+        lock = filelock.FileLock(self / _LOCK, blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except filelock.Timeout:
+            raise FileError(f"{self.path}: another job is writing to this folder") from None
+        except OSError as error:
+            raise FileError(f"{self.path}: cannot write: {error.strerror or error}") from error
+        self._held = True
+        try:
+            self._finish_replacing()
+            yield
+        finally:
+            self._held = False
+            with contextlib.suppress(OSError):
+                (self / _LOCK).unlink()  # filelock retries if the file that it opened is gone
+            lock.release()
+
+    @contextlib.contextmanager
+    def running(
+        self, first_files: Callable[[Path], None] | None = None, overwrite: bool = False
+    ) -> Iterator[None]:
+        """Around a job's work. Within it, an interrupt is raised as `Interrupted`.
+
+        A new run gives `first_files`, which writes what resuming needs into the folder that it is
+        given. Only once that has succeeded is an old run removed.
+        """
+        with self.locked():
+            if first_files:
+                self._stage(first_files, overwrite)
+            try:
+                self._finish_replacing()
+                yield
+            except KeyboardInterrupt:
+                raise Interrupted(self.path) from None
+
+    def write_history(self, rows: Sequence[Row]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
+        writer.writeheader()
+        writer.writerows(rows)
+        with optional_output():
+            files.write_text(self / HISTORY, text.getvalue())
+
+    def read_history(self) -> list[dict[str, float]]:
+        with files.reading(self / HISTORY):
+            text = files.read_text(self / HISTORY, limit=100 * files.LARGEST_FILE)
+            try:
+                rows = csv.DictReader(io.StringIO(text))
+                return [{key: float(cell) for key, cell in row.items() if cell} for row in rows]
+            except (ValueError, TypeError, csv.Error) as error:
+                raise FileError(f"it is not the table that the run wrote: {error}") from error
+
+    def _stage(self, first_files: Callable[[Path], None], overwrite: bool) -> None:
+        self.check_free(overwrite)
+        _remove(self / _UNFINISHED)
+        (self / _UNFINISHED).mkdir()
+        try:
+            first_files(self / _UNFINISHED)
+            (self / _UNFINISHED).rename(self / _READY)
+        finally:
+            _remove(self / _UNFINISHED)
+
+    def _finish_replacing(self) -> None:
+        """Put staged files in place of the old run, also those of a process that was killed."""
+        ready, moving = self / _READY, self / _MOVING
+        if ready.is_dir() and any((ready / name).exists() for name in self._contents):
+            for name in self._contents:
+                _remove(self / name)
+            ready.rename(moving)
+        if moving.is_dir():
+            for path in list(moving.iterdir()):
+                path.replace(self / path.name)
+            moving.rmdir()
+
+
+@contextlib.contextmanager
+def optional_output() -> Iterator[None]:
+    """Around the writing of a plot, a table or a log, whose failure must not end a job."""
+    try:
+        yield
+    except (FileError, MissingExtraError, OSError) as error:
+        warnings.warn(f"a plot or a log was not written: {error}", UtttWarning, stacklevel=1)
 
 
 def check_unchanged(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:
@@ -36,14 +166,28 @@ def check_unchanged(stored: Mapping[str, object], asked: Mapping[str, object]) -
             )
 
 
+def checked_history(document: dict[str, Any], counter: str) -> list[Row]:
+    """The "history" of a checkpoint: rows of numbers, each with "minutes" and `counter`."""
+    history = files.field(document, "history", list)
+    for row in history:
+        whole = isinstance(row, dict) and {"minutes", counter} <= row.keys()
+        if not (whole and all(isinstance(value, int | float) for value in row.values())):
+            raise FileError('"history" is damaged')
+    return history
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the caller gave: those that are not None."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def versions(*packages: str) -> dict[str, str]:
     names = ("uttt-env", "numpy", "numba", *packages)
     return {"python": python_version()} | {name: version(name) for name in names}
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-    writer.writeheader()
-    writer.writerows(rows)
-    files.write_text(path, text.getvalue())
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

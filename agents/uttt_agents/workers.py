@@ -12,8 +12,8 @@ from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
 from uttt_env import checks
-from uttt_env.errors import ClusterError, UtttError
-from uttt_env.threads import core_count
+from uttt_env.errors import ClusterError, OptionError, UtttError
+from uttt_env.threads import as_worker, core_count
 
 CONNECT_SECONDS = 20
 Outcome = TypeVar("Outcome")
@@ -27,20 +27,30 @@ class Workers(Protocol):
 def open_workers(
     ray_address: str | None = None, threads: int | None = None, background: bool = False
 ) -> Iterator[Workers]:
-    """Workers for the length of a block. Work that has not started by its end is dropped.
+    """Workers for the length of a block. Work that has not finished by its end is given up.
 
     `background` threads leave the calling thread a whole core whenever it wants one.
     """
     if ray_address is None:
         count = checks.integer("threads", threads or core_count(), 1, 1024)
-        pool = ThreadPoolExecutor(count, initializer=_give_way if background else None)
-        try:
-            yield pool
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with contextlib.closing(_Threads(count, background)) as local:
+            yield local
     else:
         with contextlib.closing(_RayWorkers(ray_address)) as cluster:
             yield cluster
+
+
+class _Threads:
+    def __init__(self, count: int, background: bool) -> None:
+        self._pool = ThreadPoolExecutor(count, initializer=_give_way if background else None)
+        self._given_up = threading.Event()
+
+    def submit(self, work: Callable[..., Outcome], /, *arguments: Any) -> Future[Outcome]:
+        return self._pool.submit(as_worker, self._given_up, work, *arguments)
+
+    def close(self) -> None:
+        self._given_up.set()
+        self._pool.shutdown(wait=False, cancel_futures=True)  # a user's agent may never return
 
 
 def _give_way() -> None:
@@ -52,6 +62,11 @@ class _RayWorkers:
     """Ray runs a task again if its node dies, and delivers each result once."""
 
     def __init__(self, address: str) -> None:
+        if address.strip() in ("local", ""):
+            raise OptionError(
+                f"--ray needs the address of a running cluster, not {address!r}; "
+                "leave it out to use this machine's cores"
+            )
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
         with checks.extra("ray"):
             import ray
@@ -100,8 +115,11 @@ class _RayWorkers:
         attempt.join(CONNECT_SECONDS)
         reason = connected.exception() if connected.done() else f"no answer in {CONNECT_SECONDS} s"
         if reason:
-            raise ClusterError(f"cannot reach a Ray cluster at {address}: {reason}")
+            raise ClusterError(
+                f"cannot reach a Ray cluster at {address}: {' '.join(str(reason).split())} "
+                "(from outside its nodes, install ray[client] and use ray://HOST:10001)"
+            )
 
 
 def _call(work: Callable[..., Outcome], *arguments: Any) -> Outcome:
-    return work(*arguments)
+    return as_worker(threading.Event(), work, *arguments)

@@ -1,26 +1,18 @@
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
 import gymnasium
 import pytest
 
-from support import ENV_ID, FIXTURES, UTTT, first_legal, random_game, wait_until
+from support import ENV_ID, FIXTURES, UTTT, first_legal, random_game, still_running, wait_until
 from uttt_agents import ExecBot, evaluate, make_agent
+from uttt_agents.codingame.bot import split_command
 from uttt_env import AgentError, OptionError, UtttError, sample_legal_actions
 
 
 def bot(*arguments):
     return shlex.join([sys.executable, "-S", str(FIXTURES / "bot.py"), *arguments])
-
-
-def still_running():
-    def alive(pid):
-        state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, check=False)
-        return state.stdout.strip()[:1] not in (b"", b"Z")
-
-    return [path.stem for path in Path().glob("*.pid") if alive(path.stem)]
 
 
 def test_a_bot_plays_like_the_same_policy_in_python():
@@ -107,3 +99,9 @@ def test_the_engine_takes_the_legal_moves_in_any_order(uttt):
 )
 def test_the_engine_names_bad_input(uttt, keys, cause):
     assert cause in uttt("engine", "cpu", keys=keys).error
+
+
+def test_a_windows_path_keeps_its_backslashes():
+    command = r'C:\bots\a.exe "D:\my files\w" #1'
+    assert split_command(command, windows=True) == [r"C:\bots\a.exe", r"D:\my files\w", "#1"]
+    assert split_command(r"./a\ b c", windows=False) == ["./a b", "c"]

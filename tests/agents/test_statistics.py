@@ -3,15 +3,8 @@ import itertools
 import numpy as np
 import pytest
 
-from uttt_agents.evaluation.statistics import Sample, fit_elo
-
-
-def simulated_pairs(rng, score, pairs):
-    """Paired games with that expected score, with draws, and with openings that favour a seat."""
-    room = min(score, 1 - score)
-    expected = score + 0.5 * room * rng.uniform(-1, 1, (pairs, 1)) * [1, -1]
-    drawn, luck = 0.4 * room, rng.random((pairs, 2))
-    return np.where(luck < drawn, 0.5, luck < drawn / 2 + expected).mean(axis=1)
+from support import simulated_pairs
+from uttt_agents.evaluation.statistics import Sample, fit_elo, misfit
 
 
 @pytest.mark.parametrize("pairs", [50, 500])
@@ -60,3 +53,16 @@ def test_winning_everything_is_finite():
     ratings = fit_elo(results, {"d": 0})
     assert list(ratings) == list("abcd")
     assert 1000 < ratings["a"].elo < ratings["a"].interval[1] < 5000
+
+
+def test_matches_that_contradict_each_other_widen_the_interval():
+    anchors = {"mcts:10": 495, "line-builder": 365}
+
+    def fitted(*scores):
+        results = [("own", rung, Sample(s, 250)) for rung, s in zip(anchors, scores, strict=True)]
+        ratings = fit_elo(results, anchors)
+        return ratings["own"], misfit(results, ratings)
+
+    (agreeing, fits), (torn, widening) = fitted(0.42, 0.61), fitted(0.2, 0.9)
+    assert (agreeing.margin < 35, fits, widening > 5) == (True, 1, True)
+    assert torn.interval[0] < 495 - 241 < 365 + 382 < torn.interval[1]  # what each match says

@@ -13,3 +13,8 @@ def test_only_background_threads_give_way(background, lowered_by):
     with open_workers(threads=1, background=background) as workers:
         assert workers.submit(os.nice, 0).result() == min(ours + lowered_by, 19)
     assert os.nice(0) == ours
+
+
+def test_ray_never_starts_a_head_of_its_own(uttt, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)  # so that a failure here cannot start one
+    assert "running cluster" in uttt("tournament", "cpu", "random", "--ray", "local").error

@@ -138,3 +138,14 @@ async def test_the_menu_resumes():
         await pilot.click("#resume")
         await until(pilot, lambda: app.sitting)
         assert app.sitting.game.moves == [40]
+
+
+@pytest.mark.parametrize("culprit", ["agent", "screen"])
+def test_a_crash_in_the_full_screen_is_a_failure(uttt, monkeypatch, culprit):
+    Path("bot.py").write_text("def play(observation, mask):\n    return 1 / 0")
+    monkeypatch.setattr("uttt_agents.cli.play._wants_full_screen", lambda: True)
+    monkeypatch.setattr(GameApp, "run", functools.partialmethod(GameApp.run, headless=True))
+    if culprit == "screen":
+        monkeypatch.setattr(GameApp, "_sit_down", lambda *_: 1 / 0)
+    outcome = uttt("play", "--opponent", "bot.py:play", "--seat", "O")
+    assert (outcome.status, "ZeroDivisionError" in outcome.err) == (1, True)

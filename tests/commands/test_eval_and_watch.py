@@ -62,7 +62,7 @@ def test_an_error_is_one_line(uttt, arguments, cause):
 
 
 def test_a_missing_extra_is_answered_with_its_install_command(uttt, monkeypatch):
-    monkeypatch.delitem(sys.modules, "uttt_agents.training.ppo.run", raising=False)
+    monkeypatch.delitem(sys.modules, "uttt_agents.training.ppo.learner", raising=False)
     monkeypatch.setitem(sys.modules, "sb3_contrib", None)
     assert 'pip install ".[train]"' in uttt("train", "--out", "run").error
     assert os.listdir() == []

@@ -100,5 +100,9 @@ def test_a_gif_has_a_frame_for_each_position(uttt):
     Record(Game().after(X_WINS["moves"])).save(SAVE)
     assert uttt("replay", SAVE, "--gif", "game.gif").status == 0
     with image.open("game.gif") as gif:
-        assert (gif.n_frames, gif.size) == (18, (384, 384))
+        assert (gif.n_frames, gif.size) == (18, (384, 450))
+    from uttt_agents.terminal.animation import captions
+
+    record = Record(Game().after(X_WINS["moves"]), {"X": "Ann", "O": "cpu"})
+    assert captions(record, record.game) == ["X: Ann", "O: cpu", "Move 17 of 17. X wins the game"]
     assert "is no .gif" in uttt("replay", SAVE, "--gif", SAVE).error

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT, UTTT, wait_until
-from uttt_agents import evaluate
+from uttt_agents import evaluate, rate
 from uttt_agents.champion.generations import CHAMPION
 from uttt_agents.evaluation.ladder import ladder
 from uttt_env import PRESETS
@@ -70,7 +70,19 @@ def test_a_rung_is_rated_near_its_published_elo(uttt, rules):
     report = uttt("rate", "line-builder", "--rules", rules, "--json").json
     assert report["elo"] == pytest.approx(ladder(PRESETS[rules])["line-builder"].elo, abs=70)
     assert report["interval"][0] < report["match_interval"][0] < report["elo"]
-    assert "line-builder" in [match["opponent"] for match in report["matches"]]
+    assert "line-builder" not in [match["opponent"] for match in report["matches"]]
+
+
+def test_a_match_against_itself_is_left_out_whatever_its_name():
+    placement = rate("noisy:0:champion:1", 40)
+    assert "champion:1" not in [match.opponent for match in placement.matches]
+    assert "it is the rung champion:1" in str(placement)
+    assert placement.match_interval[1] - placement.match_interval[0] > 100
+
+
+def test_a_tournament_gives_each_warning_once(uttt):
+    told = uttt("tournament", "cpu", "random", "line-builder", "mcts:2", "--games", 3).err
+    assert told.count("games is odd") == 1
 
 
 def test_rate_shows_the_place_on_the_ladder(uttt):

@@ -58,3 +58,20 @@ def test_raising_and_positions():
     assert env.agent_selection == "player_1"
     with pytest.raises(IllegalMoveError):
         env.step(random_game(0).moves[0])
+
+
+def test_a_truncated_game_takes_none():
+    env = aec.env()
+    env.reset()
+    env.unwrapped.truncations = dict.fromkeys(env.agents, True)
+    for _ in env.agent_iter():
+        env.step(None)
+    assert env.agents == []
+
+
+def test_an_illegal_move_can_be_replaced():
+    env = aec.env(illegal_move="random")
+    env.reset(seed=0)
+    env.step(40), env.step(40)
+    assert [env.infos[agent]["illegal_move"] for agent in env.agents] == [False, True]
+    assert (len(env.unwrapped.game.moves), env.unwrapped.game.result) == (2, None)

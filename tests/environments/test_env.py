@@ -12,6 +12,7 @@ from naive import NaiveGame
 from support import ENV_ID, SUPER_ID, Counting, assert_same, first_legal, python, random_game
 from uttt_env import (
     AgentError,
+    Game,
     GameOverError,
     IllegalMoveError,
     InvalidActionError,
@@ -141,6 +142,7 @@ def test_a_step_needs_a_reset():
         ({"observation": "image"}, "planes, flat, dict"),
         ({"illegal_move": "skip"}, "lose, raise"),
         ({"render_mode": "svg"}, "ansi, human, rgb_array"),
+        ({"seat": "O"}, "unknown environment option 'seat'; choose from opponent, rules, agent"),
     ],
 )
 def test_a_bad_option_names_the_choices(options, choices):
@@ -239,3 +241,32 @@ gymnasium.make("{ENV_ID}", opponent="mcts:5")
 print({{"torch", "uttt_agents"}} & set(sys.modules))
 """
     assert python("-c", code).splitlines() == ["set()", "{'uttt_agents'}"]
+
+
+def test_an_illegal_move_can_be_replaced_and_is_flagged():
+    env, played = UltimateTicTacToeEnv(illegal_move="random", observation="box"), set()
+    for seed in range(100):
+        assert env.reset(seed=seed)[1]["illegal_move"] is False
+        assert env.step(40)[4]["illegal_move"] is False
+        observation, _, ended, _, info = env.step(40)
+        assert (ended, info["illegal_move"], observation.dtype) == (False, True, np.float32)
+        played.add(env.game.moves[2])
+    assert sorted(played) == Game().after([40, 30]).legal_moves()
+    while not ended:
+        ended = env.step(40)[2]
+    assert (env.game.forfeit_reason, bool(env.game.result)) == (None, True)
+
+
+@pytest.mark.parametrize("kind", ["box", "torchrl", "tianshou"])
+def test_the_forms_for_other_trainers(kind):
+    env = UltimateTicTacToeEnv(observation=kind, illegal_move="random", random_opening=9)
+    check_env(env, skip_render_check=True)
+    observation, info = env.reset(seed=0)
+    planes = env.game.observe()[0].astype(np.float32)
+    mask = info["action_mask"].astype(bool)
+    forms = {
+        "box": planes,
+        "torchrl": {"observation": planes, "action_mask": mask},
+        "tianshou": {"obs": planes, "mask": mask},
+    }
+    assert_same(observation, forms[kind])

@@ -54,6 +54,8 @@ def test_the_numbering_and_its_inverse():
     "call",
     [
         lambda: sample_legal_actions(np.ones(80)),
+        lambda: sample_legal_actions(np.where(np.arange(81) == 7, 0, -np.inf)),
+        lambda: sample_legal_actions(np.where(np.arange(81) == 7, 0, -(10**9))),
         lambda: Batch(Game().rules, np.zeros((2, 5), np.int16), np.zeros((2, 1), np.uint64)),
         lambda: transform_actions([81], 0),
         lambda: transform_actions([1.0], 0),

@@ -5,11 +5,11 @@ import gymnasium
 import numpy as np
 import pytest
 
-from support import ENV_ID, FIXTURES, random_game, without_colour
+from support import ENV_ID, FIXTURES, random_game
 from uttt_env import Game
 from uttt_env.board import action_at, place_of
 from uttt_env.render.image import draw_image
-from uttt_env.render.text import draw_frame
+from uttt_env.render.text import draw_frame, without_colour
 
 TRANSCRIPTS = json.loads((FIXTURES / "ultimate-transcripts.json").read_text())["cases"]
 
@@ -57,11 +57,12 @@ def test_the_score_runs_over_episodes():
 def test_human_prints_in_place_only_in_a_terminal(capsys, monkeypatch):
     assert frame_after(40, render_mode="human") is None
     piped = capsys.readouterr().out
-    assert (piped.count("X wins:"), "\x1b" in piped) == (3, False)
+    assert piped.index("Last move: board 5, cell 2 2") < piped.index("Last move: board 5, cell 1 1")
+    assert (piped.count("X wins:"), "\x1b" in piped) == (4, False)
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     frame_after(40, render_mode="human")
-    assert capsys.readouterr().out.count("\x1b[21F") == 2
+    assert capsys.readouterr().out.count("\x1b[21F") == 3
 
 
 def test_the_picture_marks_the_right_cells():

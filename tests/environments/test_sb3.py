@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from support import ENV_ID, SUPER_ID, Counting, assert_same, random_game
-from uttt_env import InvalidActionError, OptionError, sample_legal_actions
+from uttt_env import InvalidActionError, OptionError, make_agent, sample_legal_actions
 
 pytest.importorskip("sb3_contrib")
 from sb3_contrib import MaskablePPO
@@ -27,9 +27,10 @@ from uttt_env.sb3 import make_vec_env
 @pytest.mark.parametrize("observation", ["planes", "flat", "dict"])
 def test_sb3s_checker_has_no_complaint(env_id, seat, opponent, observation):
     env = gymnasium.make(env_id, agent=seat, opponent=opponent, observation=observation)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore" if observation == "dict" else "error")
+    with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
         check_env(env)
+    assert [str(warning.message) for warning in told] == []
 
 
 def plain(results):
@@ -37,10 +38,14 @@ def plain(results):
     return dict(results) if isinstance(results, dict) else results
 
 
-@pytest.mark.parametrize("observation", ["planes", "flat", "dict"])
+@pytest.mark.parametrize(
+    ("observation", "illegal_move"),
+    [("planes", "lose"), ("flat", "lose"), ("dict", "lose"), ("box", "random")],
+)
 @pytest.mark.parametrize("opponent", ["random", ["cpu", Counting()]])
-def test_it_equals_dummy_vec_env(observation, opponent):
+def test_it_equals_dummy_vec_env(observation, illegal_move, opponent):
     options = {"observation": observation, "opponent": opponent, "agent": "random"}
+    options["illegal_move"] = illegal_move
     ours = make_vec_env(5, **options)
     theirs = DummyVecEnv([lambda: gymnasium.make(ENV_ID, **options)] * 5)
     rng = np.random.default_rng(0)
@@ -69,6 +74,7 @@ def test_attributes_and_methods():
     assert [game.moves for game in envs.get_attr("game", [0, 2])] == [[40, 50], [0, 20]]
     assert envs.env_method("action_masks", indices=1)[0].sum() == 9
     assert envs.render().shape == (768, 768, 3)
+    assert envs.get_attr("metadata")[0]["render_fps"] == envs.metadata["render_fps"] == 4
     envs.set_attr("note", 5, 1)
     assert envs.get_attr("note", 1) == [5]
     with pytest.raises(OptionError, match="set_opponent"):
@@ -102,3 +108,9 @@ def test_maskable_ppo_finds_the_masks_and_the_success_rate(make):
 def test_evaluation_without_masks_comes_to_an_end():
     envs = VecMonitor(make_vec_env(2))
     assert evaluate_policy(PPO("MlpPolicy", envs, seed=0), envs, 4)[0] == -1
+
+
+def test_a_model_loaded_into_another_environment_takes_its_rules():
+    MaskablePPO("MlpPolicy", gymnasium.make(ENV_ID)).save("model")
+    model = MaskablePPO.load("model", env=gymnasium.make(SUPER_ID))
+    assert str(make_agent(model).rules) == "super"

@@ -15,6 +15,7 @@ from uttt_env import (
     InvalidActionError,
     OptionError,
     UltimateTicTacToeVectorEnv,
+    UtttError,
     sample_legal_actions,
 )
 
@@ -159,3 +160,26 @@ def test_gymnasiums_wrappers_accept_it():
     run(envs, 60)
     assert envs.episode_count >= 8
     assert set(envs.return_queue) <= {-1, 0, 1}
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_replaced_moves_are_flagged_as_in_gymnasiums_own(mode):
+    options = {"illegal_move": "random", "observation": "torchrl", "agent": "random"}
+    ours = gymnasium.make_vec(ENV_ID, 3, autoreset_mode=mode, **options)
+    theirs = gymnasium.make_vec(ENV_ID, 3, "sync", {"autoreset_mode": mode}, **options)
+    assert_same(ours.reset(seed=1), theirs.reset(seed=1))
+    for step in range(90):
+        actions = np.array([step % 81, 40, 7 * step % 81])
+        assert_same(ours.step(actions), theirs.step(actions))
+
+
+def test_each_game_takes_a_start_position_of_its_own():
+    envs = gymnasium.make_vec(ENV_ID, 3, random_opening=2)
+    starts = [random_game(1, plies=20).position(), None, random_game(2, plies=10).position()]
+    envs.reset(options={"position": starts})
+    expected = [starts[0], "0" * 90 + "190", starts[2]]
+    assert [envs.game(index).at(0).position() for index in range(3)] == expected
+    for bad, cause in (starts[:2], "2 positions for 3"), ([None, "0", None], r"position\[1\]"):
+        with pytest.raises(UtttError, match=cause):
+            envs.reset(options={"position": bad})
+    assert envs.game(2).position() == starts[2]

@@ -52,3 +52,28 @@ print(len(compiled.buffer), {"torch", "textual", "matplotlib", "ray"} & set(sys.
     output = python("-c", code, env=os.environ | {"NUMBA_CACHE_DIR": "empty"})
     assert "tournament" in output
     assert output.endswith("\n0 set()\n")
+
+
+def test_a_constant_from_another_folder_is_part_of_the_key():
+    Path("far").mkdir()
+    Path("caller.py").write_text(CALLER)
+    Path("callee.py").write_text("from far.away import VALUE\n" + CALLEE.format("VALUE"))
+    for value in 1, 2:
+        Path("far/away.py").write_text(f"VALUE = {value}")
+        assert python("-B", "caller.py").split() == [str(value), "0"]
+
+
+def test_a_failed_write_leaves_no_new_key_on_old_code():
+    run_kernel(1, NUMBA_CACHE_DIR="cache")
+    old_code = {path: path.read_bytes() for path in Path("cache").rglob("*.nbc")}
+    Path("caller.py").write_text(f"{CALLER}# numba now starts its file names anew")
+    run_kernel(2, NUMBA_CACHE_DIR="cache")
+    for path, data in old_code.items():
+        path.write_bytes(data)
+    assert run_kernel(2, NUMBA_CACHE_DIR="cache")[0] == "2"
+
+
+def test_without_the_compiler_it_says_that_it_cannot_run():
+    code = "import uttt_env\ntry: uttt_env.Game().play(0)\nexcept uttt_env.UtttError as e: print(e)"
+    told = python("-c", code, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
+    assert "cannot run under NUMBA_DISABLE_JIT=1" in told

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -39,7 +40,7 @@ def test_no_move_follows_the_end():
 
 def test_copies_are_independent():
     game = Game().after([40])
-    for twin in game.copy(), pickle.loads(pickle.dumps(game)):
+    for twin in game.copy(), copy.copy(game), copy.deepcopy(game), pickle.loads(pickle.dumps(game)):
         twin.play(30)
         assert (twin.moves, game.moves, game.to_move) == ([40, 30], [40], "O")
 
@@ -94,3 +95,13 @@ def test_a_bad_position_names_its_fault(text, cause):
 def test_a_drawn_board_contradicts_super_rules():
     with pytest.raises(NotationError, match="won by X or won by O"):
         Game.from_position("121122211" + "0" * 72 + "300000000290", "super")
+
+
+@pytest.mark.parametrize("rules", PRESETS)
+def test_undo_walks_back_through_every_position(rules):
+    game = random_game(1, rules, "O")
+    for earlier in game.history()[-2::-1]:
+        assert game.moves[-1] == game.undo()
+        assert (game.state.tolist(), game.result) == (earlier.state.tolist(), None)
+    with pytest.raises(IllegalMoveError, match="no move to undo"):
+        game.undo()

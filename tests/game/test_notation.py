@@ -53,7 +53,7 @@ def test_a_refused_pair_is_skipped_with_a_note():
         ("typed", "moves: 2 2 1 1\n2 2", "line 1: 'moves:'"),
         ("typed", "NaN,2\n1,1\n2,2", "line 1: 'NaN'"),
         ("typed", "2.2 1.1", "line 1: '2.2'"),
-        ("typed", "1. 2 2", "line 1: '1.'"),
+        ("typed", "2. 2 2", "line 1: .*numbering"),
         ("typed", "2 2 4 4", "from 1 to 3"),
         ("typed", "2 2 -1 1", "'-1'"),
         ("typed", "# nothing", "no moves"),

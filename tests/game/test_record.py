@@ -3,6 +3,7 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support import random_game
@@ -71,3 +72,10 @@ def test_a_full_disk_leaves_the_last_save(monkeypatch):
         Record(Game().after([40, 30])).save(PATH)
     assert Record.load(PATH).game.moves == [40]
     assert os.listdir() == ["game.json"]
+
+
+def test_numpy_numbers_are_saved_as_numbers():
+    clocks, score = {"X": np.float32(1.5), "O": 0}, {"X": np.int64(1), "O": 0, "draw": 0}
+    Record(Game(), clocks=clocks, score=score, seed=np.int64(7)).save(PATH)
+    loaded = Record.load(PATH)
+    assert (loaded.seed, loaded.clocks["X"], loaded.score["X"]) == (7, 1.5, 1)

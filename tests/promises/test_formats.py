@@ -54,11 +54,16 @@ def test_a_selfplay_checkpoint_of_each_format(uttt, version, seed):
     pytest.importorskip("sb3_contrib")
     Path("run").mkdir()
     shutil.copy(FIXTURES / f"checkpoint-v{version}.npz", "run/checkpoint.npz")
-    assert uttt("selfplay", "--out", "run", "--resume", "--minutes", 0.01).status == 0
     from uttt_agents.training.champion.run import SelfPlayRun
 
-    run = SelfPlayRun.resume(Path("run"))
-    assert (run.seed, run.learner.optimiser_arrays()["bias.step"] > 0) == (seed, True)
+    old = SelfPlayRun.resume(Path("run"))
+    minutes = old.minutes_spent + 0.01
+    assert uttt("selfplay", "--out", "run", "--resume", "--minutes", minutes).status == 0
+    new = SelfPlayRun.resume(Path("run"))
+    assert (new.seed, new.history[: len(old.history)]) == (seed, old.history)
+    assert len(new.history) > len(old.history)
+    old_steps, new_steps = (run.learner.optimiser_arrays()["bias.step"] for run in (old, new))
+    assert new_steps > old_steps > 0
 
 
 def test_a_tournament_of_format_1(uttt):

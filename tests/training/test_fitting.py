@@ -13,7 +13,7 @@ from uttt_env.engine.state import BOARD_OF
 pytest.importorskip("sb3_contrib")
 import torch
 
-from uttt_agents.training.champion.fitting import Learner, turn_examples
+from uttt_agents.training.champion.fitting import Fitter, turn_examples
 from uttt_agents.training.champion.layers import CompiledLayers, plain_layers
 from uttt_agents.training.champion.sparse import active_inputs
 from uttt_agents.training.champion.starting import random_weights, widened
@@ -36,7 +36,7 @@ def examples():
 @pytest.mark.parametrize("width", [None, 40], ids=["shipped", "not whole lanes"])
 def test_the_kernels_compute_the_network_that_torch_fits(width):
     network = Network(random_weights(width, 0), Rules()) if width else CHAMPION.network(Rules())
-    learner, hidden, errors = Learner(network.weights), network.new_hidden(), []
+    learner, hidden, errors = Fitter(network.weights), network.new_hidden(), []
     for parent in random_game(5).history()[:-2]:
         for move in parent.legal_moves()[:3]:
             child = parent.after([move])
@@ -82,7 +82,7 @@ def test_a_turned_example_is_that_of_the_turned_game(symmetry):
 
 def test_a_learner_gives_back_the_weights_that_it_was_given():
     weights = random_weights(16, 0)
-    for name, array in Learner(weights).weights().items():
+    for name, array in Fitter(weights).weights().items():
         assert array == pytest.approx(weights[name], abs=1e-6)
 
 
@@ -90,14 +90,14 @@ def test_a_learner_gives_back_the_weights_that_it_was_given():
 def test_widening_keeps_the_values_and_makes_no_two_units_alike(width, examples):
     narrow = load_network(FIXTURES / "weights-v1.npz").weights
     wide = widened(narrow, width, seed=0)
-    before, after = (values(Learner(weights), examples) for weights in (narrow, wide))
+    before, after = (values(Fitter(weights), examples) for weights in (narrow, wide))
     assert np.corrcoef(before, after)[0, 1] > 0.9
     assert after.std() == pytest.approx(before.std(), rel=0.2)
     assert np.unique(wide["turn"], axis=1).shape == (10, width)
 
 
 def test_the_first_steps_do_not_wreck_trained_weights(examples):
-    learner = Learner(CHAMPION.network(Rules()).weights)
+    learner = Fitter(CHAMPION.network(Rules()).weights)
     before = values(learner, examples)
     learner.fit(examples, 2, 1.5e-3, np.random.default_rng(0))
     assert np.abs(values(learner, examples) - before).mean() < 0.03

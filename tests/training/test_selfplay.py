@@ -14,7 +14,7 @@ from uttt_agents.training.champion.examples import play_examples
 from uttt_env import Rules
 
 pytest.importorskip("sb3_contrib")
-from uttt_agents.training.champion.fitting import Learner
+from uttt_agents.training.champion.fitting import Fitter
 from uttt_agents.training.champion.run import SelfPlayRun
 from uttt_agents.training.champion.starting import random_weights
 
@@ -29,7 +29,7 @@ def generations():
 
 def test_a_few_generations_beat_the_random_weights():
     start = network = Network(random_weights(32, seed=0), Rules())
-    learner, rng = Learner(start.weights), np.random.default_rng(0)
+    learner, rng = Fitter(start.weights), np.random.default_rng(0)
     for generation in range(3):
         learner.fit(play_examples(network, 30_000, 12, (generation,)), 100, 3e-3, rng)
         network = Network(learner.weights(), Rules())

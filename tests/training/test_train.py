@@ -21,8 +21,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 
 from uttt_agents.training.league import MOST_SNAPSHOTS, Pool
-from uttt_agents.training.ppo.run import PpoRun
-from uttt_agents.training.ppo.settings import Settings
+from uttt_agents.training.ppo.learner import PpoLearner
+from uttt_agents.training.settings import Settings
 
 RUN = Path("run")
 
@@ -75,7 +75,7 @@ def test_an_interrupted_run_resumes(how):
         process.send_signal(how)
         assert b"Traceback" not in process.communicate()[1]
     assert process.returncode == (130 if how == signal.SIGINT else -how)
-    assert logged_steps()[-1] <= PpoRun.resume(RUN).model.num_timesteps < 200_000
+    assert logged_steps()[-1] <= MaskablePPO.load(RUN / "model.zip").num_timesteps < 200_000
 
 
 @pytest.mark.parametrize(
@@ -99,8 +99,14 @@ def test_self_play_learns_and_resumes(uttt):
     assert evaluate(RUN, "random").interval[0] > 0.65
 
 
+def self_play_model():
+    settings = Settings(("self",)).checked()
+    agents = {name: make_agent(name) for name in settings.fixed_opponents}
+    return PpoLearner(settings, None, "cpu", None, agents).model
+
+
 def test_augmented_samples_are_symmetries_of_what_was_played():
-    model = PpoRun.start(RUN, Settings(("self",))).model.learn(1)
+    model = self_play_model().learn(1)
     buffer, rows = model.rollout_buffer, np.arange(200)
     samples, used = buffer._get_samples(rows), set()
     for row in rows:
@@ -118,7 +124,7 @@ def test_augmented_samples_are_symmetries_of_what_was_played():
 
 
 def test_snapshots_are_frozen_and_bounded():
-    policy = PpoRun.start(RUN, Settings(("self",))).model.policy
+    policy = self_play_model().policy
     pool = Pool([make_agent("cpu")], seed=0)
     for _ in range(MOST_SNAPSHOTS + 3):
         opponents = pool.next_opponents(policy)

@@ -28,22 +28,41 @@ def new_streams(count: int, *key: int) -> Array:
 
 @kernel
 def scramble(bits: np.uint64) -> np.uint64:
-    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return bits ^ bits >> np.uint64(31)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def _next_bits(stream: Array) -> np.uint64:
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    return scramble(stream[0])
+
+
+@kernel
+def split_stream(stream: Array, streams: Array) -> None:
+    """Fill `streams`, (n, 1), with new ones."""
+    for index in range(len(streams)):
+        streams[index, 0] = _next_bits(stream)
 
 
 @kernel
 def below(stream: Array, limit: int) -> int:
     """A uniform integer from 0 to limit - 1."""
-    stream[0] += np.uint64(0x9E3779B97F4A7C15)
-    return int(np.int64(scramble(stream[0]) >> np.uint64(32))) * limit >> 32
+    fraction = int(np.int64(_next_bits(stream) >> np.uint64(32)))  # of 2 ** 32
+    return (fraction * limit) >> 32
 
 
 @kernel
 def uniform(stream: Array) -> float:
     """A uniform number strictly between 0 and 1."""
     return (below(stream, 1 << 30) + 0.5) / (1 << 30)
+
+
+@kernel
+def draw_uniform(streams: Array, draws: Array) -> None:
+    for index in range(len(streams)):
+        draws[index] = uniform(streams[index])
 
 
 @kernel
@@ -56,10 +75,10 @@ def random_move(state: Array, stream: Array) -> int:
     boards = playable_boards(state)
     total = 0
     for board in range(9):
-        total += SIZE[empty_cells(state, board)] * (boards >> board & 1)
+        total += SIZE[empty_cells(state, board)] * ((boards >> board) & 1)
     rank = below(stream, total)
     for board in range(9):
-        cells = empty_cells(state, board) * (boards >> board & 1)
+        cells = empty_cells(state, board) * ((boards >> board) & 1)
         if rank < SIZE[cells]:
             break
         rank -= SIZE[cells]

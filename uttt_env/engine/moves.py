@@ -27,12 +27,15 @@ from uttt_env.engine.state import (
     marks,
 )
 
+ILLEGAL = -1
+
 
 @kernel
 def playable_boards(state: Array) -> int:
     if state[RESULT] != UNDECIDED:
         return 0
-    return int(FULL & (~state[CLOSED] if state[FORCED] == ANY_BOARD else 1 << state[FORCED]))
+    boards = ~state[CLOSED] if state[FORCED] == ANY_BOARD else 1 << state[FORCED]
+    return int(boards & FULL)
 
 
 @kernel
@@ -44,8 +47,10 @@ def empty_cells(state: Array, board: int) -> int:
 def is_legal(state: Array, action: int) -> bool:
     if not 0 <= action < CELLS:
         return False
-    board = BOARD_OF[action]
-    return bool(playable_boards(state) >> board & empty_cells(state, board) >> CELL_OF[action] & 1)
+    board, cell = BOARD_OF[action], CELL_OF[action]
+    board_is_playable = (playable_boards(state) >> board) & 1
+    cell_is_empty = (empty_cells(state, board) >> cell) & 1
+    return bool(board_is_playable & cell_is_empty)
 
 
 @kernel
@@ -72,7 +77,7 @@ def play(state: Array, action: int) -> None:
         if has_line or state[FILLER_WINS]:
             state[WON + mover] |= 1 << board
         state[RESULT] = verdict(state, mover)
-    state[FORCED] = ANY_BOARD if state[CLOSED] >> cell & 1 else cell
+    state[FORCED] = ANY_BOARD if (state[CLOSED] >> cell) & 1 else cell
     state[MOVER] = 1 - mover
     state[LAST_MOVE] = action
 
@@ -107,9 +112,25 @@ def winning_move(state: Array) -> int:
 
 
 @kernel
-def play_each(states: Array, actions: Array, legal: Array) -> None:
-    """Play actions[i] in states[i] where it is legal, and write to legal[i] whether it was."""
-    for game in range(len(states)):
-        legal[game] = is_legal(states[game], actions[game])
-        if legal[game]:
-            play(states[game], actions[game])
+def open_cells(state: Array) -> int:
+    """How many empty cells the open boards have, which bounds the moves that are left."""
+    total = 0
+    for board in range(9):
+        if not (state[CLOSED] >> board) & 1:
+            total += SIZE[empty_cells(state, board)]
+    return total
+
+
+@kernel
+def try_move(state: Array, action: int) -> int:
+    """Play `action` and return the result so far, or return ILLEGAL."""
+    if not is_legal(state, action):
+        return ILLEGAL
+    play(state, action)
+    return int(state[RESULT])
+
+
+@kernel
+def replay(state: Array, actions: Array) -> None:
+    for action in actions:
+        play(state, action)

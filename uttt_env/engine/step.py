@@ -6,7 +6,8 @@ which all episodes share, is likewise an empty game's row with the options after
 
 from uttt_env.arrays import Array
 from uttt_env.engine.baselines import NOT_A_BASELINE, baseline_move
-from uttt_env.engine.chance import below, deal
+from uttt_env.engine.batch import ALL_ACCEPTED
+from uttt_env.engine.chance import below, deal, random_move
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import is_legal, play
 from uttt_env.engine.observe import observe
@@ -21,17 +22,17 @@ from uttt_env.engine.state import (
     outcome,
 )
 
-# Offsets into an episode.
-SEAT, OPPONENT, FIRST, FORFEITED, LENGTH, MOVES = range(WIDTH, WIDTH + 6)
+# Offsets into an episode. WAS_ILLEGAL is about the agent's last action.
+SEAT, OPPONENT, FIRST, WAS_ILLEGAL, LENGTH, MOVES = range(WIDTH, WIDTH + 6)
 _SCRATCH = 4 * WIDTH
 EPISODE_WIDTH = 5 * WIDTH
 
 # Offsets into the setup. CODES holds a baseline code for each opponent.
-SEAT_CHOICE, RANDOM_STARTER, OPENING, REFUSE_ILLEGAL, OPPONENTS, CODES = range(WIDTH, WIDTH + 6)
+SEAT_CHOICE, RANDOM_STARTER, OPENING, ON_ILLEGAL, OPPONENTS, CODES = range(WIDTH, WIDTH + 6)
 RANDOM_SEAT = 2
+LOSE, REFUSE, REPLACE = range(3)  # the values of ON_ILLEGAL
 
 GOES_ON, ENDED, REFUSED = range(3)
-ALL_ACCEPTED = -1
 
 
 @kernel
@@ -99,11 +100,11 @@ def begin_some(episodes: Array, streams: Array, setup: Array, games: Array) -> N
 
 @kernel
 def begin_some_at(
-    episodes: Array, streams: Array, setup: Array, games: Array, start: Array
+    episodes: Array, streams: Array, setup: Array, games: Array, starts: Array
 ) -> None:
-    """Begin from the row `start`, without an opening."""
-    for game in games:
-        episode = episodes[game]
+    """Begin games[i] from the row starts[i], without an opening."""
+    for index, game in enumerate(games):
+        episode, start = episodes[game], starts[index]
         _draw_players(episode, streams[game], setup)
         copy_state(start, episode)
         episode[FIRST], episode[LENGTH] = start[MOVER], 0
@@ -122,7 +123,9 @@ def answer_some(episodes: Array, games: Array, actions: Array) -> int:
 
 @kernel
 def _is_refused(episode: Array, setup: Array, action: int) -> bool:
-    return not (is_legal(episode, action) if setup[REFUSE_ILLEGAL] else 0 <= action < CELLS)
+    if setup[ON_ILLEGAL] == REFUSE:
+        return not is_legal(episode, action)
+    return not 0 <= action < CELLS
 
 
 @kernel
@@ -139,16 +142,19 @@ def _begin(episode: Array, stream: Array, setup: Array) -> None:
 def _draw_players(episode: Array, stream: Array, setup: Array) -> None:
     episode[OPPONENT] = below(stream, setup[OPPONENTS])
     episode[SEAT] = below(stream, 2) if setup[SEAT_CHOICE] == RANDOM_SEAT else setup[SEAT_CHOICE]
-    episode[FORFEITED] = False
+    episode[WAS_ILLEGAL] = False
 
 
 @kernel
 def _take_turn(episode: Array, stream: Array, setup: Array, action: int) -> None:
-    if is_legal(episode, action):
-        _record(episode, action)
-        _reply(episode, stream, setup)
-    else:
-        episode[RESULT], episode[FORFEITED] = O_WINS - episode[SEAT], True
+    episode[WAS_ILLEGAL] = not is_legal(episode, action)
+    if episode[WAS_ILLEGAL]:
+        if setup[ON_ILLEGAL] != REPLACE:
+            episode[RESULT] = O_WINS - episode[SEAT]
+            return
+        action = random_move(episode, stream)
+    _record(episode, action)
+    _reply(episode, stream, setup)
 
 
 @kernel

@@ -1,7 +1,9 @@
 """The terminal frame: a header over the board. Colour only repeats what the header says."""
 
+import importlib
+import itertools
 import os
-import sys
+import re
 from collections.abc import Mapping
 
 from uttt_env.board import draw_board
@@ -68,25 +70,21 @@ def _styled(text: str, style: str) -> str:
     return f"\x1b[{style}m{text}\x1b[0m"
 
 
-class Screen:
-    """Prints frames over one another in a terminal, and plainly one after another elsewhere."""
+def side_by_side(left: str, right: str, width: int) -> str:
+    """Two blocks of lines, with `right` starting in column `width`. Colour takes no room."""
+    pairs = itertools.zip_longest(left.split("\n"), right.split("\n"), fillvalue="")
+    return "\n".join(
+        own + " " * max(width - len(without_colour(own)), 1) + beside if beside else own
+        for own, beside in pairs
+    )
 
-    def __init__(self) -> None:
-        self._height = 0
 
-    def show(self, game: Game, score: Score, caption: str = "") -> None:
-        terminal = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
-        frame = draw_frame(game, score, terminal and wants_colour())
-        if caption:
-            frame = f"{printable(caption)}\n{frame}"
-        if terminal:
-            back_up = f"\x1b[{self._height}F\x1b[J" if self._height else ""
-            # Wrapping is off meanwhile, because a wrapped line would spoil the count.
-            print(f"{back_up}\x1b[?7l{frame}\x1b[?7h", end="", flush=True)
-            self._height = frame.count("\n")
-        else:
-            print(frame, flush=True)
+def without_colour(text: str) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
 
-    def wait_for_enter(self) -> None:
-        if sys.stdin.readline() and sys.stdin.isatty():
-            self._height += 1  # the terminal echoed a line
+
+def __getattr__(name: str) -> object:
+    if name != "Screen":
+        raise AttributeError(name)
+    # Environments that the first release pickled look for it here.
+    return importlib.import_module("uttt_env.render.screen").Screen

@@ -5,26 +5,24 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from uttt_agents.champion.generations import CHAMPION, Generation
 from uttt_agents.champion.network import Network
-from uttt_agents.champion.puct import Guide, Tuning, puct_moves
+from uttt_agents.champion.puct import Evaluator, Tuning, puct_search
 from uttt_agents.champion.thinker import Thinker
-from uttt_agents.champion.weights import load_network, same_game
-from uttt_agents.search.agent import MOST_STEPS, threads_for
-from uttt_agents.search.tree import new_tree
+from uttt_agents.champion.weights import load_network
+from uttt_agents.search.agent import MOST_STEPS, SearchAgent, search_each
+from uttt_agents.search.tree import Findings, Tree
 from uttt_env import checks
 from uttt_env.agent import Agent, Batch
-from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, OptionError
-from uttt_env.rules import Rules
-from uttt_env.threads import in_parts
+from uttt_env.game import Game
+from uttt_env.rules import Rules, same_game
+from uttt_env.threads import lock_for
 
 DEFAULT_EXPANSIONS = 5000
 
 
-class _NetworkAgent(Agent):
+class _ChampionBase(SearchAgent):
     """An agent with its own network, or else with the shipped one for each game's rules."""
 
     generation: Generation = CHAMPION
@@ -34,17 +32,14 @@ class _NetworkAgent(Agent):
         self.rules = network.rules if network else None
         self.tuning = tuning or self.generation.tuning
 
-    def prepare(self, rules: Rules) -> None:
-        self.guide(rules)
-
-    def guide(self, rules: Rules) -> Guide:
+    def evaluator(self, rules: Rules) -> Evaluator:
         network = self.network or self.generation.network(rules)
         if not same_game(network.rules, rules):
             raise AgentError(f"{self.name} has weights for {network.rules} rules, not for {rules}")
-        return Guide(network.tables, network.new_hidden(), self.tuning)
+        return Evaluator(network.tables, network.new_hidden(), self.tuning)
 
 
-class Champion(_NetworkAgent):
+class Champion(_ChampionBase):
     """Search guided by a value network, `expansions` a move. It plays without randomness."""
 
     def __init__(
@@ -59,18 +54,21 @@ class Champion(_NetworkAgent):
         self.threads = threads
         self.name = f"{self.generation.name}:{expansions}"
 
-    def act(self, batch: Batch) -> Array:
-        actions = np.empty(len(batch), np.int64)
+    def prepare(self, rules: Rules) -> None:
+        self._search(Batch.of(Game(rules)), 1)  # so that no move's time includes loading
 
-        def search(part: slice) -> None:
-            tree, guide = new_tree(self.expansions), self.guide(batch.rules)
-            puct_moves(tree, guide, batch.states[part], self.expansions, actions[part])
+    def search(self, batch: Batch) -> Findings:
+        return self._search(batch, self.expansions)
 
-        in_parts(search, len(batch), threads_for(self.threads, len(batch) * self.expansions))
-        return actions
+    def _search(self, batch: Batch, expansions: int) -> Findings:
+        def search(tree: Tree, games: slice, steps: int, fresh: bool, findings: Findings) -> None:
+            evaluator = self.evaluator(batch.rules)
+            puct_search(tree, evaluator, batch.states[games], steps, fresh, findings)
+
+        return search_each(search, len(batch), expansions, self.threads)
 
 
-class TimedChampion(_NetworkAgent):
+class TimedChampion(_ChampionBase):
     """The champion on a clock, on one core. It keeps its tree from one move to the next."""
 
     one_game_at_a_time = True
@@ -84,16 +82,21 @@ class TimedChampion(_NetworkAgent):
         self._thinkers: dict[Rules, Thinker] = {}
 
     def prepare(self, rules: Rules) -> None:
-        self._thinker(rules)
+        with lock_for(self):
+            self._thinker(rules)
 
-    def act(self, batch: Batch) -> list[int]:
-        thinker = self._thinker(batch.rules)
-        seconds = self.milliseconds / 1000
-        return [thinker.think(state, time.perf_counter() + seconds) for state in batch.states]
+    def search(self, batch: Batch) -> Findings:
+        findings = Findings.empty(len(batch))
+        with lock_for(self):  # there is one tree, so threads take turns
+            thinker = self._thinker(batch.rules)
+            for row, state in enumerate(batch.states):
+                thinker.think(state, time.perf_counter() + self.milliseconds / 1000)
+                thinker.report(findings, row)
+        return findings
 
     def _thinker(self, rules: Rules) -> Thinker:
         if rules not in self._thinkers:
-            self._thinkers[rules] = Thinker(self.guide(rules), rules)
+            self._thinkers[rules] = Thinker(self.evaluator(rules), rules)
         return self._thinkers[rules]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from uttt_agents.champion.network import Network
 from uttt_agents.champion.puct import Tuning
-from uttt_agents.champion.weights import load_network, same_game
+from uttt_agents.champion.weights import load_network
 from uttt_env.errors import AgentError
-from uttt_env.rules import PRESETS, Rules
+from uttt_env.rules import PRESETS, Rules, same_game
 
 _load_once = functools.cache(load_network)
 
@@ -31,13 +31,5 @@ class Generation(NamedTuple):
 CHAMPION = Generation(
     "champion",
     Path(__file__).with_name("shipped"),
-    Tuning(
-        exploration=0.4,
-        widening=0.2,
-        temperature=0.3,
-        trust=0.03,
-        inertia=2.0,
-        forgiveness=0.5,
-        doubt=0.4,
-    ),
+    Tuning(),
 )

@@ -10,7 +10,9 @@ and each of its children two more.
 """
 
 import functools
+import hashlib
 import math
+import weakref
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,6 +24,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import ANY_BOARD, FORCED, MOVER
 from uttt_env.rules import Rules
+from uttt_env.threads import lock_for
 
 TURNS = 10  # nine forced boards and the free move
 NARROWEST, WIDEST = 16, 512
@@ -69,36 +72,58 @@ class Network:
             for name, scale in SCALES.items()
         }
 
-    @functools.cached_property
+    @property
     def tables(self) -> Tables:
-        # Summing whole numbers is exact in float32, so every machine gets the same tables.
-        whole = {name: array.astype(np.float32) for name, array in self.whole_numbers().items()}
-        boards, turn = self._rows(9, PATTERNS), self._rows(9 * PATTERNS + 1)
-        output, units = self._rows(TURNS), slice(self.width)
-        for board in range(9):
-            boards[board, :, units] = network_features() @ whole["boards"][board]
-            forced = turn[board * PATTERNS :][:PATTERNS, units]
-            forced[:] = network_features() @ whole["forced"][board] + whole["turn"][board]
-        turn[-1, units] = whole["turn"][ANY_BOARD]
-        output[:, units] = whole["output"]
-        return Tables(boards, turn, output, self.weights["bias"])
+        return self._shared.tables
+
+    @functools.cached_property
+    def _shared(self) -> "_SharedTables":
+        """The tables take up to 200 MB, so all copies of one network use one set."""
+        content = b"".join(self.weights[name].tobytes() for name in LIMITS)
+        key = hashlib.sha256(content).digest()
+        with lock_for(_tables_in_use):
+            return _tables_in_use.get(key) or _tables_in_use.setdefault(key, _SharedTables(self))
 
     def new_hidden(self) -> Array:
         """Scratch space for `sum_boards` and `evaluate_child`."""
-        return self._rows()
-
-    def _rows(self, *counts: int) -> Array:
-        """Rows of zeros that start on cache lines, so that no vector load straddles two."""
-        shape = (*counts, math.ceil(self.width / LANES) * LANES)
-        memory = np.zeros(math.prod(shape) + LANES, np.int16)
-        start = -memory.ctypes.data // memory.itemsize % LANES
-        return memory[start:][: math.prod(shape)].reshape(shape)
+        return _aligned_zeros((), self.width)
 
     def __deepcopy__(self, _memo: object) -> "Network":
         return self  # it never changes
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Network, (self.weights, self.rules, self.settings)  # without the large tables
+
+
+class _SharedTables:
+    """A holder, because a tuple cannot be referred to weakly."""
+
+    def __init__(self, network: Network) -> None:
+        # Summing whole numbers is exact in float32, so every machine gets the same tables.
+        whole = {name: array.astype(np.float32) for name, array in network.whole_numbers().items()}
+        width = network.width
+        boards = _aligned_zeros((9, PATTERNS), width)
+        turn, output = _aligned_zeros((9 * PATTERNS + 1,), width), _aligned_zeros((TURNS,), width)
+        for board in range(9):
+            boards[board, :, :width] = network_features() @ whole["boards"][board]
+            forced = turn[board * PATTERNS : (board + 1) * PATTERNS, :width]
+            forced[:] = network_features() @ whole["forced"][board] + whole["turn"][board]
+        turn[-1, :width] = whole["turn"][ANY_BOARD]
+        output[:, :width] = whole["output"]
+        self.tables = Tables(boards, turn, output, network.weights["bias"])
+
+
+_tables_in_use: weakref.WeakValueDictionary[bytes, _SharedTables] = weakref.WeakValueDictionary()
+
+
+def _aligned_zeros(rows: tuple[int, ...], width: int) -> Array:
+    """int16 rows that start on cache lines, so that no vector load straddles two."""
+    padded_width = math.ceil(width / LANES) * LANES
+    size = math.prod(rows) * padded_width
+    memory = np.zeros(size + LANES, np.int16)
+    lanes_past_a_line = (memory.ctypes.data // memory.itemsize) % LANES
+    start = (LANES - lanes_past_a_line) % LANES
+    return memory[start : start + size].reshape(*rows, padded_width)
 
 
 @kernel

@@ -8,13 +8,14 @@ import numpy as np
 from uttt_agents.champion.network import Tables, evaluate_child, sum_boards
 from uttt_agents.search.tree import (
     ROOT,
+    Findings,
     Tree,
     add_node,
     back_up,
-    best_child,
     children_of,
     clear,
     has_room,
+    report,
     try_to_prove,
 )
 from uttt_env.arrays import Array
@@ -26,17 +27,31 @@ _SCORE_STEPS = np.float32(1 << 20)
 
 
 class Tuning(NamedTuple):
+    """The constants of the search.
+
+    Attributes:
+        exploration: PUCT's constant, c_puct.
+        widening: How fast that constant grows with a node's visits.
+        temperature: Priors are softmax(child value / temperature).
+        trust: The move is chosen by value + trust * ln(visits), a lower confidence bound.
+        inertia: The prior count: how many visits the network's value of a node counts as.
+        forgiveness: An off-policy correction: the share of an exploring move's shortfall that
+            its parent is spared.
+        doubt: A soft maximum against maximisation bias: it moves a leaf's value from its best
+            reply's toward its replies' mean.
+    """
+
     exploration: float = 0.4
-    widening: float = 0.2  # makes exploration grow with a node's visits
-    temperature: float = 0.3  # priors are softmax(child value / temperature)
-    trust: float = 0.03  # the move is chosen by value + trust * ln(visits)
-    inertia: float = 2.0  # the network's value of a node counts as this many visits
-    forgiveness: float = 0.5  # the share of a trial move's shortfall that its parent is spared
-    doubt: float = 0.4  # moves a leaf's value from its best reply's toward its replies' mean
+    widening: float = 0.2
+    temperature: float = 0.3
+    trust: float = 0.03
+    inertia: float = 2.0
+    forgiveness: float = 0.5
+    doubt: float = 0.4
 
 
-class Guide(NamedTuple):
-    """What steers one thread's search."""
+class Evaluator(NamedTuple):
+    """The network, scratch space for it, and the constants: what steers one thread's search."""
 
     tables: Tables
     hidden: Array
@@ -44,17 +59,26 @@ class Guide(NamedTuple):
 
 
 @kernel
-def puct_moves(tree: Tree, guide: Guide, states: Array, expansions: int, actions: Array) -> None:
+def puct_search(
+    tree: Tree,
+    evaluator: Evaluator,
+    states: Array,
+    expansions: int,
+    fresh: bool,
+    findings: Findings,
+) -> None:
+    """Search each position; unless `fresh`, go on with the one that the tree holds."""
     for game in range(len(states)):
-        clear(tree)
-        grow(tree, guide, ROOT, states[game], expansions)
-        actions[game] = tree.nodes[best_child(tree.nodes, ROOT, guide.tuning.trust)].move
+        if fresh:
+            clear(tree)
+        grow(tree, evaluator, ROOT, states[game], expansions)
+        report(tree.nodes, evaluator.tuning.trust, findings, game)
 
 
 @kernel
-def grow(tree: Tree, guide: Guide, root: int, state: Array, expansions: int) -> bool:
+def grow(tree: Tree, evaluator: Evaluator, root: int, state: Array, expansions: int) -> bool:
     """Search below node `root`, whose position is `state`. False once more cannot help."""
-    nodes, tuning = tree.nodes, guide.tuning
+    nodes, tuning = tree.nodes, evaluator.tuning
     for _ in range(expansions):
         if not has_room(tree) or (nodes[root].proven and nodes[root].children):
             return False
@@ -64,9 +88,9 @@ def grow(tree: Tree, guide: Guide, root: int, state: Array, expansions: int) -> 
         while nodes[index].children:
             index, shortfall = _select(nodes, index, tuning)
             depth += 1
-            tree.path[depth], tree.excuses[depth] = index, tuning.forgiveness * shortfall
+            tree.path[depth], tree.corrections[depth] = index, tuning.forgiveness * shortfall
             play(tree.leaf, nodes[index].move)
-        back_up(tree, depth, _expand(tree, guide, index), tuning.inertia)
+        back_up(tree, depth, _expand(tree, evaluator, index), tuning.inertia)
     return True
 
 
@@ -83,16 +107,16 @@ def _select(nodes: Array, index: int, tuning: Tuning) -> tuple[int, float]:
         score = child.value + reach * child.prior / np.float32(1 + child.visits)
         score = np.float32(-2) if child.proven else score
         # With the child's place in the score's low byte, no branch has to be predicted.
-        best_key = max(best_key, int(score * _SCORE_STEPS) << 8 | int(candidate - first))
+        best_key = max(best_key, (int(score * _SCORE_STEPS) << 8) | int(candidate - first))
         best_value = max(best_value, child.value)
     best = int(first + (best_key & 0xFF))
     return best, best_value - nodes[best].value
 
 
 @kernel
-def _expand(tree: Tree, guide: Guide, index: int) -> float:
+def _expand(tree: Tree, evaluator: Evaluator, index: int) -> float:
     """Add and score the leaf's children. Returns its value: about the best reply's, negated."""
-    tables, hidden, leaf, child = guide.tables, guide.hidden, tree.leaf, tree.child
+    tables, hidden, leaf, child = evaluator.tables, evaluator.hidden, tree.leaf, tree.child
     mover = leaf[MOVER] & 1
     sum_boards(tables, leaf, 1 - mover, hidden)
     count = list_moves(leaf, tree.actions)
@@ -110,10 +134,10 @@ def _expand(tree: Tree, guide: Guide, index: int) -> float:
         add_node(tree, move, value, proven)
         best = max(best, value)
     children = tree.nodes[tree.size[0] - count : tree.size[0]]
-    mean = _set_priors(children, best, guide.tuning.temperature)
+    mean = _set_priors(children, best, evaluator.tuning.temperature)
     if try_to_prove(tree.nodes, index):
         return float(tree.nodes[index].value)
-    return guide.tuning.doubt * (best - mean) - best
+    return evaluator.tuning.doubt * (best - mean) - best
 
 
 @kernel

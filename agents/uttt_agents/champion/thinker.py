@@ -4,21 +4,24 @@ import time
 
 import numpy as np
 
-from uttt_agents.champion.puct import Guide, grow
+from uttt_agents.champion.puct import Evaluator, grow
 from uttt_agents.search.tree import (
     MOST_NODES,
     ROOT,
+    Findings,
     best_child,
     children_of,
     clear,
     copy_subtree,
     new_tree,
+    report,
 )
 from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import play
 from uttt_env.engine.state import LAST_MOVE
 from uttt_env.rules import Rules
+from uttt_env.threads import stop_if_given_up
 
 _EXPANSIONS_BETWEEN_LOOKS = 256  # at the clock: about a third of a millisecond
 _NOT_FOUND = -1
@@ -27,8 +30,8 @@ _NOT_FOUND = -1
 class Thinker:
     """Holds one tree. Any position may follow any other; a continuation is merely faster."""
 
-    def __init__(self, guide: Guide, rules: Rules) -> None:
-        self._guide = guide
+    def __init__(self, evaluator: Evaluator, rules: Rules) -> None:
+        self._evaluator = evaluator
         self._tree, self._spare = new_tree(MOST_NODES), new_tree(MOST_NODES)
         # Play both sides once, so that no kernel is loaded while a clock runs.
         state = rules.empty_state()
@@ -36,6 +39,7 @@ class Thinker:
         clear(self._tree)
         play(state, self.think(state, deadline=0))
         copy_subtree(self._tree, ROOT, self._spare)
+        self.report(Findings.empty(1), 0)
 
     @property
     def nodes(self) -> Array:
@@ -45,21 +49,28 @@ class Thinker:
     def think(self, state: Array, deadline: float) -> int:
         """The best move found in an unfinished game by `deadline`, on `time.perf_counter`."""
         self._move_root_to(state)
-        while grow(self._tree, self._guide, ROOT, state, _EXPANSIONS_BETWEEN_LOOKS):
+        self._chosen = _NOT_FOUND  # so that an interrupted search is never continued
+        while grow(self._tree, self._evaluator, ROOT, state, _EXPANSIONS_BETWEEN_LOOKS):
             if time.perf_counter() >= deadline:
                 break
+            stop_if_given_up()
         self._chosen = self.best_reply(ROOT)
         move = int(self.nodes[self._chosen]["move"])
         self._after_choice = state.copy()
         play(self._after_choice, move)
         return move
 
+    def report(self, findings: Findings, row: int) -> None:
+        report(self.nodes, self._evaluator.tuning.trust, findings, row)
+
     def best_reply(self, index: int) -> int:
-        return best_child(self.nodes, index, self._guide.tuning.trust)
+        return best_child(self.nodes, index, self._evaluator.tuning.trust)
 
     def _move_root_to(self, state: Array) -> None:
         reply = int(state[LAST_MOVE])
-        index = _child_with_move(self.nodes, self._chosen, reply)
+        index = _NOT_FOUND
+        if self._chosen != _NOT_FOUND:
+            index = _child_with_move(self.nodes, self._chosen, reply)
         if index != _NOT_FOUND:
             play(self._after_choice, reply)
         if index != _NOT_FOUND and np.array_equal(self._after_choice, state):

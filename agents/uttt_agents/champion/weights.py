@@ -1,78 +1,59 @@
 """Networks as `.npz` files without pickles."""
 
-import json
-import zipfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from uttt_agents.array_files import read_arrays, write_arrays
 from uttt_agents.champion import network as net
 from uttt_agents.champion.network import Network
-from uttt_agents.search.patterns import FEATURES, NETWORK_FEATURES
+from uttt_agents.search.patterns import BOARD_FEATURES, NETWORK_FEATURES
 from uttt_env import files
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.rules import Rules
 
 FORMAT, VERSION = "uttt-weights", 2
-_LARGEST_UNPACKED = 16_000_000
 
 
 def save_network(network: Network, path: Path) -> None:
     """A small file, with the weights rounded as the kernels would round them."""
-    with files.atomic_write(path) as file:
-        np.savez_compressed(file, **_arrays(network, network.whole_numbers()))
+    write_arrays(path, _about(network), network.weights | network.whole_numbers(), compress=True)
 
 
 def save_checkpoint(network: Network, path: Path, extra_arrays: dict[str, Array]) -> None:
-    with files.atomic_write(path) as file:
-        np.savez(file, **_arrays(network, extra_arrays))
+    write_arrays(path, _about(network), network.weights | extra_arrays)
 
 
-def _arrays(network: Network, overrides: dict[str, Array]) -> dict[str, Any]:
-    about = {
+def _about(network: Network) -> dict[str, Any]:
+    return {
         "format": FORMAT,
         "version": VERSION,
         "rules": network.rules.to_json(),
         "settings": network.settings,
     }
-    return {"about": np.array(json.dumps(about).encode()), **network.weights, **overrides}
 
 
 def load_network(path: Path) -> Network:
     """A network that is safe to hand to the kernels."""
     with files.reading(path):
-        arrays = read_arrays(path)
-        if "about" not in arrays or arrays["about"].dtype.kind != "S":
-            raise FileError(f'not a {FORMAT} file: it has no "about" text')
-        text = arrays["about"].tobytes().decode(errors="replace")
-        about = files.parse_document(text, FORMAT, VERSION)
+        about, arrays = read_arrays(path, FORMAT)
+        about = files.check_document(about, FORMAT, VERSION)
         rules = Rules.from_json(files.field(about, "rules", dict))
         if about["version"] == 1:
             arrays = _from_version_1(arrays)
         return Network(_checked_weights(arrays), rules, files.field(about, "settings", dict))
 
 
-def read_arrays(path: Path) -> dict[str, Array]:
-    with path.open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_UNPACKED:
-                    raise ValueError(f"it unpacks to more than {_LARGEST_UNPACKED:,} bytes")
-            file.seek(0)
-            return {name: np.asarray(a) for name, a in np.load(file, allow_pickle=False).items()}
-        except Exception as error:  # zipfile, zlib and NumPy each raise kinds of their own
-            raise FileError(f"damaged weights file: {error}") from error
-
-
 def _from_version_1(arrays: dict[str, Array]) -> dict[str, Array]:
     """The same network: the inputs that version 1 lacks get weights of zero."""
     boards = arrays.get("boards", np.empty(0))
-    if boards.shape[:-1] != (9, FEATURES) or boards.dtype != np.float32:
-        raise FileError(f'version 1 needs an array "boards" of float32 (9, {FEATURES}, width)')
-    boards = np.pad(boards, [(0, 0), (0, NETWORK_FEATURES - FEATURES), (0, 0)])
+    if boards.shape[:-1] != (9, BOARD_FEATURES) or boards.dtype != np.float32:
+        raise FileError(
+            f'version 1 needs an array "boards" of float32 (9, {BOARD_FEATURES}, width)'
+        )
+    boards = np.pad(boards, [(0, 0), (0, NETWORK_FEATURES - BOARD_FEATURES), (0, 0)])
     return {**arrays, "boards": boards, "forced": np.zeros_like(boards)}
 
 
@@ -96,8 +77,3 @@ def _checked_weights(arrays: dict[str, Array]) -> dict[str, Array]:
             raise FileError(f'"{name}" holds values beyond ±{net.LIMITS[name]:g}')
         weights[name] = array
     return weights
-
-
-def same_game(one: Rules, other: Rules) -> bool:
-    """Whether one network serves both: it sees from the mover's side, whoever started."""
-    return replace(one, starter=other.starter) == other

@@ -2,60 +2,58 @@
 
 import os
 import re
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.game_files import open_game
-from uttt_agents.cli.output import print_json
-from uttt_agents.evaluation.analysis import Analysis, Analyst, Mistake, Verdict
+from uttt_agents.cli.output import show, working
+from uttt_agents.reports import Report
+from uttt_agents.runs import given
 from uttt_env import files
-from uttt_env.board import draw_board
-from uttt_env.checks import printable
+from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.position import LENGTH
-from uttt_env.render.text import describe_move, describe_turn
-
-_OUTCOMES = {1: "win", 0: "draw", -1: "loss"}
 
 
 def analyze(
     target: Annotated[
         str,
-        Argument(metavar="POSITION|FILE", help="93 digits, a saved game or a text file of moves."),
+        Argument(
+            metavar="POSITION|FILE|FOLDER",
+            help="93 digits, a saved game, a text file of moves, or a folder of recorded games.",
+        ),
     ],
     rules: options.RulesName = None,
     notation: options.Notation = "typed",
     first: options.First = "X",
     seconds: Annotated[
-        float | None, Option(show_default="1, or 5 for a game", help="The time budget.")
+        float | None,
+        Option(show_default="1; 5 for a game; 0.3 a game in a folder", help="The time budget."),
+    ] = None,
+    agent: Annotated[
+        str | None, Option(metavar="NAME", help="Show its probabilities and value as well.")
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Value each move of a position, or find the mistakes of a game."""
-    mistakes = None
-    if position := _position_in(target):
-        game = Game.from_position(position, "standard" if rules is None else rules)
-        analysis = Analyst(game.rules).analyze(game, 1 if seconds is None else seconds)
-    else:
-        record, _ = open_game(Path(target), notation, rules, first)
-        game = record.game
-        analysis, mistakes = Analyst(game.rules).review(game, 5 if seconds is None else seconds)
-    if as_json:
-        moves = [{"move": move, **verdict._asdict()} for move, verdict in analysis.moves.items()]
-        fields = asdict(analysis) | {"moves": moves, "position": game.position()}
-        print_json(
-            fields if mistakes is None else fields | {"mistakes": list(map(asdict, mistakes))}
-        )
-        return
-    _print_position(game, analysis)
-    if mistakes is not None:
-        print("", *map(_describe_mistake, mistakes), sep="\n", end="\n" if mistakes else "")
-        found = f"{len(mistakes)} mistake(s) found in {len(game.moves)} moves."
-        print(printable(f"{found}   X: {record.players['X']}   O: {record.players['O']}"))
+    """Find the mistakes of a game or a folder of games, or value a position."""
+    budget = given(seconds=seconds)
+    result: Report
+    with working("analysing") as show_progress:
+        if os.path.isdir(target):
+            if agent or rules:
+                raise OptionError("--agent and --rules apply to one game or position, not a folder")
+            result = uttt_agents.summarize(target, on_progress=show_progress, **budget)
+        elif position := _position_in(target):
+            game = Game.from_position(position, "standard" if rules is None else rules)
+            result = uttt_agents.analyze(game, agent=agent, **budget)
+        else:
+            record, _ = open_game(Path(target), notation, rules, first)
+            result = uttt_agents.review(record, agent=agent, **budget)
+    show(result, as_json)
 
 
 def _position_in(target: str) -> str | None:
@@ -67,34 +65,3 @@ def _position_in(target: str) -> str | None:
     with files.reading(Path(target)):
         text = files.read_text(Path(target)).strip()
     return text if re.fullmatch(f"[0-9]{{{LENGTH}}}", text) else None
-
-
-def _print_position(game: Game, analysis: Analysis) -> None:
-    labels = {move: _label(verdict) for move, verdict in analysis.moves.items()}
-    print(describe_turn(game), "", draw_board(game.state, labels=labels), sep="\n")
-    if analysis.move is not None:
-        verdict = (
-            f"a proven {_OUTCOMES[round(analysis.value)]}" if analysis.proven else "not proven"
-        )
-        print(f"\nValues are for {game.to_move}, from -99 to +99; W, = and L are proven.")
-        print(f"Best move: {describe_move(analysis.move)}")
-        print(f"Value: {analysis.value:+.2f}, {verdict}")
-        print("Best line (actions):", *analysis.line)
-
-
-def _label(verdict: Verdict) -> str:
-    if verdict.proven:
-        return {1: " W ", 0: " = ", -1: " L "}[round(verdict.value)]
-    return f"{round(99 * verdict.value):+3}"
-
-
-def _describe_mistake(mistake: Mistake) -> str:
-    if mistake.proven:
-        had, got = _OUTCOMES[round(mistake.before)], _OUTCOMES[round(mistake.after)]
-        cost = f"threw away a {had} for a {got}"
-    else:
-        cost = f"looks bad ({mistake.before:+.2f} to {mistake.after:+.2f}, not proven)"
-    return (
-        f"Move {mistake.number}, {mistake.player}: {describe_move(mistake.move)} {cost}\n"
-        f"  better: {describe_move(mistake.better)}"
-    )

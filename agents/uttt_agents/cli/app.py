@@ -1,31 +1,69 @@
 """The commands, and how their errors reach the user: as one line."""
 
+import contextlib
 import io
+import os
 import signal
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from uttt_agents.cli import analyze, engine, matches, play, ratings, replay, selfplay, train
+from uttt_agents.adapters.source import users_traceback
+from uttt_agents.cli import analyze, engine, export, matches, play, ratings, replay, training
 from uttt_agents.cli.output import note
-from uttt_env.errors import UtttError
+from uttt_env.errors import FileError, UtttError, UtttWarning
 
 INTERRUPTED = 130
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(train.train)
-app.command("eval")(matches.evaluate)
-app.command()(matches.watch)
-app.command()(play.play)
-app.command()(replay.replay)
-app.command()(analyze.analyze)
-app.command()(ratings.rate)
-app.command()(ratings.tournament)
-app.command()(selfplay.selfplay)
-app.command()(engine.engine)
+COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "Train": {"train": training.train, "selfplay": training.selfplay},
+    "Evaluate": {
+        "eval": matches.evaluate,
+        "exam": matches.exam,
+        "compare": matches.compare,
+        "rate": ratings.rate,
+        "tournament": ratings.tournament,
+    },
+    "Watch and play": {
+        "watch": matches.watch,
+        "analyze": analyze.analyze,
+        "replay": replay.replay,
+        "play": play.play,
+    },
+    "Share": {"export": export.export, "engine": engine.engine},
+}
+_SELF_PLAY = {
+    "train --algorithm klent": "A policy plays both sides, without search. It learns the fastest.",
+    "train --opponent self": "MaskablePPO plays earlier copies of itself, and gives an SB3 model.",
+    "selfplay": "A value network learns from its own searches. It plays by search, as a champion.",
+}
+
+
+class _CommandsByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, commands in COMMANDS.items():
+            with formatter.section(job):
+                summaries = (
+                    (command.__doc__ or "").partition("\n")[0] for command in commands.values()
+                )
+                formatter.write_dl(
+                    [(f"{n:<10}", s) for n, s in zip(commands, summaries, strict=True)]
+                )
+        with formatter.section("Three ways to learn by self-play"):
+            formatter.write_dl(list(_SELF_PLAY.items()))
+
+
+app = typer.Typer(
+    cls=_CommandsByJob, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for _commands in COMMANDS.values():
+    for _name, _command in _commands.items():
+        app.command(_name, epilog=training.EPILOG if _command is training.train else None)(_command)
 
 
 @app.callback(invoke_without_command=True)
@@ -42,22 +80,57 @@ def _top(
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     try:
-        return int(app(arguments, prog_name="uttt", standalone_mode=False) or 0)
-    except (UtttError, OSError) as error:
-        note(f"error: {error}")
-        return 1
+        with _warnings_as_notes():
+            return int(app(arguments, prog_name="uttt", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
     except Exception as error:
-        # Typer's usage errors have no public base class that all its versions share.
-        if not hasattr(error, "format_message"):
-            raise
-        note(f"error: {error.format_message()}")
-        return 2
+        return _report(error)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # save and clean up as on Ctrl-C
+    for name in "SIGTERM", "SIGHUP":  # save and clean up as on Ctrl-C, but respect nohup
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run())
+    status = run()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    if status == INTERRUPTED:
+        os._exit(status)  # Python would wait for every thread, even one in a user's endless loop
+    os.dup2(2, 1)  # the result is out, and what an agent prints at exit is no part of it
+    sys.exit(status)
+
+
+def _report(error: Exception) -> int:
+    trace = None if isinstance(error, FileError) else users_traceback(error)
+    if trace:
+        print(trace, end="", file=sys.stderr)
+    if isinstance(error, UtttError) or (isinstance(error, OSError) and not trace):
+        note(f"error: {error}")
+    elif hasattr(error, "format_message"):
+        # Typer's usage errors have no public base class that all its versions share.
+        note(f"error: {error.format_message()}")
+        return 2
+    elif not trace:
+        raise error
+    return 1
+
+
+@contextlib.contextmanager
+def _warnings_as_notes() -> Iterator[None]:
+    """Ours appear once each, as one line."""
+    with warnings.catch_warnings():
+        usual, shown = warnings.showwarning, set[str]()
+
+        def show(message: Warning | str, category: type[Warning], *place: Any, **more: Any) -> None:
+            if not issubclass(category, UtttWarning):
+                usual(message, category, *place, **more)
+            elif str(message) not in shown:
+                shown.add(str(message))
+                note(f"warning: {message}")
+
+        warnings.simplefilter("always", UtttWarning)
+        warnings.showwarning = show
+        yield

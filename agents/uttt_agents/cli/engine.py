@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from uttt_agents.cli import options
+from uttt_agents.cli.output import output_aside
 from uttt_agents.codingame.serve import serve
 from uttt_env.opponents import make_agent
 from uttt_env.rules import get_rules
@@ -22,5 +23,11 @@ def engine(
     """Play one game as a CodinGame bot, on standard input and output."""
     seed = secrets.randbits(32) if seed is None else seed
     lines = (line.decode(errors="replace") for line in sys.stdin.buffer)
-    for answer in serve(make_agent(agent), get_rules(rules), lines, seed):
+    with output_aside():
+        answers = serve(make_agent(agent), get_rules(rules), lines, seed)
+    while True:
+        with output_aside():
+            answer = next(answers, None)
+        if answer is None:
+            return
         print(answer, flush=True)

@@ -1,23 +1,17 @@
-"""`uttt eval` and `uttt watch`."""
+"""`uttt eval`, `uttt exam`, `uttt compare` and `uttt watch`."""
 
-import sys
-import time
-from collections import Counter
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+import uttt_agents
 from uttt_agents.cli import options
-from uttt_agents.cli.output import note, print_json, progress_bar
-from uttt_agents.evaluation.evaluate import Evaluation, game_numbers, play_match
-from uttt_agents.evaluation.match import Match, PlayedGame
-from uttt_agents.evaluation.recorder import Recorder
-from uttt_env import checks
-from uttt_env.errors import OptionError
-from uttt_env.game import Game
-from uttt_env.opponents import make_agent
-from uttt_env.render.text import Screen
-from uttt_env.rules import Result, other
+from uttt_agents.cli.output import new_path, note, show, working
+from uttt_agents.evaluation.compare import is_pattern
+from uttt_env.errors import FileError
+
+_SIDE = "An agent, or a quoted pattern for several runs, such as 'runs/cnn-*'."
 
 
 def evaluate(
@@ -34,27 +28,62 @@ def evaluate(
     ] = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score an agent against an opponent, playing each opening from both seats."""
-    if only_losses and not record:
-        raise OptionError("--only-losses needs --record DIR")
-    match = Match.between(make_agent(agent), make_agent(opponent), rules, opening, seed, seat)
-    recorder = Recorder(record, match) if record else None
-    with progress_bar("playing", games) as show_done:
+    """Score an agent against an opponent, from both seats."""
+    with working("playing") as show_progress:
+        result = uttt_agents.evaluate(
+            agent,
+            opponent,
+            games,
+            seed,
+            opening,
+            rules,
+            seat,
+            record=record,
+            only_losses=only_losses,
+            on_game=lambda game: show_progress((game.number + 1) / games),
+        )
+    show(result, as_json)
+    if record:
+        note(f"Saved {result.losses if only_losses else result.games} game(s) in {record}")
 
-        def on_game(game: PlayedGame) -> None:
-            show_done(game.number + 1)
-            if recorder and not (only_losses and game.points):
-                recorder.save(game)
 
-        evaluation = Evaluation.of(match, play_match(match, games, on_game))
-    if as_json:
-        print_json(evaluation.to_json())
-        for warning in evaluation.warnings:
-            note(f"warning: {warning}")
-    else:
-        print(evaluation)
-    if recorder:
-        note(f"Saved {recorder.saved} game(s) in {record}")
+def exam(
+    agent: options.AgentName,
+    rules: options.RulesName = None,
+    seed: Annotated[int, Option(help="The agent's luck.")] = 0,
+    worst: Annotated[int, Option(help="How many of the worst mistakes to show.")] = 3,
+    as_json: options.AsJson = False,
+) -> None:
+    """Mark an agent's moves in solved positions, by kind of mistake."""
+    with working("asking") as show_progress:
+        result = uttt_agents.exam(agent, rules, seed, worst, on_progress=show_progress)
+    show(result, as_json)
+
+
+def compare(
+    a: Annotated[str, Argument(metavar="A", help=_SIDE, show_default=False)],
+    b: Annotated[str, Argument(metavar="B", help=_SIDE, show_default=False)],
+    opponent: options.Opponent = "cpu",
+    games: Annotated[int, Option(help="For each agent.")] = 1000,
+    seed: options.Seed = 0,
+    opening: options.Opening = None,
+    rules: options.RulesName = None,
+    plot: Annotated[
+        Path | None,
+        Option(metavar="FILE", show_default="a new one in runs", help="For the learning curves."),
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Tell whether A is better than B, over games or over seeds."""
+    if plot and plot.exists() and plot.suffix.lower() != ".png":
+        raise FileError(f"{plot} already exists and is no .png; choose another name")
+    if plot is None and (is_pattern(a) or is_pattern(b)):
+        plot = new_path("compare", ".png")
+    with working("playing") as show_progress:
+        result = uttt_agents.compare(
+            a, b, opponent, games, seed, opening, rules, plot, show_progress
+        )
+    show(result, as_json)
 
 
 def watch(
@@ -67,23 +96,9 @@ def watch(
     rules: options.RulesName = None,
     seat: options.Seat = None,
     record: options.Record = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Show its probabilities, its value and its proven mistakes.")
+    ] = False,
 ) -> None:
-    """Watch an agent play in the terminal."""
-    checks.number("delay", delay, 0, 3600)
-    match = Match.between(make_agent(agent), make_agent(opponent), rules, opening, seed, seat)
-    recorder = Recorder(record, match) if record else None
-    screen, score = Screen(), Counter[Result]()
-
-    def show(game: Game) -> None:
-        number = score.total()
-        own = match.seat_in(number)
-        names = {own: agent, other(own): opponent}
-        if game.result:
-            score[game.result] += 1
-        screen.show(game, score, f"Game {number + 1}   X: {names['X']}   O: {names['O']}")
-        if sys.stdout.isatty():
-            time.sleep(delay * (4 if game.result and score.total() < games else 1))
-
-    for played in match.play(game_numbers(games), show):
-        if recorder:
-            recorder.save(played)
+    """Watch an agent play in the terminal, and see what it thinks."""
+    uttt_agents.watch(agent, opponent, games, delay, seed, opening, rules, seat, record, explain)

@@ -1,14 +1,17 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
-AGENTS = "cpu, random, line-builder, mcts:N, champion, champion:N, exec:COMMAND or a model's path"
+AGENTS = (
+    "FILE.py:NAME, a run's folder, a model (.onnx, .zip, .npz), cpu, random, line-builder, mcts:N, "
+    "champion:N or exec:COMMAND; perhaps after sample:, legal:, noisy:0.2: or isolated:"
+)
 
 AgentName = Annotated[str, Argument(metavar="AGENT", help=f"{AGENTS}.", show_default=False)]
-Opponent = Annotated[str, Option(metavar="NAME", help=f"{AGENTS}.")]
+Opponent = Annotated[str, Option(metavar="NAME", help="Any agent.")]
 RulesName = Annotated[
     str | None,
     Option(
@@ -44,8 +47,3 @@ Notation = Annotated[
 ]
 First = Annotated[str, Option(metavar="X|O", help="Who starts in a text file of moves.")]
 Delay = Annotated[float, Option(help="Seconds between moves in a terminal.")]
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """The options that the user gave: those that are not None."""
-    return {name: value for name, value in options.items() if value is not None}

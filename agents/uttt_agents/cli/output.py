@@ -1,42 +1,73 @@
 """What commands print: results on standard output, progress and notes on standard error."""
 
 import contextlib
+import ctypes
+import itertools
 import json
+import os
+import shlex
+import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rich import box, progress
-from rich.console import Console, JustifyMethod
-from rich.table import Table
-from rich.text import Text
+from rich import progress
+from rich.console import Console
+from typer import Context
 
+from uttt_agents import curves
+from uttt_agents.reports import Report, warnings_of
+from uttt_agents.runs import Interrupted
 from uttt_env.checks import printable
 
 
 def note(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    with contextlib.suppress(OSError):  # the terminal may have been closed
+        print(printable(message), file=sys.stderr)
 
 
 def print_json(fields: dict[str, Any]) -> None:
     print(json.dumps(fields, allow_nan=False))
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]], names: int = 1) -> None:
-    """The first `names` columns are set left and the rest right. No cell is read as markup."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column, heading in enumerate(headings):
-        justify: JustifyMethod = "left" if column < names else "right"
-        table.add_column(Text(printable(heading)), justify=justify, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+def show(report: Report, as_json: bool) -> None:
+    """The result on standard output, and its warnings on standard error."""
+    if as_json:
+        print_json(report.to_json())
+    else:
+        print(report.text(with_warnings=False))
+    for warning in warnings_of(report):
+        note(f"warning: {warning}")
 
 
 @contextlib.contextmanager
-def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Yields a function that takes how much is done. Without a terminal it shows nothing."""
+def output_aside() -> Iterator[None]:
+    """Sends what agents and libraries print, in Python or not, to standard error."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)  # or C would write what it has buffered later
+        os.dup2(original, 1)
+        os.close(original)
+
+
+@contextlib.contextmanager
+def working(description: str) -> Iterator[Callable[[float], None]]:
+    """Around the work of a command. Yields a function that takes the share that is done."""
+    with output_aside(), _progress_bar(description) as show_progress:
+        yield show_progress
+
+
+@contextlib.contextmanager
+def _progress_bar(description: str) -> Iterator[Callable[[float], None]]:
     console = Console(stderr=True)
     if not console.is_terminal:
         yield lambda _done: None
@@ -49,25 +80,43 @@ def progress_bar(description: str, total: float) -> Iterator[Callable[[float], N
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
-        redirect_stdout=sys.stdout.isatty(),
     ) as bar:
-        task = bar.add_task(description, total=total)
+        task = bar.add_task(description, total=1)
         yield lambda done: bar.update(task, completed=done)
 
 
 @contextlib.contextmanager
-def resumable(folder: Path) -> Iterator[None]:
+def resumable(context: Context, folder: Path) -> Iterator[None]:
     """Around a long job: if it is interrupted, says how to go on."""
     try:
         yield
+    except Interrupted:
+        changes = {"out": folder, "resume": True, "overwrite": False, "init": None}
+        note(f"Interrupted. To go on: {_command_line(context, changes)}")
+        raise
     except KeyboardInterrupt:
-        note(f"Interrupted. To go on, run the same command with --out {folder} --resume")
+        note("Interrupted while loading, so nothing was changed. To go on, run the command again.")
         raise
 
 
-def describe_row(row: dict[str, Any]) -> str:
+def _command_line(context: Context, changes: dict[str, Any]) -> str:
+    words, values = ["uttt", str(context.info_name)], context.params | changes
+    for parameter in context.command.params:
+        value, flag = values.get(parameter.name or ""), parameter.opts[0]
+        if value is True:
+            words.append(flag)
+        elif value is not None and value != parameter.default:
+            for each in value if isinstance(value, list | tuple) else [value]:
+                words += [flag, str(each)] if flag.startswith("--") else [str(each)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def note_row(row: dict[str, Any]) -> None:
     """One line of a training run's progress."""
-    return ", ".join(
-        f"{key} {value:,}" if isinstance(value, int) else f"{key} {value:.3f}"
-        for key, value in row.items()
-    )
+    note(", ".join(f"{column} {text}" for column, text in curves.headline(row).items()))
+
+
+def new_path(stem: str, suffix: str = "") -> Path:
+    """A name in `runs` that nothing has yet."""
+    names = (f"runs/{stem}-{time.strftime('%Y%m%d')}-{n}{suffix}" for n in itertools.count(1))
+    return next(path for path in map(Path, names) if not path.exists())

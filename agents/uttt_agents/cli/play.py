@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from uttt_agents.cli import options
 from uttt_agents.cli.output import note
@@ -43,7 +43,7 @@ def play(
         sitting = Sitting.begin(
             "cpu" if opponent is None else opponent, rules, seat or "X", seed, save
         )
-    full_screen = not plain and sys.stdin.isatty() and sys.stdout.isatty() and _has_textual()
+    full_screen = not plain and _wants_full_screen()
     menu = full_screen and not (opponent or resume)
     if save and not menu:
         sitting.save()  # a path that cannot be written should show before the game, not after
@@ -56,6 +56,10 @@ def play(
             )
             app.run()
             sitting = app.sitting or sitting
+            if app.failure:
+                raise app.failure
+            if app.return_code:  # Textual has printed the traceback
+                raise Exit(app.return_code)
         else:
             play_at_prompt(sitting)
     finally:
@@ -64,7 +68,9 @@ def play(
         raise FileError(f"the last moves were not saved: {sitting.save_problem}")
 
 
-def _has_textual() -> bool:
+def _wants_full_screen() -> bool:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        return False
     if find_spec("textual") is None:
         note('For the full-screen game, run in the uttt-env folder: pip install ".[tui]"')
         return False

@@ -1,7 +1,5 @@
 """`uttt replay`."""
 
-import sys
-import time
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +11,7 @@ from uttt_agents.cli.output import note, print_json
 from uttt_env import checks
 from uttt_env.errors import FileError
 from uttt_env.record import Record
-from uttt_env.render.text import Screen
+from uttt_env.render.screen import Screen
 
 
 def replay(
@@ -26,7 +24,7 @@ def replay(
     gif: Annotated[Path | None, Option(metavar="OUT", help="Write an animation instead.")] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Step through a game."""
+    """Step through a saved game, or write it as a GIF."""
     checks.number("delay", delay, 0, 600)
     record, notes = open_game(file, notation, rules, first)
     game = record.game
@@ -35,7 +33,7 @@ def replay(
 
         if gif.exists() and gif.suffix.lower() != ".gif":
             raise FileError(f"{gif} already exists and is no .gif; choose another name")
-        write_gif(game, gif, delay)
+        write_gif(record, gif, delay)
         note(f"Saved {gif}")
     if as_json:
         print_json(
@@ -67,5 +65,5 @@ def _show(record: Record, delay: float, step: bool) -> None:
         if ply < len(game.moves):
             if step:
                 screen.wait_for_enter()
-            elif sys.stdout.isatty():
-                time.sleep(delay)
+            else:
+                screen.pause(delay)

@@ -1,17 +1,22 @@
 """`exec:COMMAND`: an outside bot as an agent."""
 
+import os
 import re
 import shlex
 import shutil
 from typing import Any
 
+import numpy as np
+
 from uttt_agents.codingame.process import LineProcess
 from uttt_env.agent import Agent, Batch
 from uttt_env.arrays import Array
-from uttt_env.engine.state import CELLS, NO_MOVE
+from uttt_env.engine.state import LAST_MOVE, NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError
 from uttt_env.game import Game
-from uttt_env.rules import PRESETS, Rules
+from uttt_env.position import cell_digits
+from uttt_env.rules import PRESETS
+from uttt_env.threads import lock_for
 
 MOST_PROCESSES = 64
 
@@ -26,10 +31,11 @@ class ExecBot(Agent):
     rules = PRESETS["codingame"]
     one_game_at_a_time = True
     takes_openings = False
+    can_forfeit = True
 
     def __init__(self, command: str, first_seconds: float = 10, later_seconds: float = 2) -> None:
         try:
-            self.words = shlex.split(command)
+            self.words = split_command(command)
         except ValueError as error:
             raise OptionError(f"cannot split the command {command!r}: {error}") from error
         if not self.words or "\0" in command:
@@ -50,16 +56,16 @@ class ExecBot(Agent):
 
     def release(self, states: Array) -> None:
         for state in states:
-            if process := self._take_process(Game.from_state(state, Rules()), or_level=True):
+            if process := self._take_process(state, or_level=True):
                 process.close()
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_playing": []}  # a process cannot be copied
 
     def _move(self, game: Game) -> int:
-        process, seconds = self._take_process(game), self.later_seconds
+        process, seconds = self._take_process(game.state), self.later_seconds
         if process is None:
-            marks = CELLS - _cells(game).count("0")
+            marks = np.count_nonzero(cell_digits(game.state))
             if marks != (0 if game.last_move is None else 1):
                 raise AgentError(f"{self.name} can only play a game from the empty board")
             process, seconds = LineProcess(self.words), self.first_seconds
@@ -71,11 +77,12 @@ class ExecBot(Agent):
         self._playing.append((game.after([action]), process))
         return action
 
-    def _take_process(self, game: Game, or_level: bool = False) -> LineProcess | None:
-        """The process that is one move behind `game`, or with `or_level` also one that is level."""
-        for index, (known, _) in enumerate(self._playing):
-            if _follows(game, known) or (or_level and _cells(game) == _cells(known)):
-                return self._playing.pop(index)[1]
+    def _take_process(self, state: Array, or_level: bool = False) -> LineProcess | None:
+        """The process that is one move behind `state`, or with `or_level` one that is level."""
+        with lock_for(self):
+            for index, (known, _) in enumerate(self._playing):
+                if _follows(state, known) or (or_level and _same_marks(state, known.state)):
+                    return self._playing.pop(index)[1]
         return None
 
 
@@ -83,15 +90,22 @@ def bot_from_name(argument: str | None) -> Agent:
     return ExecBot(argument or "")
 
 
-def _cells(game: Game) -> str:
-    return game.position()[:CELLS]
+def split_command(command: str, windows: bool = os.name == "nt") -> list[str]:
+    """As a shell would, except that on Windows a backslash belongs to a path."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if windows:
+        lexer.escape = ""
+    return list(lexer)
 
 
-def _follows(game: Game, earlier: Game) -> bool:
-    last = game.last_move
-    if last is None or last not in earlier.legal_moves():
-        return False
-    return _cells(earlier.after([last])) == _cells(game)
+def _same_marks(state: Array, other: Array) -> bool:
+    return np.array_equal(cell_digits(state), cell_digits(other))
+
+
+def _follows(state: Array, earlier: Game) -> bool:
+    last = int(state[LAST_MOVE])
+    return last in earlier.legal_moves() and _same_marks(earlier.after([last]).state, state)
 
 
 def coordinates(action: int) -> str:
@@ -104,11 +118,15 @@ def _question(game: Game) -> str:
     return "\n".join([coordinates(last), str(len(legal)), *map(coordinates, legal), ""])
 
 
+def read_coordinates(text: str) -> int | None:
+    pair = re.fullmatch(r"([0-8])\s+([0-8])", text)
+    return 9 * int(pair[1]) + int(pair[2]) if pair else None
+
+
 def _read_answer(line: str, game: Game) -> int:
-    answer = re.match(r"([0-8])\s+([0-8])(\s|$)", line)
-    if not answer:
+    action = read_coordinates(" ".join(line.split()[:2]))
+    if action is None:
         raise ForfeitError(f"answered {line[:40]!r}, not `row col`")
-    action = 9 * int(answer[1]) + int(answer[2])
     if action not in game.legal_moves():
         raise ForfeitError(f"answered {coordinates(action)}, which is illegal")
     return action

@@ -1,15 +1,13 @@
 """A child process that answers one line at a time, and cannot hang, flood or outlive us."""
 
 import contextlib
-import os
 import queue
-import signal
 import subprocess
 import threading
-import weakref
 from typing import IO
 
-from uttt_env.errors import AgentError, ForfeitError
+from uttt_agents.processes import Child
+from uttt_env.errors import ForfeitError
 
 _LONGEST_LINE = 4096
 _MOST_LINES = 1000  # blank ones included; a game needs 41
@@ -17,19 +15,9 @@ _MOST_LINES = 1000  # blank ones included; a game needs 41
 
 class LineProcess:
     def __init__(self, words: list[str]) -> None:
-        try:
-            self._process = subprocess.Popen(
-                words,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                start_new_session=True,  # so that its own children can be ended with it
-            )
-        except OSError as error:
-            raise AgentError(f"cannot run {words[0]!r}: {error.strerror}") from error
+        self._child = Child(words, stderr=subprocess.DEVNULL, bufsize=0)
+        self._process, self.close = self._child.process, self._child.close
         self._lines: queue.SimpleQueue[str | ForfeitError] = queue.SimpleQueue()
-        self.close = weakref.finalize(self, _end, self._process)
         threading.Thread(
             target=_read, args=(self._process.stdout, self._lines), daemon=True
         ).start()
@@ -50,10 +38,7 @@ class LineProcess:
             raise ForfeitError(f"no answer within {seconds:g} s") from None
         if isinstance(line, str):
             return line
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            if line is _CLOSED:
-                raise ForfeitError(f"exited with status {self._process.wait(0.5)}")
-        raise ForfeitError(str(line))
+        raise ForfeitError(self._child.ending() if line is _CLOSED else str(line))
 
 
 _CLOSED = ForfeitError("closed its output")
@@ -71,13 +56,3 @@ def _read(output: IO[bytes], lines: "queue.SimpleQueue[str | ForfeitError]") -> 
             if text := line.decode("utf-8-sig", errors="replace").strip():
                 lines.put(text)
         lines.put(ForfeitError("flooded its output"))
-
-
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    with contextlib.suppress(OSError):
-        if hasattr(os, "killpg"):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.kill()
-    process.wait()
-    assert process.stdin
-    process.stdin.close()

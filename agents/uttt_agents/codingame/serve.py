@@ -4,8 +4,8 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from uttt_agents.codingame.bot import coordinates
-from uttt_env.agent import Agent
+from uttt_agents.codingame.bot import coordinates, read_coordinates
+from uttt_env.agent import Agent, prepare, warn_of_caveats
 from uttt_env.engine.state import NO_MOVE
 from uttt_env.errors import NotationError
 from uttt_env.game import Game
@@ -14,7 +14,8 @@ from uttt_env.rules import Rules
 
 def serve(agent: Agent, rules: Rules, lines: Iterable[str], seed: int = 0) -> Iterator[str]:
     """Play one game: read the referee's lines, and yield an answer for each turn."""
-    agent.prepare(rules)
+    prepare(agent, rules)
+    warn_of_caveats(agent, rules)
     game = Game(rules)
     stripped = (line.removeprefix("\ufeff").strip() for line in lines)
     told = filter(None, stripped)
@@ -47,7 +48,7 @@ def _legal_moves(lines: Iterator[str]) -> list[int]:
 def _action(line: str) -> int:
     if line.split() == ["-1", "-1"]:
         return NO_MOVE
-    pair = re.fullmatch(r"([0-8])\s+([0-8])", line)
-    if not pair:
+    action = read_coordinates(line)
+    if action is None:
         raise NotationError(f"expected a move as `row col`, each from 0 to 8, not {line[:40]!r}")
-    return 9 * int(pair[1]) + int(pair[2])
+    return action

@@ -1,34 +1,37 @@
-"""Judging a position's moves, and a game's mistakes, within a time budget."""
+"""What the analyst finds in a position or a game, and how that is shown."""
 
-import time
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
-from uttt_agents.champion.generations import CHAMPION
-from uttt_agents.champion.puct import Guide
-from uttt_agents.champion.thinker import Thinker
-from uttt_agents.search.solver import Solver
-from uttt_agents.search.tree import ROOT
-from uttt_env import checks
-from uttt_env.arrays import Array
-from uttt_env.engine.state import CLOSED
-from uttt_env.errors import AgentError
+from uttt_agents.evaluation.explanation import PANEL_COLUMN, draw_probabilities, draw_values
+from uttt_agents.evaluation.themes import OUTCOMES, SIGNS, describe_loss
+from uttt_agents.reports import Block, Report, Table, Verbatim
+from uttt_env.board import draw_board
+from uttt_env.engine.state import BOARD_OF, CELL_OF
 from uttt_env.game import Game
-from uttt_env.position import cell_digits
-from uttt_env.rules import Player, Rules
-
-_MOST_SOLVABLE_CELLS = 36  # with more open cells the solver's share of the time is wasted
-_DOUBTFUL_LOSS = 0.5  # an estimate has to fall this far before a move is called doubtful
-_LONGEST_ESTIMATED_LINE = 10
+from uttt_env.render.text import describe_move, describe_turn, side_by_side
+from uttt_env.rules import Player
 
 
 class Verdict(NamedTuple):
     value: float  # from -1 to 1
     proven: bool
 
+    def label(self) -> str:
+        return f" {SIGNS[round(self.value)]} " if self.proven else f"{round(99 * self.value):+3}"
+
+
+class View(NamedTuple):
+    """What an agent thinks of a position."""
+
+    agent: str
+    probabilities: dict[int, float]  # of every legal move
+    value: float | None
+
 
 @dataclass(frozen=True)
-class Analysis:
+class Analysis(Report):
     """A position from the side to move. A finished game has no move and a proven value."""
 
     move: int | None
@@ -36,6 +39,56 @@ class Analysis:
     proven: bool
     line: list[int]
     moves: dict[int, Verdict]  # every legal move
+    game: Game | None = field(default=None, compare=False, repr=False)
+    view: View | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        moves = [{"move": move, **verdict._asdict()} for move, verdict in self.moves.items()]
+        fields = {key: getattr(self, key) for key in ("move", "value", "proven", "line")}
+        if self.game:
+            fields |= {"position": self.game.position(), "rules": str(self.game.rules)}
+        if self.view:
+            fields["agent"] = {"name": self.view.agent, "value": self.view.value}
+            for each in moves:
+                each["probability"] = self.view.probabilities[each["move"]]
+        return fields | {"moves": moves}
+
+    def blocks(self, played: int | None = None) -> list[Block]:
+        blocks = self._board(self.game, played) if self.game else []
+        if self.move is None:
+            return blocks
+        verdict = f"a proven {OUTCOMES[round(self.value)]}" if self.proven else "not proven"
+        mover = self.game.to_move if self.game else "the mover"
+        blocks += [
+            "",
+            f"Values are for {mover}, from -99 to +99; W, = and L are proven.",
+            f"Best move: {describe_move(self.move)}",
+            f"Value: {self.value:+.2f}, {verdict}",
+            f"Best line (actions): {' '.join(map(str, self.line))}",
+        ]
+        if self.view and self.view.value is not None:
+            blocks.append(f"Value by {self.view.agent}: {self.view.value:+.2f}")
+        return blocks
+
+    def notebook_blocks(self) -> list[Block]:
+        shares = self.view.probabilities if self.view else {}
+        ranked = sorted(self.moves.items(), key=lambda entry: -entry[1].value)
+        rows = [
+            [describe_move(move), f"{value:+.2f}", "yes" if proven else "no"]
+            + ([f"{shares[move]:.2f}"] if shares else [])
+            for move, (value, proven) in ranked
+        ]
+        headings = ["move", "value", "proven", *(["probability"] if shares else [])]
+        return [*self.blocks(), *([Table(headings, rows)] if rows else [])]
+
+    def _board(self, game: Game, played: int | None) -> list[Block]:
+        labels = {move: verdict.label() for move, verdict in self.moves.items()}
+        board = f"\n{draw_board(game.state, labels=labels)}"
+        if self.view:
+            title = "the agent's probabilities in %" if played is None else "its %; * was played"
+            panel = f"{title}\n{draw_probabilities(self.view.probabilities, played)}"
+            board = side_by_side(board, panel, PANEL_COLUMN)
+        return [f"{describe_turn(game)} ({game.rules} rules)", Verbatim(board)]
 
 
 @dataclass(frozen=True)
@@ -47,115 +100,54 @@ class Mistake:
     before: float  # the player's value
     after: float
     proven: bool  # the move threw away a win or a draw for certain
+    themes: Sequence[str] = ()
+
+    @property
+    def cost(self) -> str:
+        if self.proven:
+            return describe_loss(self.before, self.after)
+        return f"looks bad ({self.before:+.2f} to {self.after:+.2f}, not proven)"
 
 
-def analyze(game: Game, seconds: float = 1.0) -> Analysis:
-    """Every legal move's value: proven where time allows, else the champion's estimate."""
-    return Analyst(game.rules).analyze(game, seconds)
+@dataclass(frozen=True)
+class Review(Report):
+    """A game's mistakes, and the analysis of its last position.
+
+    Attributes:
+        views: With an agent, the positions of the worst mistakes, with its view of them.
+        agent_values: With an agent that has values, those of each position, for X.
+    """
+
+    last: Analysis
+    mistakes: list[Mistake]
+    players: dict[Player, str]
+    views: list[Analysis]
+    agent_values: list[float]
+
+    def to_json(self) -> dict[str, Any]:
+        fields = self.last.to_json() | {"mistakes": [asdict(each) for each in self.mistakes]}
+        views = [view.to_json() for view in self.views]
+        return fields | {"views": views, "agent_values": self.agent_values}
+
+    def blocks(self) -> list[Block]:
+        assert self.last.game
+        blocks, moves = [*self.last.blocks(), ""], self.last.game.moves
+        for view in self.views:
+            assert view.game
+            ply = len(view.game.moves)
+            blocks += [f"Before move {ply + 1}:", *view.blocks(moves[ply]), ""]
+        if self.agent_values:
+            blocks += [f"The agent's value for X: {draw_values(self.agent_values, len(moves))}"]
+        if self.mistakes:
+            rows = [
+                (m.number, m.player, _place(m.move), _place(m.better), m.cost)
+                for m in self.mistakes
+            ]
+            blocks += [Table(("move", "by", "board: cell", "better", ""), rows, names=5)]
+        found = f"{len(self.mistakes)} mistake(s) found in {len(moves)} moves."
+        return [*blocks, f"{found}   X: {self.players['X']}   O: {self.players['O']}"]
 
 
-class Analyst:
-    """The champion and the solver together. Making one loads them, which no budget pays for."""
-
-    def __init__(self, rules: Rules) -> None:
-        try:
-            network = CHAMPION.network(rules)
-        except AgentError:  # a preset's network still estimates well, and proofs need none
-            network = CHAMPION.network(Rules())
-        self._thinker = Thinker(Guide(network.tables, network.new_hidden(), CHAMPION.tuning), rules)
-        self._solver = Solver()
-        self._solver.value(rules.empty_state(), time.perf_counter() + 0.001)
-
-    def analyze(self, game: Game, seconds: float = 1.0) -> Analysis:
-        checks.number("seconds", seconds, 0, 1e6)
-        if game.result:
-            return Analysis(None, {game.to_move: 1, "draw": 0}.get(game.result, -1), True, [], {})
-        began = time.perf_counter()
-        solvable = _open_cells(game) <= _MOST_SOLVABLE_CELLS
-        favourite = self._thinker.think(game.state, began + seconds * (0.3 if solvable else 1))
-        moves = {
-            int(node["move"]): Verdict(round(float(node["value"]), 3) + 0.0, bool(node["proven"]))
-            for node in self._children(ROOT)
-        }
-        chosen = moves[favourite]
-        if solvable:
-            self._prove(game, moves, began + 0.9 * seconds)
-        # Unless a proof has changed the picture, the search's choice stands: it weighs visits too.
-        trusted = {m: v for m, v in moves.items() if v.proven or m == favourite}
-        candidates = trusted if moves[favourite].value >= chosen.value else moves
-        best = max(candidates, key=lambda move: (*moves[move], move == favourite))
-        value = moves[best].value
-        proven = moves[best] == (1, True) or all(verdict.proven for verdict in moves.values())
-        line = self._estimated_line(best)
-        if proven and solvable:
-            line = self._proven_line(game, best, value, began + seconds)
-        return Analysis(best, value, proven, line, dict(sorted(moves.items())))
-
-    def review(self, game: Game, seconds: float = 5.0) -> tuple[Analysis, list[Mistake]]:
-        """The last position's analysis, and the moves that threw away a win or a draw."""
-        deadline = time.perf_counter() + checks.number("seconds", seconds, 0, 1e6)
-        positions = [*game.history()[:-1], game.at(len(game.moves))]  # as if no one forfeited
-        analyses: list[Analysis] = []
-        # Backwards, so that each proof builds on later ones, and with more time for those.
-        for left in range(len(positions), 0, -1):
-            share = max(deadline - time.perf_counter(), 0) / min(left, 12)
-            analyses.insert(0, self.analyze(positions[left - 1], share))
-        mistakes = []
-        for ply, move in enumerate(game.moves):
-            before, following = analyses[ply], analyses[ply + 1]
-            after = before.moves[move]
-            if not after.proven:
-                after = Verdict(0.0 - following.value, following.proven)
-            proven = before.proven and after.proven
-            lost = before.value - after.value
-            if before.move not in (None, move) and lost >= (1 if proven else _DOUBTFUL_LOSS):
-                assert before.move is not None
-                who = positions[ply].to_move
-                mistakes.append(
-                    Mistake(ply + 1, who, move, before.move, before.value, after.value, proven)
-                )
-        return analyses[-1], mistakes
-
-    def _children(self, index: int) -> Array:
-        node = self._thinker.nodes[index]
-        return self._thinker.nodes[node["first_child"] :][: node["children"]]
-
-    def _prove(self, game: Game, moves: dict[int, Verdict], deadline: float) -> None:
-        """Solve the unproven moves, best first, each with up to half of the time that is left."""
-        unproven = sorted((m for m in moves if not moves[m].proven), key=lambda m: -moves[m].value)
-        for move in unproven:
-            now = time.perf_counter()
-            until = deadline if move == unproven[-1] else (now + deadline) / 2
-            reply = self._solver.value(game.after([move]).state, until)
-            if reply is not None:
-                moves[move] = Verdict(float(-reply), True)
-
-    def _estimated_line(self, move: int) -> list[int]:
-        nodes = self._thinker.nodes
-        index = int(nodes[ROOT]["first_child"]) + self._children(ROOT)["move"].tolist().index(move)
-        line = [move]
-        while nodes[index]["children"] and len(line) < _LONGEST_ESTIMATED_LINE:
-            index = self._thinker.best_reply(index)
-            line.append(int(nodes[index]["move"]))
-        return line
-
-    def _proven_line(self, game: Game, move: int, value: float, deadline: float) -> list[int]:
-        """Perfect play after `move`, as far as there is time to follow it."""
-        line, game = [move], game.after([move])
-        while True:
-            keeping = (
-                reply
-                for reply in game.legal_moves()
-                if self._solver.value(game.after([reply]).state, deadline) == value
-            )
-            if (reply := next(keeping, None)) is None:
-                return line
-            line.append(reply)
-            game.play(reply)
-            value = -value
-
-
-def _open_cells(game: Game) -> int:
-    state = game.state
-    open_boards = [board for board in range(9) if not state[CLOSED] >> board & 1]
-    return int((cell_digits(state)[open_boards] == 0).sum())
+def _place(action: int) -> str:
+    row, column = divmod(int(CELL_OF[action]), 3)
+    return f"{BOARD_OF[action] + 1}: {row + 1} {column + 1} ({action})"

@@ -1,15 +1,20 @@
 """Scoring one agent against one opponent."""
 
 import itertools
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from uttt_agents.evaluation.match import ILLEGAL_MOVE, Match, PlayedGame
+from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.recorder import recording
 from uttt_agents.evaluation.statistics import Sample
+from uttt_agents.reports import Block, Report, Table, Verbatim, span
+from uttt_agents.runs import given
 from uttt_env import checks
-from uttt_env.errors import AgentError
+from uttt_env.agent import Agent
+from uttt_env.errors import AgentError, OptionError
 from uttt_env.opponents import AgentLike, make_agent
 from uttt_env.rules import PLAYERS, Rules
 
@@ -18,7 +23,7 @@ FEW_DISTINCT = 0.5  # the share of distinct games below which a report warns
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Report):
     """A match from the agent's side. `str` gives the report that `uttt eval` prints.
 
     Attributes:
@@ -26,7 +31,8 @@ class Evaluation:
         interval: 95 %, over openings rather than games; repeated ones count once.
         by_seat: Wins, draws and losses as "X" and as "O".
         illegal_moves: The agent's; each lost its game.
-        forfeits: For each game lost by forfeit: its number, who forfeited and why.
+        forfeits: For each game lost by forfeit: its number, who forfeited, why, and any
+            traceback.
         seconds_per_move: The mean time of "agent" and "opponent", shared out over a batch.
     """
 
@@ -52,11 +58,7 @@ class Evaluation:
     def of(cls, match: Match, games: list[PlayedGame]) -> "Evaluation":
         sample = sample_of(match, games)
         distinct = len(set(map(_identity, games)))
-        forfeits = [
-            {"game": g.number, "by": "opponent" if g.points else "agent", "reason": g.forfeit}
-            for g in games
-            if g.forfeit is not None
-        ]
+        forfeits = [_describe_forfeit(game) for game in games if game.forfeit is not None]
         seats = [match.seat] if match.seat else PLAYERS
         return cls(
             agent=match.agent.name,
@@ -70,7 +72,7 @@ class Evaluation:
             interval=sample.interval,
             by_seat={seat: _tally(g for g in games if g.seat == seat) for seat in seats},
             distinct_games=distinct,
-            illegal_moves=sum(_ended_illegally(game) and not game.points for game in games),
+            illegal_moves=sum(game.illegal_move and not game.points for game in games),
             forfeits=forfeits,
             seconds_per_move={
                 name: sum(g.seconds[side] for g in games) / (sum(g.turns[side] for g in games) or 1)
@@ -79,28 +81,23 @@ class Evaluation:
             warnings=_warnings(match, games, distinct),
         )
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def __str__(self) -> str:
-        rows = {f"as {seat}": tally.values() for seat, tally in self.by_seat.items()}
-        table = {
-            "": ("wins", "draws", "losses"),
-            **rows,
-            "all": (self.wins, self.draws, self.losses),
-        }
+    def blocks(self) -> list[Block]:
+        rows = [(f"as {seat}", *tally.values()) for seat, tally in self.by_seat.items()]
+        rows.append(("all", self.wins, self.draws, self.losses))
         own, theirs = (f"{1000 * seconds:.3g} ms" for seconds in self.seconds_per_move.values())
-        low, high = self.interval
-        lines = [
+        return [
             f"{self.agent} against {self.opponent}",
             f"{self.games} games, {self.rules} rules, opening of {self.opening}, seed {self.seed}",
-            *(f"{label:<6}" + "".join(f"{n:>8}" for n in row) for label, row in table.items()),
-            f"score {self.score:.3f}, 95 % interval {low:.3f} to {high:.3f}",
+            Table(("", "wins", "draws", "losses"), rows),
+            f"score {self.score:.3f}, 95 % interval {span(self.interval)}",
             f"{self.distinct_games} distinct games, {self.illegal_moves} illegal moves, "
             f"{own} a move against {theirs}",
-            *(f"warning: {warning}" for warning in self.warnings),
+            *first_tracebacks([self]),
         ]
-        return "\n".join(map(checks.printable, lines))
+
+    def forfeits_by_name(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        names = {"agent": self.agent, "opponent": self.opponent}
+        return ((names[forfeit["by"]], forfeit) for forfeit in self.forfeits)
 
 
 def evaluate(
@@ -112,19 +109,34 @@ def evaluate(
     rules: str | Rules | None = None,
     seat: str | None = None,
     observation: str = "planes",
+    record: str | os.PathLike[str] | None = None,
+    only_losses: bool = False,
+    on_game: Callable[[PlayedGame], None] = lambda _game: None,
 ) -> Evaluation:
     """Play each random opening from both seats, and report from the agent's side.
 
     Args:
-        agent: A name, a model or its path, an `Agent`, or a function `f(observation, mask)`.
+        agent: A name, a path, a network, a model, an `Agent` or `f(observation, mask)`.
         opening: Random moves before each game: by default 4, or none with an `exec:` bot.
         rules: By default the agent's own, else the opponent's, else "standard".
         seat: "X" or "O" to fix the agent's seat.
         observation: The form in which a function receives positions.
+        record: A folder to save the games in; with `only_losses`, the agent's losses alone.
     """
+    if only_losses and record is None:
+        raise OptionError("--only-losses needs --record DIR")
     players = make_agent(agent, observation), make_agent(opponent, observation)
     match = Match.between(*players, rules, opening, seed, seat)
-    return Evaluation.of(match, play_match(match, games))
+    game_numbers(games)
+    match.prepare()  # so that whatever is refused is refused before the folder is made
+    with recording(record, match) as save:
+
+        def keep(game: PlayedGame) -> None:
+            if not (only_losses and game.points):
+                save(game)
+            on_game(game)
+
+        return Evaluation.of(match, play_match(match, games, keep))
 
 
 def play_match(
@@ -132,8 +144,8 @@ def play_match(
 ) -> list[PlayedGame]:
     played = []
     for game in match.play(game_numbers(games)):
-        # A broken opponent would flatter the agent. Only outside bots forfeit, with a warning.
-        if _ended_illegally(game) and game.points:
+        # A broken opponent would flatter the agent.
+        if game.illegal_move and game.points and not match.opponent.can_forfeit:
             raise AgentError(f"opponent {match.opponent.name!r} answered with the {game.forfeit}")
         played.append(game)
         on_game(game)
@@ -145,12 +157,53 @@ def game_numbers(games: int) -> range:
 
 
 def sample_of(match: Match, games: list[PlayedGame]) -> Sample:
-    by_opening = itertools.groupby(games, lambda game: game.number // match.games_per_opening)
-    openings = [list(group) for _, group in by_opening]
-    scores = [sum(game.points for game in group) / len(group) for group in openings]
-    sample = Sample.of(scores, len({tuple(map(_identity, group)) for group in openings}))
+    scores, plays = by_opening(match, games)
+    sample = Sample.of(scores, len(set(plays)))
     # After an odd number of games the last opening has one, which must not count double.
     return sample._replace(score=sum(game.points for game in games) / len(games))
+
+
+def by_opening(match: Match, games: list[PlayedGame]) -> tuple[list[float], list[Hashable]]:
+    """Each opening's mean score, and what tells its games from those of another."""
+    grouped = itertools.groupby(games, lambda game: game.number // match.games_per_opening)
+    openings = [list(group) for _, group in grouped]
+    scores = [sum(game.points for game in group) / len(group) for group in openings]
+    return scores, [tuple(map(_identity, group)) for group in openings]
+
+
+def first_tracebacks(matches: Iterable[Evaluation]) -> list[Block]:
+    """One traceback for each player that has any."""
+    found: dict[str, str] = {}
+    for match in matches:
+        for name, forfeit in match.forfeits_by_name():
+            if "traceback" in forfeit:
+                found.setdefault(name, forfeit["traceback"])
+    return [Verbatim(f"The first failure of {name}:\n{text}") for name, text in found.items()]
+
+
+def merged_warnings(matches: Sequence[Evaluation]) -> list[str]:
+    """The warnings of many matches: each once, with a player's forfeits added up."""
+    reasons: dict[str, list[str]] = {}
+    pairs: dict[str, list[Evaluation]] = {}
+    for match in matches:
+        own: dict[str, list[str]] = {}
+        for name, forfeit in match.forfeits_by_name():
+            own.setdefault(name, []).append(forfeit["reason"])
+            reasons.setdefault(name, []).append(forfeit["reason"])
+        about_forfeits = {_forfeit_warning(*entry) for entry in own.items()}
+        for warning in (each for each in match.warnings if each not in about_forfeits):
+            pairs.setdefault(warning, []).append(match)
+    merged = [f"{_where(where)}: {warning}" for warning, where in pairs.items()]
+    return merged + [_forfeit_warning(*entry) for entry in reasons.items()]
+
+
+def _where(matches: list[Evaluation]) -> str:
+    first = f"{matches[0].agent} against {matches[0].opponent}"
+    return first if len(matches) == 1 else f"in {len(matches)} matches"
+
+
+def _forfeit_warning(name: str, reasons: list[str]) -> str:
+    return f"{name} forfeited {len(reasons)} game(s), first by: {reasons[0]}"
 
 
 def _identity(game: PlayedGame) -> tuple[bool, bytes]:
@@ -158,8 +211,9 @@ def _identity(game: PlayedGame) -> tuple[bool, bytes]:
     return game.seat == game.first, game.moves
 
 
-def _ended_illegally(game: PlayedGame) -> bool:
-    return (game.forfeit or "").startswith(ILLEGAL_MOVE)
+def _describe_forfeit(game: PlayedGame) -> dict[str, Any]:
+    by, trace = "opponent" if game.points else "agent", game.traceback
+    return {"game": game.number, "by": by, "reason": game.forfeit} | given(traceback=trace)
 
 
 def _tally(games: Iterable[PlayedGame]) -> dict[str, int]:
@@ -168,7 +222,7 @@ def _tally(games: Iterable[PlayedGame]) -> dict[str, int]:
 
 
 def _warnings(match: Match, games: list[PlayedGame], distinct: int) -> list[str]:
-    warnings = []
+    warnings = match.caveats()
     if distinct < FEW_DISTINCT * len(games):
         warnings.append(
             f"only {distinct} of {len(games)} games were distinct, so the score says little; "
@@ -179,9 +233,19 @@ def _warnings(match: Match, games: list[PlayedGame], distinct: int) -> list[str]
     for agent, losing_points in (match.agent, 0), (match.opponent, 1):
         if not agent.takes_openings:
             warnings.append(f"{agent.name} cannot take an opening: games began on the empty board")
-        reasons = [game.forfeit for game in games if game.forfeit and game.points == losing_points]
-        if reasons:
-            warnings.append(
-                f"{agent.name} forfeited {len(reasons)} game(s), first by: {reasons[0]}"
-            )
-    return warnings
+        lost = [game for game in games if game.points == losing_points]
+        if reasons := [game.forfeit for game in lost if game.forfeit]:
+            warnings.append(_forfeit_warning(agent.name, reasons))
+        if 2 * sum(game.illegal_move for game in lost) > len(games):
+            warnings.append(_advice_on_illegal_moves(agent))
+    return list(dict.fromkeys(warnings))
+
+
+def _advice_on_illegal_moves(agent: Agent) -> str:
+    remedy = "it has to pick among the moves where the mask is true"
+    if agent.has_opinion:
+        remedy = (
+            f"play it as legal:{agent.name} (in Python, uttt_agents.Legal(model)), and train it "
+            'with masks, or else with illegal_move="random"'
+        )
+    return f"{agent.name} lost most games by illegal moves: {remedy}"

@@ -2,18 +2,25 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from uttt_agents.evaluation.evaluate import Evaluation, game_numbers, play_match, sample_of
+from uttt_agents.evaluation.evaluate import (
+    Evaluation,
+    first_tracebacks,
+    game_numbers,
+    merged_warnings,
+    play_match,
+    sample_of,
+)
 from uttt_agents.evaluation.match import Match, PlayedGame, rules_for
-from uttt_agents.evaluation.statistics import Rating, Sample, fit_elo
+from uttt_agents.evaluation.statistics import Rating, Sample, fit_elo, misfit
+from uttt_agents.reports import Block, Report, Table
 from uttt_env import checks
 from uttt_env.errors import OptionError
 from uttt_env.opponents import AgentLike, make_agent
-from uttt_env.rules import Rules
+from uttt_env.rules import Rules, get_rules
 
 _PROBES, _PROBE_GAMES = 3, 20
 _NEAREST = 2
@@ -21,16 +28,27 @@ _RATED = ""  # the agent's name in the fit: no rung has it
 
 
 @dataclass(frozen=True)
-class Placement:
+class Placement(Report):
     agent: str
     rules: str
     elo: float
     interval: tuple[float, float]  # including the uncertainty of the rungs' own Elo
     match_interval: tuple[float, float]  # without it: for comparing agents on the same rungs
     matches: list[Evaluation]  # against the nearest rungs
+    warnings: Sequence[str] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"matches": [match.to_json() for match in self.matches]}
+    def blocks(self) -> list[Block]:
+        own = Rating(self.elo, self.interval)
+        scores = {match.opponent: f"{match.score:.3f}" for match in self.matches}
+        rungs = {**ladder(get_rules(self.rules)), f"> {self.agent}": own}
+        ranked = sorted(rungs, key=lambda name: -rungs[name].elo)
+        rows = [(name, rungs[name], scores.get(name, "")) for name in ranked]
+        margin = Rating(self.elo, self.match_interval).margin
+        return [
+            Table([f"{self.rules} rules", "Elo", "score against it"], rows),
+            f"{self.agent}: Elo {own}, or ± {margin:.0f} relative to the rungs played",
+            *first_tracebacks(self.matches),
+        ]
 
 
 def ladder(rules: Rules) -> dict[str, Rating]:
@@ -55,31 +73,53 @@ def rate(
     rungs = ladder(rules)
     games = len(game_numbers(games))
 
-    def play(rung: str, count: int, match_seed: int) -> tuple[Evaluation, Sample]:
-        match = Match.between(player, make_agent(rung), rules, seed=match_seed)
-        played = play_match(match, count, on_game)
-        return Evaluation.of(match, played), sample_of(match, played)
+    others = [rung for rung in rungs if rung != player.name]
 
-    def fit(results: list[tuple[str, Sample]]) -> Rating:
-        anchors = {rung: rungs[rung].elo for rung, _ in results}
-        return fit_elo([(_RATED, rung, sample) for rung, sample in results], anchors)[_RATED]
+    def play(count: int, elo: float, rank: int, match_seed: int) -> tuple[Evaluation, Sample]:
+        """Play the rung that is `rank`-th nearest to `elo`, among those unlike the agent."""
+        while True:
+            rung = sorted(others, key=lambda name: abs(rungs[name].elo - elo))[rank]
+            match = Match.between(player, make_agent(rung), rules, seed=match_seed)
+            played = play_match(match, count, on_game)
+            if not _mirror_each_other(played) or len(others) <= _NEAREST:
+                return Evaluation.of(match, played), sample_of(match, played)
+            others.remove(rung)
 
-    def nearest(elo: float) -> list[str]:
-        return sorted(rungs, key=lambda rung: abs(rungs[rung].elo - elo))[:_NEAREST]
+    def fit(matches: list[tuple[Evaluation, Sample]]) -> tuple[Rating, float]:
+        results = [(_RATED, match.opponent, sample) for match, sample in matches]
+        ratings = fit_elo(results, {rung: rungs[rung].elo for _, rung, _ in results})
+        return ratings[_RATED], misfit(results, ratings)
 
     # The probes only choose the rungs. Counting them too would bias the rating towards that choice.
-    probes: list[tuple[str, Sample]] = []
+    probes = []
     guess = max(rung.elo for rung in rungs.values()) / 2
     for probe in range(_PROBES):
-        rung = nearest(guess)[0]
-        probes.append((rung, play(rung, _PROBE_GAMES, seed + _NEAREST + probe)[1]))
-        guess = fit(probes).elo
-    matches = {rung: play(rung, games, seed + n) for n, rung in enumerate(nearest(guess))}
-    rating = fit([(rung, sample) for rung, (_, sample) in matches.items()])
-    rung_margin = sum(rungs[rung].margin for rung in matches) / _NEAREST
+        probes.append(play(_PROBE_GAMES, guess, 0, seed + _NEAREST + probe))
+        guess = fit(probes)[0].elo
+    matches = [play(games, guess, rank, seed + rank) for rank in range(_NEAREST)]
+    (rating, widening), evaluations = fit(matches), [evaluation for evaluation, _ in matches]
+    rung_margin = sum(rungs[match.opponent].margin for match in evaluations) / _NEAREST
     overall = Rating.around(rating.elo, math.hypot(rating.margin, rung_margin))
-    evaluations = [evaluation for evaluation, _ in matches.values()]
-    return Placement(player.name, str(rules), *overall, rating.interval, evaluations)
+    warnings = merged_warnings(evaluations) + contradiction_warning(widening)
+    warnings += [f"it is the rung {n}, so that match is left out" for n in rungs if n not in others]
+    return Placement(player.name, str(rules), *overall, rating.interval, evaluations, warnings)
+
+
+def contradiction_warning(widening: float) -> list[str]:
+    if widening == 1:
+        return []
+    return [
+        "the matches contradict each other, so one number describes the strength badly; "
+        f"the intervals are widened {widening:.1f} times"
+    ]
+
+
+def _mirror_each_other(games: list[PlayedGame]) -> bool:
+    """Whether swapping seats never changed a move, as when a player meets itself."""
+    pairs = list(zip(games[::2], games[1::2], strict=False))
+    return bool(pairs) and all(
+        a.moves == b.moves and not (a.forfeit or b.forfeit) for a, b in pairs
+    )
 
 
 def games_in_a_rating(games: int) -> int:

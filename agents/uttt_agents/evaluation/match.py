@@ -3,21 +3,22 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from uttt_env import checks
-from uttt_env.agent import Agent, ask
+from uttt_env.agent import Agent, ask, caveats_of, prepare
 from uttt_env.arrays import Array
+from uttt_env.engine.batch import play_each
 from uttt_env.engine.chance import LONGEST_OPENING, deal, new_streams
-from uttt_env.engine.moves import play_each
-from uttt_env.engine.state import CELLS, MOVER, O_WINS, RESULT, UNDECIDED, new_states
-from uttt_env.errors import ForfeitError, OptionError
+from uttt_env.engine.state import CELLS, MOVER, NO_MOVE, O_WINS, RESULT, UNDECIDED, new_states
+from uttt_env.errors import ForfeitError, OptionError, PartialForfeitError
 from uttt_env.game import Game
 from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules
+from uttt_env.threads import stop_if_given_up
 
 DEFAULT_OPENING = 4
-ILLEGAL_MOVE = "illegal move"
 _BATCH = 256
 
 
@@ -33,6 +34,8 @@ class PlayedGame:
     forfeit: str | None  # why the loser forfeited
     seconds: tuple[float, float]  # the thinking time of the agent and of the opponent
     turns: tuple[int, int]
+    illegal_move: bool = False  # whether that was the forfeit
+    traceback: str | None = None  # of an isolated agent that forfeited
 
     @property
     def points(self) -> float:
@@ -93,13 +96,20 @@ class Match:
     def seat_in(self, number: int) -> Player:
         return self.seat or PLAYERS[number % 2]
 
+    def prepare(self) -> None:
+        prepare(self.agent, self.rules)
+        prepare(self.opponent, self.rules)
+
+    def caveats(self) -> list[str]:
+        both = caveats_of(self.agent, self.rules) + caveats_of(self.opponent, self.rules)
+        return list(dict.fromkeys(both))
+
     def play(
         self, numbers: range, watch: Callable[[Game], None] | None = None
     ) -> Iterator[PlayedGame]:
         """Play those games, in batches. With `watch`, one by one, showing it every position."""
         size = 1 if watch or self.one_game_at_a_time else _BATCH
-        self.agent.prepare(self.rules)
-        self.opponent.prepare(self.rules)
+        self.prepare()
         for start in range(0, len(numbers), size):
             yield from _Table(self, numbers[start : start + size]).play_out(watch)
 
@@ -120,6 +130,12 @@ def opening_for(agents: list[Agent], opening: int | None) -> int:
     return int(opening)
 
 
+class _Forfeit(NamedTuple):
+    reason: str | None = None
+    illegal_move: bool = False
+    traceback: str | None = None
+
+
 class _Table:
     """A batch of a match's games in progress. Side 0 is the agent and side 1 the opponent."""
 
@@ -134,7 +150,7 @@ class _Table:
         self.streams = np.stack([new_streams(2, match.seed, 1, number) for number in numbers], 1)
         self.seconds = np.zeros((count, 2))
         self.turns = np.zeros((count, 2), np.int64)
-        self.forfeits: dict[int, str] = {}
+        self.forfeits: dict[int, _Forfeit] = {}
         self.starters = [self._deal(game) for game in range(count)]
 
     def play_out(self, watch: Callable[[Game], None] | None) -> list[PlayedGame]:
@@ -142,8 +158,9 @@ class _Table:
             if watch:
                 watch(self._in_progress())
             while (self.states[:, RESULT] == UNDECIDED).any():
+                stop_if_given_up()
                 for side in range(2):
-                    to_move = self.states[:, MOVER] == self.seats ^ side
+                    to_move = self.states[:, MOVER] == (self.seats ^ side)
                     games = np.flatnonzero(to_move & (self.states[:, RESULT] == UNDECIDED))
                     if len(games):
                         self._take_turn(side, games)
@@ -163,40 +180,47 @@ class _Table:
 
     def _take_turn(self, side: int, games: Array) -> None:
         states, streams = self.states[games], self.streams[side, games]
-        started = time.perf_counter()
+        started, failures = time.perf_counter(), dict[int, ForfeitError]()
         try:
             actions = ask(self.agents[side], self.match.rules, states, streams)
+        except PartialForfeitError as error:
+            actions, failures = error.actions, error.forfeits
+            actions[list(failures)] = NO_MOVE
         except ForfeitError as error:
-            for game in games:
-                self._forfeit(game, str(error))
-            return
-        finally:
-            self.seconds[games, side] += (time.perf_counter() - started) / len(games)
-            self.turns[games, side] += 1
+            actions, failures = (
+                np.full(len(games), NO_MOVE),
+                dict.fromkeys(range(len(games)), error),
+            )
+        self.seconds[games, side] += (time.perf_counter() - started) / len(games)
+        self.turns[games, side] += 1
         legal = np.empty(len(games), np.bool_)
         play_each(states, actions, legal)
         self.states[games], self.streams[side, games] = states, streams
         moved = games[legal]
         self.moves[moved, self.lengths[moved]] = actions[legal]
         self.lengths[moved] += 1
-        for game, action in zip(games[~legal], actions[~legal], strict=True):
-            self._forfeit(game, f"{ILLEGAL_MOVE} {action}")
-
-    def _forfeit(self, game: int, reason: str) -> None:
-        self.states[game, RESULT] = O_WINS - self.states[game, MOVER]
-        self.forfeits[game] = reason
+        for row in np.flatnonzero(~legal).tolist():
+            game, failure = games[row], failures.get(row)
+            self.states[game, RESULT] = O_WINS - self.states[game, MOVER]
+            if failure:
+                self.forfeits[game] = _Forfeit(str(failure), traceback=failure.traceback)
+            else:
+                self.forfeits[game] = _Forfeit(f"illegal move {actions[row]}", illegal_move=True)
 
     def _in_progress(self) -> Game:
         return self._played(0).replayed(self.match.rules)
 
     def _played(self, game: int) -> PlayedGame:
+        forfeit = self.forfeits.get(game, _Forfeit())
         return PlayedGame(
             number=self.numbers[game],
             seat=PLAYERS[self.seats[game]],
             first=self.starters[game],
             moves=self.moves[game, : self.lengths[game]].tobytes(),
             result=RESULTS[self.states[game, RESULT]],
-            forfeit=self.forfeits.get(game),
+            forfeit=forfeit.reason,
+            illegal_move=forfeit.illegal_move,
+            traceback=forfeit.traceback,
             seconds=tuple(self.seconds[game].tolist()),
             turns=tuple(self.turns[game].tolist()),
         )

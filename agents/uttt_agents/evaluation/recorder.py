@@ -1,27 +1,38 @@
 """Saving a match's games for `uttt replay` and `uttt analyze`."""
 
+import contextlib
+import itertools
+import os
 import re
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.runs import RunFolder
 from uttt_env.record import Record
 from uttt_env.rules import other
 
 
-class Recorder:
-    """Writes game-0001.json and so on, numbering on from the games already in the folder."""
+@contextlib.contextmanager
+def recording(
+    path: str | os.PathLike[str] | None, match: Match
+) -> Iterator[Callable[[PlayedGame], None]]:
+    """Yields a function that saves a game as game-0001.json and so on, after those in `path`."""
+    if path is None:
+        yield lambda _game: None
+        return
+    folder = RunFolder(os.fspath(path))
+    with folder.locked():
+        found = (re.fullmatch("game-([0-9]+).json", name) for name in os.listdir(folder.path))
+        numbers = itertools.count(1 + max((int(name[1]) for name in found if name), default=0))
+        yield lambda game: _record(match, game).save(folder / f"game-{next(numbers):04}.json")
 
-    def __init__(self, folder: Path, match: Match) -> None:
-        self._folder, self._match = folder, match
-        found = (re.fullmatch("game-([0-9]+)", path.stem) for path in folder.glob("game-*.json"))
-        self._last = max((int(name[1]) for name in found if name), default=0)
-        self.saved = 0
 
-    def save(self, played: PlayedGame) -> None:
-        match, sides = self._match, (played.seat, other(played.seat))
-        record = Record(played.replayed(match.rules), seed=match.seed)
-        record.players.update(zip(sides, (match.agent.name, match.opponent.name), strict=True))
-        record.clocks.update(zip(sides, played.seconds, strict=True))
-        record.score[played.result] = 1
-        record.save(self._folder / f"game-{self._last + self.saved + 1:04}.json")
-        self.saved += 1
+def _record(match: Match, played: PlayedGame) -> Record:
+    record, sides = (
+        Record(played.replayed(match.rules), seed=match.seed),
+        (played.seat, other(played.seat)),
+    )
+    record.players.update(zip(sides, (match.agent.name, match.opponent.name), strict=True))
+    record.clocks.update(zip(sides, played.seconds, strict=True))
+    record.score[played.result] = 1
+    return record

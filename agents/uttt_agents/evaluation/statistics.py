@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-Z = 1.959964
+Z, _ONE_SIDED_Z = 1.959964, 1.644854
 _ELO_PER_LOGIT = 400 / math.log(10)
 
 
@@ -52,14 +52,43 @@ class Rating(NamedTuple):
         return f"{self.elo:.0f} ± {self.margin:.0f}"
 
 
-def fit_elo(
-    results: Sequence[tuple[str, str, Sample]], anchors: Mapping[str, float]
-) -> dict[str, Rating]:
+Results = Sequence[tuple[str, str, Sample]]
+
+
+def fit_elo(results: Results, anchors: Mapping[str, float]) -> dict[str, Rating]:
     """Bradley-Terry ratings from (player, opponent, the player's score), best first.
 
     `anchors` fixes some players' Elo. Firth's correction keeps the rest finite when someone wins
-    everything, at the price of one virtual draw a player.
+    everything, at the price of one virtual draw a player. The intervals are widened by `misfit`.
     """
+    ratings = _fit(results, anchors)
+    factor = misfit(results, ratings)
+    if factor == 1:
+        return ratings
+    return {name: Rating.around(r.elo, factor * r.margin) for name, r in ratings.items()}
+
+
+def misfit(results: Results, ratings: Mapping[str, Rating]) -> float:
+    """How many times too far for chance the results lie from the ratings; 1 if they do not.
+
+    This is the root of the deviance per degree of freedom, where that is significant at 5 %.
+    """
+    freedom = len(results) - sum(rating.margin > 0 for rating in ratings.values())
+    if freedom < 1:
+        return 1.0
+    deviance = 0.0
+    for player, opponent, (score, weight) in results:
+        lead = (ratings[player].elo - ratings[opponent].elo) / _ELO_PER_LOGIT
+        for share, logit in (score, lead), (1 - score, -lead):
+            if share > 0:
+                deviance += 2 * weight * share * math.log(share * (1 + math.exp(-logit)))
+    # Wilson and Hilferty's approximation of the chi-squared distribution.
+    variance = 2 / (9 * freedom)
+    by_chance = (1 - variance + _ONE_SIDED_Z * math.sqrt(variance)) ** 3
+    return math.sqrt(deviance / freedom) if deviance / freedom > by_chance else 1.0
+
+
+def _fit(results: Results, anchors: Mapping[str, float]) -> dict[str, Rating]:
     names = list(dict.fromkeys(name for *pair, _ in results for name in pair))
     design = np.array([[(n == a) - (n == b) for n in names] for a, b, _ in results], float)
     scores, weights = np.array([sample for *_, sample in results]).T

@@ -1,35 +1,57 @@
 """A round robin on paired openings, kept on disk as it goes."""
 
+import contextlib
 import copy
 import hashlib
 import itertools
-from collections.abc import Callable, Sequence
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import as_completed
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from uttt_agents import runs
-from uttt_agents.evaluation.evaluate import Evaluation, game_numbers, sample_of
+from uttt_agents.adapters.wrappers import Wrapper
+from uttt_agents.evaluation.evaluate import (
+    Evaluation,
+    first_tracebacks,
+    game_numbers,
+    merged_warnings,
+    sample_of,
+)
+from uttt_agents.evaluation.ladder import contradiction_warning
 from uttt_agents.evaluation.match import Match, PlayedGame, opening_for, rules_for
-from uttt_agents.evaluation.statistics import Rating, fit_elo
-from uttt_agents.workers import Workers
-from uttt_env import checks, files
-from uttt_env.errors import FileError, OptionError
-from uttt_env.opponents import find_file, make_agent
+from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
+from uttt_agents.evaluation.tournament_games import load_games, save_games
+from uttt_agents.reports import Block, Report, Table
+from uttt_agents.runs import RunFolder
+from uttt_agents.workers import Workers, open_workers
+from uttt_env import files
+from uttt_env.agent import Agent
+from uttt_env.errors import OptionError
+from uttt_env.opponents import AgentLike, find_file, make_agent
 from uttt_env.rules import Rules
 
-FORMAT, GAMES_FORMAT, VERSION = "uttt-tournament", "uttt-tournament-games", 1
+FORMAT, VERSION = "uttt-tournament", 1
 SETTINGS, GAMES, RESULTS, PICTURE = "tournament.json", "games", "results.json", "ratings.png"
 ANCHOR = "random"
 _GAMES_IN_A_UNIT, _GAMES_IN_A_SLOW_UNIT = 20, 2
 
+Entrants = Sequence[AgentLike] | Mapping[str, AgentLike]
+
 
 @dataclass(frozen=True)
-class Standings:
+class Standings(Report):
     anchor: str  # the player whose Elo is 0
     ratings: dict[str, Rating]  # best first
     matches: list[Evaluation]
+    warnings: Sequence[str] = ()
+
+    @property
+    def rules(self) -> str:
+        return self.matches[0].rules
 
     def cross_table(self) -> dict[str, dict[str, float]]:
         """Each player's score against each other one."""
@@ -42,10 +64,66 @@ class Standings:
     def to_json(self) -> dict[str, Any]:
         return {
             "anchor": self.anchor,
+            "rules": self.rules,
             "ratings": {name: rating._asdict() for name, rating in self.ratings.items()},
             "table": self.cross_table(),
             "matches": [match.to_json() for match in self.matches],
+            "warnings": list(self.warnings),
         }
+
+    def blocks(self) -> list[Block]:
+        names, table = list(self.ratings), self.cross_table()
+        rows = [
+            [place, name, self.ratings[name]]
+            + ["-" if rival == name else f"{table[name][rival]:.2f}" for rival in names]
+            for place, name in enumerate(names, 1)
+        ]
+        return [
+            Table(["", "agent", "Elo", *(str(n + 1) for n in range(len(names)))], rows, names=2),
+            f"{self.rules} rules. Elo above {self.anchor}, with 95 % intervals; "
+            "scores are the row's.",
+            *first_tracebacks(self.matches),
+        ]
+
+
+def tournament(
+    agents: Entrants,
+    games: int = 200,
+    seed: int = 0,
+    opening: int | None = None,
+    rules: str | Rules | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    threads: int | None = None,
+    ray: str | None = None,
+    on_progress: Callable[[float], None] = lambda _share: None,
+) -> Standings:
+    """Every pair plays `games` games on the same openings, and every agent is rated.
+
+    Args:
+        agents: A list, or a dict from the names that the table should show.
+        out: A folder for the games and the results, from which `resume` goes on.
+        ray: The address of a Ray cluster to play on, in place of `threads` local threads.
+    """
+    if resume and out is None:
+        raise OptionError("--resume needs the --out DIR of the interrupted tournament")
+    event = _Event(agents, games, rules, opening, seed)
+    with contextlib.ExitStack() as stack:
+        path = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
+        folder = RunFolder(os.fspath(path), [SETTINGS, GAMES, RESULTS, PICTURE])
+        workers = stack.enter_context(open_workers(ray, threads))
+        if resume:
+            stack.enter_context(folder.locked(create=False))
+            event.check_is_the_one_in(folder)
+        else:
+            folder.check_free(overwrite)
+        with folder.running(None if resume else event.write_settings, overwrite):
+            standings = event.play(folder, workers, on_progress)
+            files.write_json(folder / RESULTS, standings.to_json())
+            if out is not None:
+                _plot(standings, folder)
+    return standings
 
 
 class _Unit(NamedTuple):
@@ -54,80 +132,73 @@ class _Unit(NamedTuple):
     pairing: tuple[int, int]
     numbers: range
 
-    def path(self, folder: Path) -> Path:
+    def path(self, folder: RunFolder) -> Path:
         return folder / GAMES / f"{self.pairing[0]}-{self.pairing[1]}-{self.numbers.start:07}.json"
 
 
-class Tournament:
-    """Every pair of `names` plays `games` games, on the same openings."""
-
+class _Event:
     def __init__(
         self,
-        names: Sequence[str],
-        games: int = 200,
-        rules: str | Rules | None = None,
-        opening: int | None = None,
-        seed: int = 0,
+        entrants: Entrants,
+        games: int,
+        rules: str | Rules | None,
+        opening: int | None,
+        seed: int,
     ) -> None:
-        if len(names) < 2 or len(set(names)) < len(names):
+        agents, sources = _make_agents(entrants)
+        self._names = [agent.name for agent in agents]
+        if len(agents) < 2 or len(set(self._names)) < len(agents):
             raise OptionError("a tournament needs two or more agents, each named once")
-        agents = [make_agent(name) for name in names]
         rules, opening = rules_for(agents, rules), opening_for(agents, opening)
         for agent in agents:
             agent.prepare(rules)
-        self.names = list(names)
         self._matches = {
             (a, b): Match.between(agents[a], agents[b], rules, opening, seed)
             for a, b in itertools.combinations(range(len(agents)), 2)
         }
         self._numbers = game_numbers(games)
-        self.total_games = games * len(self._matches)
-        self.settings = {
-            "agents": self.names,
+        self._settings = {
+            "agents": self._names,
             "games": games,
             "rules": rules.to_json(),
             "opening": opening,
             "seed": seed,
             # A model that was trained on meanwhile is another player.
-            "models": [_digest(name) for name in names],
+            "models": [_digest(source) for source in sources],
         }
 
-    def claim(self, folder: Path, resume: bool = False, overwrite: bool = False) -> None:
-        """Begin this tournament in `folder`, or check that it is the one begun there."""
-        path = folder / SETTINGS
-        if resume:
-            with files.reading(path):
-                stored = files.parse_document(files.read_text(path), FORMAT, VERSION)
-                runs.check_unchanged(stored, self.settings)
-        else:
-            runs.claim_folder(folder, [SETTINGS, GAMES, RESULTS, PICTURE], overwrite)
-            files.write_json(path, {"format": FORMAT, "version": VERSION, **self.settings})
+    def write_settings(self, path: Path) -> None:
+        files.write_json(path / SETTINGS, {"format": FORMAT, "version": VERSION, **self._settings})
+
+    def check_is_the_one_in(self, folder: RunFolder) -> None:
+        with files.reading(folder / SETTINGS):
+            stored = files.parse_document(files.read_text(folder / SETTINGS), FORMAT, VERSION)
+            runs.check_unchanged(stored, self._settings)
 
     def play(
-        self, folder: Path, workers: Workers, show_done: Callable[[int], None] = lambda _done: None
+        self, folder: RunFolder, workers: Workers, on_progress: Callable[[float], None]
     ) -> Standings:
-        """Play the games that the claimed `folder` does not hold yet."""
+        """Play the games that `folder` does not hold yet."""
         units = self._units()
-        done = {unit: self._load(unit, folder) for unit in units if unit.path(folder).exists()}
+        done = {
+            unit: load_games(unit.path(folder), self._matches[unit.pairing], unit.numbers)
+            for unit in units
+            if unit.path(folder).exists()
+        }
         running = {
             workers.submit(play_unit, self._matches[unit.pairing], unit.numbers): unit
             for unit in units
             if unit not in done
         }
-        finished = sum(map(len, done.values()))
-        show_done(finished)
         for future in as_completed(running):
             unit = running[future]
             done[unit] = future.result()
-            _save(done[unit], unit.path(folder))
-            finished += len(unit.numbers)
-            show_done(finished)
+            save_games(done[unit], unit.path(folder))
+            on_progress(len(done) / len(units))
         games: dict[tuple[int, int], list[PlayedGame]] = {pairing: [] for pairing in self._matches}
         for unit in units:
             games[unit.pairing] += done[unit]
-        standings = self._standings(games)
-        files.write_json(folder / RESULTS, standings.to_json())
-        return standings
+        return self._standings(games)
 
     def _units(self) -> list[_Unit]:
         units = []
@@ -136,55 +207,37 @@ class Tournament:
             units += [_Unit(pairing, self._numbers[at : at + size]) for at in self._numbers[::size]]
         return units
 
-    def _load(self, unit: _Unit, folder: Path) -> list[PlayedGame]:
-        path, match = unit.path(folder), self._matches[unit.pairing]
-        with files.reading(path):
-            document = files.parse_document(files.read_text(path), GAMES_FORMAT, VERSION)
-            try:
-                games = [_from_json(fields) for fields in files.field(document, "games", list)]
-                whole = [(g.number, g.seat, g.result) for g in games] == [
-                    (number, match.seat_in(number), game.replayed(match.rules).result)
-                    for number, game in zip(unit.numbers, games, strict=True)
-                ]
-            except (TypeError, KeyError, ValueError, OverflowError):
-                whole = False
-            if not whole:
-                raise FileError("its games are damaged; delete it to have them played again")
-        return games
-
     def _standings(self, games: dict[tuple[int, int], list[PlayedGame]]) -> Standings:
         played = [(self._matches[pairing], games[pairing]) for pairing in games]
         results = [(m.agent.name, m.opponent.name, sample_of(m, each)) for m, each in played]
-        anchor = ANCHOR if ANCHOR in self.names else self.names[0]
+        anchor = ANCHOR if ANCHOR in self._names else self._names[0]
+        ratings = fit_elo(results, {anchor: 0})
         evaluations = [Evaluation.of(match, each) for match, each in played]
-        return Standings(anchor, fit_elo(results, {anchor: 0}), evaluations)
+        warnings = merged_warnings(evaluations) + contradiction_warning(misfit(results, ratings))
+        return Standings(anchor, ratings, evaluations, warnings)
 
 
 def play_unit(match: Match, numbers: range) -> list[PlayedGame]:
-    match = copy.deepcopy(match)  # agents are not shared between threads
-    for agent in match.agent, match.opponent:
-        if hasattr(agent, "threads"):
-            agent.threads = 1  # the other cores have units of their own
-    return list(match.play(numbers))
+    return list(copy.deepcopy(match).play(numbers))  # a user's agent may not be safe to share
 
 
-def _digest(name: str) -> str | None:
-    found = find_file(name)
-    return hashlib.sha256(found[0].read_bytes()).hexdigest()[:16] if found else None
+def _make_agents(entrants: Entrants) -> tuple[list[Agent], list[AgentLike]]:
+    if not isinstance(entrants, Mapping):
+        sources: list[AgentLike] = [entrants] if isinstance(entrants, str) else list(entrants)
+        return [make_agent(source) for source in sources], sources
+    agents: list[Agent] = [Wrapper(make_agent(source)) for source in entrants.values()]
+    for agent, name in zip(agents, entrants, strict=True):
+        agent.name = name
+    return agents, list(entrants.values())
 
 
-def _save(games: list[PlayedGame], path: Path) -> None:
-    listed = [asdict(game) | {"moves": list(game.moves)} for game in games]
-    files.write_json(path, {"format": GAMES_FORMAT, "version": VERSION, "games": listed})
+def _digest(source: AgentLike) -> str | None:
+    found = isinstance(source, str | os.PathLike) and find_file(os.fspath(source))
+    return hashlib.sha256(found.path.read_bytes()).hexdigest()[:16] if found else None
 
 
-def _from_json(fields: dict[str, Any]) -> PlayedGame:
-    own_time, their_time = (checks.number("seconds", s, 0, 1e9) for s in fields["seconds"])
-    own_turns, their_turns = (checks.integer("turns", turns, 0, 81) for turns in fields["turns"])
-    restored: dict[str, Any] = {
-        "moves": bytes(list(fields["moves"])),
-        "forfeit": None if fields["forfeit"] is None else str(fields["forfeit"]),
-        "seconds": (own_time, their_time),
-        "turns": (own_turns, their_turns),
-    }
-    return PlayedGame(**fields | restored)
+def _plot(standings: Standings, folder: RunFolder) -> None:
+    with runs.optional_output():
+        from uttt_agents.plots import plot_ratings
+
+        plot_ratings(folder / PICTURE, standings.ratings, f"{standings.rules} rules")

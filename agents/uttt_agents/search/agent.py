@@ -1,23 +1,60 @@
-"""`mcts[:N]`."""
+"""What the tree searches have in common as agents, and `mcts[:N]`."""
 
 import re
+from abc import abstractmethod
+from collections.abc import Callable
 
-import numpy as np
-
-from uttt_agents.search.mcts import mcts_moves
-from uttt_agents.search.tree import new_tree
+from uttt_agents.search.mcts import mcts_search
+from uttt_agents.search.tree import Findings, Tree, new_tree
 from uttt_env import checks
-from uttt_env.agent import Agent, Batch
+from uttt_env.agent import Agent, Batch, Opinion
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError
-from uttt_env.threads import core_count, in_parts
+from uttt_env.game import Game
+from uttt_env.rules import Rules
+from uttt_env.threads import core_count, in_parts, stop_if_given_up
 
 DEFAULT_SIMULATIONS = 1000
 MOST_STEPS = 100_000_000
 _STEPS_WORTH_A_THREAD = 200
+_STEPS_A_CALL = 50_000  # about 0.1 s, for which a kernel is deaf to Ctrl-C
+
+# search(tree, games, steps, fresh, findings) runs a search kernel on those games of the batch.
+Search = Callable[[Tree, slice, int, bool, Findings], None]
 
 
-class Mcts(Agent):
+class SearchAgent(Agent):
+    @abstractmethod
+    def search(self, batch: Batch) -> Findings: ...
+
+    def act(self, batch: Batch) -> Array:
+        return self.search(batch).actions
+
+    def opinion(self, batch: Batch) -> Opinion:
+        _, weights, values = self.search(batch)
+        return Opinion(weights / weights.sum(axis=1, keepdims=True), values)
+
+
+def search_each(search: Search, count: int, steps: int, threads: int | None) -> Findings:
+    """Search `count` positions, on several threads and in calls that are short."""
+    findings = Findings.empty(count)
+    games_a_call = max(1, _STEPS_A_CALL // steps)
+
+    def search_part(part: slice) -> None:
+        tree, (start, stop, _) = new_tree(steps), part.indices(count)
+        for first in range(start, stop, games_a_call):
+            games = slice(first, min(first + games_a_call, stop))
+            for done in range(0, steps, _STEPS_A_CALL):
+                stop_if_given_up()
+                more = min(_STEPS_A_CALL, steps - done)
+                search(tree, games, more, done == 0, findings.rows(games))
+
+    worth_threads = count * steps >= _STEPS_WORTH_A_THREAD
+    in_parts(search_part, count, (threads or core_count()) if worth_threads else 1)
+    return findings
+
+
+class Mcts(SearchAgent):
     """Monte Carlo tree search with `simulations` random rollouts a move."""
 
     def __init__(self, simulations: int = DEFAULT_SIMULATIONS, threads: int | None = None) -> None:
@@ -25,20 +62,14 @@ class Mcts(Agent):
         self.threads = threads
         self.name = f"mcts:{simulations}"
 
-    def act(self, batch: Batch) -> Array:
-        actions = np.empty(len(batch), np.int64)
+    def prepare(self, rules: Rules) -> None:
+        Mcts(1).search(Batch.of(Game(rules)))  # so that no move's time includes loading the kernel
 
-        def search(part: slice) -> None:
-            tree = new_tree(self.simulations)
-            states, streams = batch.states[part], batch.streams[part]
-            mcts_moves(tree, states, streams, self.simulations, actions[part])
+    def search(self, batch: Batch) -> Findings:
+        def search(tree: Tree, games: slice, steps: int, fresh: bool, findings: Findings) -> None:
+            mcts_search(tree, batch.states[games], batch.streams[games], steps, fresh, findings)
 
-        in_parts(search, len(batch), threads_for(self.threads, len(batch) * self.simulations))
-        return actions
-
-
-def threads_for(wanted: int | None, steps: int) -> int:
-    return 1 if steps < _STEPS_WORTH_A_THREAD else wanted or core_count()
+        return search_each(search, len(batch), self.simulations, self.threads)
 
 
 def mcts_from_name(argument: str | None) -> Agent:

@@ -7,13 +7,14 @@ import math
 
 from uttt_agents.search.tree import (
     ROOT,
+    Findings,
     Tree,
     add_node,
     back_up,
-    best_child,
     children_of,
     clear,
     has_room,
+    report,
     try_to_prove,
 )
 from uttt_env.arrays import Array
@@ -27,14 +28,18 @@ TRUST = 0.5  # in effect the most visited move, with the value to break near tie
 
 
 @kernel
-def mcts_moves(tree: Tree, states: Array, streams: Array, simulations: int, actions: Array) -> None:
+def mcts_search(
+    tree: Tree, states: Array, streams: Array, simulations: int, fresh: bool, findings: Findings
+) -> None:
+    """Search each position; unless `fresh`, go on with the one that the tree holds."""
     for game in range(len(states)):
-        clear(tree)
+        if fresh:
+            clear(tree)
         for _ in range(simulations):
-            _simulate(tree, states[game], streams[game])
             if tree.nodes[ROOT].proven:
                 break
-        actions[game] = tree.nodes[best_child(tree.nodes, ROOT, TRUST)].move
+            _simulate(tree, states[game], streams[game])
+        report(tree.nodes, TRUST, findings, game)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""What the value network sees: each small board as one of about 11,000 patterns.
+"""What the networks see: each small board as one of about 11,000 patterns.
 
 A pattern is an open board's marks from one player's side, or one of three kinds of closed board.
 """
@@ -13,37 +13,46 @@ from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, LINES, MEMBERS, SIZ
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import CLOSED, WON, marks
 
-_TERNARY = (MEMBERS @ 3 ** np.arange(9)).astype(np.uint16)
-_OWN, _OTHER = np.nonzero(np.arange(FULL + 1)[:, None] & np.arange(FULL + 1) == 0)
-_OPEN = ~HAS_LINE[_OWN] & ~HAS_LINE[_OTHER] & (_OWN | _OTHER != FULL)
-_OWN, _OTHER = _OWN[_OPEN], _OTHER[_OPEN]
 
-DRAWN_BOARD, OWN_BOARD, OTHER_BOARD = range(len(_OWN), len(_OWN) + 3)
+def _open_boards() -> tuple[Array, Array]:
+    """Both sides' marks, in every board that is neither won nor full."""
+    sets = np.arange(FULL + 1)
+    disjoint = (sets[:, None] & sets) == 0
+    own, other = np.nonzero(disjoint)
+    is_open = ~HAS_LINE[own] & ~HAS_LINE[other] & ((own | other) != FULL)
+    return own[is_open], other[is_open]
+
+
+# The marks of each open pattern. The three closed ones are numbered after them.
+OWN, OTHER = _open_boards()
+DRAWN_BOARD, OWN_BOARD, OTHER_BOARD = range(len(OWN), len(OWN) + 3)
 PATTERNS = OTHER_BOARD + 1
-FEATURES = 2 * (9 + 9 + 4) + 3
-NETWORK_FEATURES = FEATURES + 2 * 8 + 4
-MARK_COUNTS = np.pad(SIZE[_OWN | _OTHER], (0, 3))  # 0 for a closed board
+MARK_COUNTS = np.pad(SIZE[OWN | OTHER], (0, 3))  # 0 for a closed board
+
+BOARD_FEATURES = 2 * (9 + 9 + 4) + 3
+NETWORK_FEATURES = BOARD_FEATURES + 2 * 8 + 4
 
 # A board's code is its marks in base 3, plus CODES times 1, 2 or 3 if drawn, own or the other's.
 CODES = 3**9
+TERNARY = (MEMBERS @ 3 ** np.arange(9)).astype(np.uint16)  # a set's cells as digits of 1
 BY_CODE = np.repeat(np.array([0, DRAWN_BOARD, OWN_BOARD, OTHER_BOARD], np.uint16), CODES)
-BY_CODE[_TERNARY[_OWN] + 2 * _TERNARY[_OTHER]] = np.arange(len(_OWN))
+BY_CODE[TERNARY[OWN] + 2 * TERNARY[OTHER]] = np.arange(len(OWN))
 
 
 @kernel
 def pattern_of(state: Array, player: int, board: int) -> int:
-    if state[CLOSED] >> board & 1:
-        own, other = state[WON + player] >> board & 1, state[WON + 1 - player] >> board & 1
+    if (state[CLOSED] >> board) & 1:
+        own, other = (state[WON + player] >> board) & 1, (state[WON + 1 - player] >> board) & 1
         return int(DRAWN_BOARD + own + 2 * other)
     own, other = marks(state, player, board), marks(state, 1 - player, board)
-    return int(BY_CODE[_TERNARY[own] + 2 * _TERNARY[other]])
+    return int(BY_CODE[TERNARY[own] + 2 * TERNARY[other]])
 
 
 @functools.cache
 def pattern_features() -> Array:
-    """(PATTERNS, FEATURES) of 0 and 1: a board as the CNN policy sees it."""
-    features = np.zeros((PATTERNS, FEATURES), np.float32)
-    features[:DRAWN_BOARD, :-3] = np.hstack([_prospects(_OWN, _OTHER), _prospects(_OTHER, _OWN)])
+    """(PATTERNS, BOARD_FEATURES) of 0 and 1: a board as the CNN policy sees it."""
+    features = np.zeros((PATTERNS, BOARD_FEATURES), np.float32)
+    features[:DRAWN_BOARD, :-3] = np.hstack([_prospects(OWN, OTHER), _prospects(OTHER, OWN)])
     features[DRAWN_BOARD:, -3:] = np.eye(3)
     return features
 
@@ -51,23 +60,24 @@ def pattern_features() -> Array:
 @functools.cache
 def network_features() -> Array:
     """(PATTERNS, NETWORK_FEATURES): the same, each side's begun lines, and how full it is."""
-    more = np.zeros((PATTERNS, NETWORK_FEATURES - FEATURES), np.float32)
-    nearly_full = 9 - MARK_COUNTS[:DRAWN_BOARD, None] <= np.arange(1, 5)
-    more[:DRAWN_BOARD] = np.hstack([_begun(_OWN, _OTHER), _begun(_OTHER, _OWN), nearly_full])
+    more = np.zeros((PATTERNS, NETWORK_FEATURES - BOARD_FEATURES), np.float32)
+    empty_cells = 9 - MARK_COUNTS[:DRAWN_BOARD, None]
+    nearly_full = empty_cells <= np.arange(1, 5)
+    more[:DRAWN_BOARD] = np.hstack([begun_lines(OWN, OTHER), begun_lines(OTHER, OWN), nearly_full])
     return np.hstack([pattern_features(), more])
 
 
-def _begun(own: Array, other: Array) -> Array:
+def begun_lines(own: Array, other: Array) -> Array:
     """The lines that hold marks of this side alone."""
-    return np.array((own[:, None] & LINES != 0) & (other[:, None] & LINES == 0))
+    return np.array(((own[:, None] & LINES) != 0) & ((other[:, None] & LINES) == 0))
 
 
 def _prospects(own: Array, other: Array) -> Array:
     """One side's marks, the cells that win it the board, and how far off that win is."""
     winning = MEMBERS[COMPLETING[own] & ~(own | other)]
-    blocked = other[:, None] & LINES != 0
+    blocked = (other[:, None] & LINES) != 0
     ways = winning.sum(axis=1)
-    distance = [ways > 1, ways > 0, _begun(own, other).any(axis=1), blocked.all(axis=1)]
+    distance = [ways > 1, ways > 0, begun_lines(own, other).any(axis=1), blocked.all(axis=1)]
     return np.column_stack([MEMBERS[own], winning, *distance])
 
 
@@ -75,7 +85,7 @@ def _prospects(own: Array, other: Array) -> Array:
 def pattern_symmetries() -> Array:
     """(8, PATTERNS): what each symmetry of the board turns each pattern into."""
     turned = np.tile(np.arange(PATTERNS), (symmetry.COUNT, 1))
-    digits = MEMBERS[_OWN] + 2 * MEMBERS[_OTHER]
+    digits = MEMBERS[OWN] + 2 * MEMBERS[OTHER]
     for index, origins in enumerate(symmetry.sources(3)):
         turned[index, :DRAWN_BOARD] = BY_CODE[digits[:, origins] @ 3 ** np.arange(9)]
     return turned

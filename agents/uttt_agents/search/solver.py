@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE
 from uttt_env.engine.chance import scramble
@@ -31,7 +32,9 @@ from uttt_env.engine.state import (
     outcome,
 )
 from uttt_env.game import Game
+from uttt_env.threads import stop_if_given_up
 
+MOST_SOLVABLE_CELLS = 36  # with more open cells than this, trying is a waste of time
 _OPEN = 2  # in place of a value: the position has moves left to try
 _NODES_BETWEEN_LOOKS = 10_000  # at the clock: about a millisecond
 _TABLE_SIZE = 1 << 21
@@ -55,24 +58,46 @@ class Solver:
     """Solves positions one after another, remembering what it proved on the way."""
 
     def __init__(self) -> None:
+        self.nodes = 0  # searched so far, rounded up for each position
         self._table = np.zeros(_TABLE_SIZE, _BOUNDS)
         plies = CELLS + 1
         actions, frames = np.empty((plies, CELLS), np.uint8), np.empty(plies, _FRAME)
         self._stack = _Stack(new_states(plies), actions, frames, np.zeros(1, np.int64))
 
-    def value(self, state: Array, deadline: float) -> int | None:
-        """1, 0 or -1 for the side to move, or None if `time.perf_counter` passes `deadline`."""
+    def value(
+        self, state: Array, deadline: float = math.inf, nodes: float = math.inf
+    ) -> int | None:
+        """1, 0 or -1 for the side to move.
+
+        None if `time.perf_counter` passes `deadline`, or once `self.nodes` has reached `nodes`.
+        """
         self._stack.states[0], self._stack.ply[0] = state, 0
         value = _enter(self._stack, self._table, 0, -1, 1)
         while value == _OPEN:
-            if time.perf_counter() >= deadline:
+            if time.perf_counter() >= deadline or self.nodes >= nodes:
                 return None
+            stop_if_given_up()
             value = _search(self._stack, self._table, _NODES_BETWEEN_LOOKS)
+            self.nodes += _NODES_BETWEEN_LOOKS
         return value
+
+    def move_values(self, game: Game, nodes: int) -> dict[int, int] | None:
+        """Each legal move's value for the mover, or None if that takes more than `nodes`.
+
+        Unlike a time limit, this gives the same answer on every machine.
+        """
+        values, limit = {}, self.nodes + nodes
+        for move in game.legal_moves():
+            reply = self.value(game.after([move]).state, nodes=limit)
+            if reply is None:
+                return None
+            values[move] = -reply
+        return values
 
 
 def solve(game: Game, seconds: float = math.inf) -> int | None:
     """The result of perfect play for the side to move, 1, 0 or -1; None if time runs out."""
+    seconds = checks.number("seconds", seconds, -math.inf, math.inf)
     return Solver().value(game.state, time.perf_counter() + seconds)
 
 
@@ -147,31 +172,36 @@ def _could_win(state: Array, player: int) -> bool:
 @kernel
 def _key(state: Array) -> np.uint64:
     """A hash of all that still matters: the marks in closed boards do not."""
-    turn = state[MOVER] | state[FORCED] << 1 | state[FILLER_WINS] << 5 | state[TIEBREAK] << 6
-    key = scramble(np.uint64(turn | state[CLOSED] << 8 | state[WON] << 17 | state[WON + 1] << 26))
+    rules = state[FILLER_WINS] | (state[TIEBREAK] << 1)
+    turn = state[MOVER] | (state[FORCED] << 1) | (rules << 5)
+    boards = state[CLOSED] | (state[WON] << 9) | (state[WON + 1] << 18)
+    key = scramble(np.uint64(turn | (boards << 8)))
     for board in range(9):
-        if not state[CLOSED] >> board & 1:
-            key = scramble(key + np.uint64(marks(state, 0, board) | marks(state, 1, board) << 9))
+        if not (state[CLOSED] >> board) & 1:
+            cells = marks(state, 0, board) | (marks(state, 1, board) << 9)
+            key = scramble(key + np.uint64(cells))
     return key
 
 
 @kernel
 def _order(state: Array, actions: Array) -> None:
-    """Insertion sort by promise: there are few moves."""
+    """Insertion sort, the likeliest good move first: there are few moves."""
     for placed in range(1, len(actions)):
         action, slot = actions[placed], placed
-        promise = _promise(state, action)
-        while slot > 0 and _promise(state, actions[slot - 1]) < promise:
+        score = _ordering_score(state, action)
+        while slot > 0 and _ordering_score(state, actions[slot - 1]) < score:
             actions[slot] = actions[slot - 1]
             slot -= 1
         actions[slot] = action
 
 
 @kernel
-def _promise(state: Array, action: int) -> int:
+def _ordering_score(state: Array, action: int) -> int:
     """Taking a board is good; giving away a free move, or a board to take, is bad."""
-    mover, cell = state[MOVER] & 1, CELL_OF[action]
-    takes = COMPLETING[marks(state, mover, BOARD_OF[action])] >> cell & 1
-    frees = state[CLOSED] >> cell & 1
-    offers = COMPLETING[marks(state, 1 - mover, cell)] & empty_cells(state, cell) != 0
-    return int(2 * takes - (3 if frees else offers))
+    mover, board, target = state[MOVER] & 1, BOARD_OF[action], CELL_OF[action]
+    takes_its_board = (COMPLETING[marks(state, mover, board)] >> target) & 1
+    score = 2 if takes_its_board else 0
+    if (state[CLOSED] >> target) & 1:
+        return score - 3
+    winning_replies = COMPLETING[marks(state, 1 - mover, target)] & empty_cells(state, target)
+    return score - 1 if winning_replies else score

@@ -35,7 +35,7 @@ class Tree(NamedTuple):
     nodes: Array  # (capacity,) NODE
     size: Array  # (1,) nodes in use
     path: Array  # (82,) the nodes from the root to the current leaf
-    excuses: Array  # (82,) what is added to a value as it passes from each of them to its parent
+    corrections: Array  # (82,) what is added to a value on its way from each to its parent
     actions: Array  # (81,)
     leaf: Array  # (WIDTH,) the current leaf's position
     child: Array  # (WIDTH,) the position of one of its children
@@ -54,6 +54,22 @@ def new_tree(expansions: int) -> Tree:
     )
 
 
+class Findings(NamedTuple):
+    """What the searches of a batch found, a row for each."""
+
+    actions: Array  # (n,)
+    weights: Array  # (n, 81) float32, in proportion to the moves' probabilities
+    values: Array  # (n,) float32
+
+    @classmethod
+    def empty(cls, count: int) -> "Findings":
+        weights = np.empty((count, CELLS), np.float32)
+        return cls(np.empty(count, np.int64), weights, np.empty(count, np.float32))
+
+    def rows(self, which: slice) -> "Findings":
+        return Findings(*(column[which] for column in self))
+
+
 @kernel
 def clear(tree: Tree) -> None:
     tree.size[0] = 0
@@ -64,7 +80,7 @@ def clear(tree: Tree) -> None:
 def add_node(tree: Tree, move: int, value: float, proven: bool) -> None:
     node = tree.nodes[tree.size[0]]
     node.move, node.value, node.proven = move, value, proven
-    node.visits = node.children = node.first_child = node.drawable = 0
+    node.prior = node.visits = node.children = node.first_child = node.drawable = 0
     tree.size[0] += 1
 
 
@@ -110,7 +126,7 @@ def back_up(tree: Tree, depth: int, value: float, inertia: float) -> None:
             value = min(value, 0.0)
         if not node.proven:
             node.value += (value - node.value) / (node.visits + inertia)
-        value = -min(value + tree.excuses[level], 1.0)
+        value = -min(value + tree.corrections[level], 1.0)
 
 
 @kernel
@@ -126,6 +142,24 @@ def best_child(nodes: Array, index: int, trust: float) -> int:
         if score > best_score:
             best, best_score = candidate, score
     return best
+
+
+@kernel
+def report(nodes: Array, trust: float, findings: Findings, row: int) -> None:
+    """Write the root's move, its value, and each move's visits plus its prior.
+
+    The move to play is lifted to the top, because a proof ends its visits early.
+    """
+    best, weights = nodes[best_child(nodes, ROOT, trust)], findings.weights[row]
+    findings.actions[row], findings.values[row] = best.move, best.value
+    weights[:] = 0
+    heaviest = 0.0
+    for index in children_of(nodes, ROOT):
+        child = nodes[index]
+        outdone = (best.proven and best.value == 1) or (child.proven and child.value < best.value)
+        weights[child.move] = 0 if outdone else child.visits + child.prior
+        heaviest = max(heaviest, weights[child.move])
+    weights[best.move] = 1.001 * heaviest + 0.001
 
 
 @kernel

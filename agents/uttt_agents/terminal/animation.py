@@ -1,19 +1,23 @@
-"""A game as an animated GIF."""
+"""A game as an animated GIF, with the players, the move number and the result under the board."""
 
 from pathlib import Path
 
-from uttt_env import checks, files
+from uttt_env import checks, files, look
 from uttt_env.game import Game
+from uttt_env.record import Record
 from uttt_env.render.image import draw_image
+from uttt_env.render.text import describe_turn
 
 with checks.extra("gif"):
-    from PIL import Image
+    from PIL import Image, ImageDraw, ImageFont
 
 _FINAL_PAUSE = 3.0
+_FONT_SIZE, _LINE_HEIGHT = 15, 20
+_X_INK, _O_INK = (255, 150, 150), (140, 195, 255)  # light, for the dark background
 
 
-def write_gif(game: Game, path: Path, seconds_a_move: float) -> None:
-    frames = [Image.fromarray(draw_image(position)).quantize(64) for position in game.history()]
+def write_gif(record: Record, path: Path, seconds_a_move: float) -> None:
+    frames = [_frame(record, position) for position in record.game.history()]
     durations = [max(seconds_a_move, 0.02)] * (len(frames) - 1) + [_FINAL_PAUSE]
     with files.atomic_write(path) as file:
         frames[0].save(
@@ -24,3 +28,23 @@ def write_gif(game: Game, path: Path, seconds_a_move: float) -> None:
             duration=[round(1000 * seconds) for seconds in durations],
             loop=0,
         )
+
+
+def captions(record: Record, position: Game) -> list[str]:
+    progress = f"Move {len(position.moves)} of {len(record.game.moves)}"
+    ending = f". {describe_turn(position)}" if position.result else ""
+    return [*(f"{side}: {name}" for side, name in record.players.items()), progress + ending]
+
+
+def _frame(record: Record, position: Game) -> Image.Image:
+    lines = captions(record, position)
+    height = look.SIDE + len(lines) * _LINE_HEIGHT + look.GAP // 2
+    frame = Image.new("RGB", (look.SIDE, height), look.BACKGROUND)
+    frame.paste(Image.fromarray(draw_image(position)))
+    pen, font = ImageDraw.Draw(frame), ImageFont.load_default(_FONT_SIZE)
+    for row, (line, ink) in enumerate(zip(lines, (_X_INK, _O_INK, look.PAPER), strict=True)):
+        text = checks.printable(line[:80])
+        while font.getlength(text) > look.SIDE - 2 * look.GAP:
+            text = f"{text[:-4]}..."
+        pen.text((look.GAP, look.SIDE - look.GAP // 3 + row * _LINE_HEIGHT), text, ink, font)
+    return frame.quantize(128)

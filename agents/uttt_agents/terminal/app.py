@@ -39,6 +39,7 @@ class GameApp(App[None]):
     ) -> None:
         super().__init__()
         self.sitting = sitting
+        self.failure: Exception | None = None  # what an agent raised, which ended the game
         self._blink = blink
         self._menu = MenuScreen({"opponent": "cpu", "rules": rules, "seat": seat}, seed, save_path)
 
@@ -52,6 +53,10 @@ class GameApp(App[None]):
         assert sitting
         self.sitting = sitting
         self.push_screen(GameScreen(sitting, self._blink))
+
+    def on_game_screen_agent_failed(self, event: GameScreen.AgentFailed) -> None:
+        self.failure = event.error
+        self.exit(return_code=1)
 
 
 class MenuScreen(Screen[Sitting]):

@@ -8,6 +8,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
+from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
@@ -50,6 +51,11 @@ class GameScreen(Screen[None]):
         Binding("question_mark", "rules", "Rules"),
         Binding("q", "app.quit", "Quit"),
     ]
+
+    class AgentFailed(Message):
+        def __init__(self, error: Exception) -> None:
+            super().__init__()
+            self.error = error
 
     def __init__(self, sitting: Sitting, blink: bool) -> None:
         super().__init__()
@@ -166,6 +172,8 @@ class GameScreen(Screen[None]):
                 self.call_later(deliver, think(game))
             except UtttError as error:
                 self.call_later(self._say, str(error))
+            except Exception as error:
+                self.post_message(self.AgentFailed(error))
 
         # Not a Textual worker: quitting would wait for a long search to end.
         threading.Thread(target=work, daemon=True).start()

@@ -12,8 +12,9 @@ from uttt_agents.terminal import texts
 from uttt_agents.terminal.sitting import Sitting
 from uttt_env.checks import printable
 from uttt_env.errors import NotationError, UtttError
-from uttt_env.files import encoding_of
-from uttt_env.notation import TypedEntry, read_numbers, read_words
+from uttt_env.files import best_reading
+from uttt_env.move_text.words import read_numbers, read_words
+from uttt_env.notation import TypedEntry
 from uttt_env.render.text import describe_move, draw_frame, wants_colour
 from uttt_env.rules import PLAYERS
 
@@ -136,7 +137,8 @@ def _input_lines() -> Iterator[str]:
     """Piped input may be UTF-16, carry a byte-order mark, or be no text at all."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         peek = None if sys.stdin.isatty() else getattr(sys.stdin.buffer, "peek", None)
-        encoding = encoding_of(peek(4)) if peek else None
+        reading = best_reading(peek(_LONGEST_LINE)) if peek else None
+        encoding = reading.encoding if reading else None
         sys.stdin.reconfigure(encoding=encoding, errors="replace", newline=None)
     while line := sys.stdin.readline(_LONGEST_LINE):
         yield line

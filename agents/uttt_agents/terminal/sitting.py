@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 import secrets
+import shlex
 import threading
 import time
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from pathlib import Path
 from uttt_agents.champion.agents import Champion
 from uttt_agents.evaluation.match import rules_for
 from uttt_env import checks
-from uttt_env.agent import Agent
+from uttt_env.agent import Agent, prepare, warn_of_caveats
 from uttt_env.engine.chance import below, new_streams
 from uttt_env.errors import FileError, ForfeitError, OptionError
 from uttt_env.game import Game
@@ -40,7 +41,8 @@ class Sitting:
         self.record, self.agents, self.save_path = record, agents, save_path
         self.save_problem: str | None = None
         for agent in agents.values():
-            agent.prepare(record.game.rules)
+            prepare(agent, record.game.rules)
+            warn_of_caveats(agent, record.game.rules)
         self._now = now
         self._turn_began = now()
         self._thinking = threading.Lock()
@@ -79,8 +81,8 @@ class Sitting:
             opponent = players[other(own)]
             if not _is_built_in(opponent):
                 raise FileError(
-                    f"{path}: the opponent was {opponent[:200]!r}; a saved game never loads a "
-                    "model or runs a command, so name it again with --opponent"
+                    f"{path}: a saved game never loads a model or runs code, so name it again "
+                    f"with --opponent {shlex.quote(opponent[:200])}"
                 )
         agents = {} if opponent == HUMAN else {other(own): make_agent(opponent)}
         if len(record.game.moves) > 1 and not record.game.result:

@@ -1,9 +1,11 @@
 """`--opponent self`: a pool of the policy's earlier selves, and symmetry augmentation."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
+from sb3_contrib.common.maskable.distributions import make_masked_proba_distribution
 from stable_baselines3.common.policies import BasePolicy
 
 from uttt_env import symmetry
@@ -26,12 +28,16 @@ class Pool:
         """Take a snapshot of `policy`; it plays with one earlier snapshot and the others."""
         if len(self._snapshots) == MOST_SNAPSHOTS:
             del self._snapshots[self._rng.integers(MOST_SNAPSHOTS // 2)]
-        frozen = type(policy)(**policy._get_constructor_parameters()).to(policy.device)
-        frozen.load_state_dict(policy.state_dict())
-        self._snapshots.append(ModelAgent(frozen, "self"))
+        self._snapshots.append(ModelAgent(_frozen(policy), "self"))
         earlier = self._snapshots[self._rng.integers(len(self._snapshots))]
         selves = [self._snapshots[-1]] * _LATEST + [earlier] * _EARLIER
         return [snapshot for snapshot in selves for _ in self._others] + self._others
+
+
+def _frozen(policy: BasePolicy) -> BasePolicy:
+    """A copy without the optimiser, and without the last batch, which the distribution holds."""
+    fresh = make_masked_proba_distribution(policy.action_space)
+    return copy.deepcopy(policy, {id(policy.action_dist): fresh, id(policy.optimizer): None})
 
 
 class SymmetricRolloutBuffer(MaskableRolloutBuffer):

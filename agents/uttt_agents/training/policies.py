@@ -1,4 +1,4 @@
-"""The convolutional policy of `uttt train`. Saved models name these classes: they cannot move."""
+"""MaskablePPO's policies in `uttt train`. Saved models name these classes: they cannot move."""
 
 from typing import Any
 
@@ -10,10 +10,12 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
 from uttt_agents.search import patterns
+from uttt_agents.training.boards import board_patterns, playable_boards
 from uttt_env.engine import observe
 from uttt_env.engine.bits import LINES, MEMBERS
-from uttt_env.engine.state import ACTION_AT, BOARD_OF, CELL_OF, CELLS
+from uttt_env.engine.state import ACTION_AT, CELLS
 
+_NEVER = -1e8  # the logit of an illegal move, as in sb3-contrib
 _KEY = 4  # the width of the term that pairs a move's board with the board that it points to
 
 
@@ -26,7 +28,6 @@ class BoardConvolution(BaseFeaturesExtractor):
 
     pattern_features: torch.Tensor
     by_code: torch.Tensor
-    pattern_codes: torch.Tensor
     lines: torch.Tensor
     order: torch.Tensor
 
@@ -35,13 +36,12 @@ class BoardConvolution(BaseFeaturesExtractor):
         constants = {
             "pattern_features": patterns.pattern_features(),
             "by_code": patterns.BY_CODE.astype(np.int64),
-            "pattern_codes": _code_matrix(),
             "lines": MEMBERS[LINES].astype(np.float32),
             "order": ACTION_AT.argsort(axis=None),
         }
         for name, values in constants.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
-        self.board = nn.Linear(patterns.FEATURES + 1, channels)
+        self.board = nn.Linear(patterns.BOARD_FEATURES + 1, channels)
         self.place = nn.Parameter(torch.zeros(9, 1, channels))
         self.line = nn.Linear(channels, channels)
         self.whole = nn.Linear(2 * channels, channels)
@@ -53,9 +53,9 @@ class BoardConvolution(BaseFeaturesExtractor):
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
         # Tensors are (board, game, channel), so that mixing boards is one matrix product.
-        codes, legal = (self.pattern_codes @ observations.flatten(1).T).chunk(2)
-        features = torch.embedding(self.pattern_features, self.by_code[codes.long()])
-        inputs = torch.cat([features, legal.clamp(max=1)[..., None]], dim=2)
+        planes = observations.reshape(-1, *observe.PLANES)
+        features = torch.embedding(self.pattern_features, board_patterns(planes, self.by_code))
+        inputs = torch.cat([features, playable_boards(planes)[..., None].to(features)], dim=2)
         boards = (self.board(inputs) + self.place).relu()
         lines = self.line(torch.tensordot(self.lines, boards, 1)).relu()
         whole = self.whole(torch.cat([boards.mean(0), lines.mean(0)], dim=1)).relu()
@@ -67,21 +67,25 @@ class BoardConvolution(BaseFeaturesExtractor):
         return torch.cat([logits.flatten(1)[:, self.order], summary], dim=1)
 
 
-def _code_matrix() -> Any:
-    """(18, 486): takes an observation to each board's pattern code and count of legal cells."""
-    matrix = np.zeros((2, 9, observe.PLANES[0], CELLS), np.float32)
-    actions, digits = np.arange(CELLS), 3.0**CELL_OF
-    matrix[0, BOARD_OF, observe.OWN_MARKS, actions] = digits
-    matrix[0, BOARD_OF, observe.OTHER_MARKS, actions] = 2 * digits
-    closed = observe.DRAWN_BOARDS, observe.OWN_BOARDS, observe.OTHER_BOARDS
-    for kind, plane in enumerate(closed, 1):
-        matrix[0, np.arange(9), plane, ACTION_AT[:, 0]] = kind * patterns.CODES
-    matrix[1, BOARD_OF, observe.LEGAL_CELLS, actions] = 1
-    return matrix.reshape(18, -1)
+class NetworkOutputs(BaseFeaturesExtractor):
+    """A user's network in the same place: 81 logits, followed by the position's value."""
+
+    def __init__(self, observation_space: spaces.Space[Any], network: nn.Module) -> None:
+        super().__init__(observation_space, CELLS + 1)
+        self.network = network
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        logits, values = self.network(observations)
+        illegal = observations[:, observe.LEGAL_CELLS].flatten(1) == 0
+        logits = logits.masked_fill(illegal, _NEVER)
+        if values.shape[1] == CELLS:
+            weights = logits.detach().softmax(dim=1)
+            values = (weights * values.masked_fill(illegal, 0)).sum(dim=1, keepdim=True)
+        return torch.cat([logits, values], dim=1)
 
 
 class _Split(nn.Module):
-    """Stands in for SB3's two hidden stacks: `BoardConvolution` has done their work."""
+    """Stands in for SB3's two hidden stacks: the features extractor has done their work."""
 
     def __init__(self, features: int) -> None:
         super().__init__()
@@ -103,8 +107,20 @@ class CnnPolicy(MaskableActorCriticPolicy):
         kwargs.setdefault("ortho_init", False)
         super().__init__(*args, **kwargs)
         self.action_net = nn.Identity()
+        self._renew_optimizer()
+
+    def _renew_optimizer(self) -> None:
         rate = self.optimizer.param_groups[0]["lr"]
         self.optimizer = self.optimizer_class(self.parameters(), lr=rate, **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def _build_mlp_extractor(self) -> None:
         self.mlp_extractor = _Split(self.features_dim)  # type: ignore[assignment]
+
+
+class NetworkPolicy(CnnPolicy):
+    """For `NetworkOutputs`, whose value needs no layer after it either."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.value_net = nn.Identity()  # type: ignore[assignment]
+        self._renew_optimizer()

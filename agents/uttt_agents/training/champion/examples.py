@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from uttt_agents.champion.network import Network
-from uttt_agents.champion.puct import Guide, Tuning, grow
+from uttt_agents.champion.puct import Evaluator, Tuning, grow
 from uttt_agents.search.patterns import pattern_of
 from uttt_agents.search.tree import ROOT, Tree, best_child, children_of, clear, new_tree
 from uttt_env.arrays import Array
@@ -33,40 +33,46 @@ _TUNING = Tuning(exploration=0.35, widening=0.0, temperature=0.2, inertia=1.0)  
 def play_examples(network: Network, count: int, expansions: int, key: tuple[int, ...]) -> Array:
     """One unit of work: at least `count` examples from whole games, determined by `key`."""
     examples = np.empty(count + CELLS, EXAMPLE)
-    guide = Guide(network.tables, network.new_hidden(), _TUNING)
+    evaluator = Evaluator(network.tables, network.new_hidden(), _TUNING)
     tree = new_tree(expansions * CELLS)
     empty, state = network.rules.empty_state(), network.rules.empty_state()
     stream = new_streams(1, *key)[0]
-    return examples[: _play_games(tree, guide, empty, state, expansions, stream, examples)]
+    return examples[: _play_games(tree, evaluator, empty, state, expansions, stream, examples)]
 
 
 @kernel
 def _play_games(
-    tree: Tree, guide: Guide, empty: Array, state: Array, expansions: int, stream: Array, out: Array
+    tree: Tree,
+    evaluator: Evaluator,
+    empty: Array,
+    state: Array,
+    expansions: int,
+    stream: Array,
+    out: Array,
 ) -> int:
     written = 0
     while written + CELLS <= len(out):
         copy_state(empty, state)
         for _ in range(below(stream, MOST_OPENING_MOVES + 1)):
             play(state, random_move(state, stream))
-        written += _play_game(tree, guide, state, expansions, stream, out[written:])
+        written += _play_game(tree, evaluator, state, expansions, stream, out[written:])
     return written
 
 
 @kernel
 def _play_game(
-    tree: Tree, guide: Guide, state: Array, expansions: int, stream: Array, out: Array
+    tree: Tree, evaluator: Evaluator, state: Array, expansions: int, stream: Array, out: Array
 ) -> int:
     nodes = tree.nodes
     clear(tree)
     root, plies = ROOT, 0
     # The search sees a win in one by itself, so the network need not learn those.
     while state[RESULT] == UNDECIDED and winning_move(state) == NO_MOVE:
-        grow(tree, guide, root, state, expansions)
+        grow(tree, evaluator, root, state, expansions)
         if nodes[root].children == 0:  # the tree is full
             break
-        best = nodes[best_child(nodes, root, guide.tuning.trust)]
-        root = _explore(nodes, root, guide.tuning.trust, stream)
+        best = nodes[best_child(nodes, root, evaluator.tuning.trust)]
+        root = _explore(nodes, root, evaluator.tuning.trust, stream)
         example = out[plies]
         for board in range(9):
             example.patterns[board] = pattern_of(state, state[MOVER] & 1, board)

@@ -34,7 +34,7 @@ def _principal_axes() -> Array:
     return np.linalg.eigh(features.T * share @ features).eigenvectors.astype(np.float32)
 
 
-class Learner:
+class Fitter:
     """The network of `champion.network` in floats, with its optimiser."""
 
     def __init__(self, weights: dict[str, Array], device: str = "cpu") -> None:

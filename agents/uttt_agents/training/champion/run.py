@@ -11,26 +11,27 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents import runs
+from uttt_agents import curves, runs
+from uttt_agents.array_files import read_arrays
 from uttt_agents.champion.agents import Champion
 from uttt_agents.champion.network import NARROWEST, WIDEST, Network
-from uttt_agents.champion.weights import load_network, read_arrays, save_checkpoint, save_network
-from uttt_agents.evaluation.match import Match
+from uttt_agents.champion.weights import FORMAT, load_network, save_checkpoint, save_network
+from uttt_agents.evaluation.evaluate import evaluate
+from uttt_agents.runs import Row, RunFolder
 from uttt_agents.search.agent import Mcts
 from uttt_agents.training.champion.examples import play_examples
 from uttt_agents.training.champion.starting import random_weights, widened
 from uttt_agents.workers import Workers
 from uttt_env import checks, files
 from uttt_env.arrays import Array
-from uttt_env.errors import FileError
 from uttt_env.rules import Rules, get_rules
 
 with checks.extra("train"):
-    from uttt_agents.plots import SCORE_PREFIX, plot_scores
-    from uttt_agents.training.champion.fitting import BATCH, Learner
+    from uttt_agents.plots import plot_scores
+    from uttt_agents.training.champion.fitting import BATCH, Fitter
     from uttt_agents.training.hardware import checked_device, torch_threads
 
-MODEL, CHECKPOINT, TABLE, PICTURE = "model.npz", "checkpoint.npz", "progress.csv", "strength.png"
+MODEL, CHECKPOINT, PICTURE = "model.npz", "checkpoint.npz", "strength.png"
 DEFAULT_WIDTH = 256
 EXPANSIONS = 24, 128  # a move, at the start and at the end
 LEARNING_RATES = 3e-3, 2e-5
@@ -41,20 +42,23 @@ UNIT = 25_000  # examples
 YARDSTICKS = 100, 1000  # the simulations of the `mcts` that each generation plays
 RATING_GAMES = 40
 
-Row = dict[str, Any]
-
 
 @dataclass
 class SelfPlayRun:
-    """A run and its folder. `start` or `resume` makes one, and `learn` carries it out."""
+    """A run and its folder. `start` or `resume` makes one, and `learn` carries it out.
+
+    Nothing is written before `learn`.
+    """
 
     folder: Path
     rules: Rules
     minutes: float
     seed: int
     parent: dict[str, Any] | None  # the settings of the weights that it started from
-    learner: Learner
+    learner: Fitter
     history: list[Row]
+    is_new: bool = False
+    overwrite: bool = False
 
     @classmethod
     def start(
@@ -68,17 +72,17 @@ class SelfPlayRun:
         device: str = "cpu",
         overwrite: bool = False,
     ) -> "SelfPlayRun":
-        checks.integer("seed", seed, 0)
+        seed = checks.integer("seed", seed, 0)
         parent = load_network(init) if init else None
         if width is None:
             width = parent.width if parent else DEFAULT_WIDTH
         checks.integer("width", width, parent.width if parent else NARROWEST, WIDEST)
         weights = widened(parent.weights, width, seed) if parent else random_weights(width, seed)
         lineage = {"rules": str(parent.rules), **parent.settings} if parent else None
-        learner = Learner(weights, checked_device(device))
-        run = cls(folder, get_rules(rules), _checked_minutes(minutes), seed, lineage, learner, [])
-        runs.claim_folder(folder, [MODEL, CHECKPOINT, TABLE, PICTURE], overwrite)
-        return run
+        learner = Fitter(weights, checked_device(device))
+        RunFolder(folder, runs.LEARNERS_FILES).check_free(overwrite)
+        rules, minutes = get_rules(rules), _checked_minutes(minutes)
+        return cls(Path(folder), rules, minutes, seed, lineage, learner, [], True, overwrite)
 
     @classmethod
     def resume(
@@ -87,17 +91,13 @@ class SelfPlayRun:
         """`minutes` counts from the start of the run; by default it is what was asked then."""
         path = folder / CHECKPOINT
         network = load_network(path)
-        learner = Learner(network.weights, checked_device(device))
+        learner = Fitter(network.weights, checked_device(device))
         with files.reading(path):
-            learner.restore_optimiser(read_arrays(path))
+            learner.restore_optimiser(read_arrays(path, FORMAT)[1])
             settings = network.settings
             planned = files.field(settings, "minutes", float)
             seed = checks.integer("seed", settings.get("seed"), 0)
-            history = files.field(settings, "history", list)
-            if not all(
-                isinstance(row, dict) and {"minutes", "examples"} <= row.keys() for row in history
-            ):
-                raise FileError('"history" is damaged')
+            history = runs.checked_history(settings, "examples")
         total = _checked_minutes(planned if minutes is None else minutes)
         return cls(folder, network.rules, total, seed, settings.get("parent"), learner, history)
 
@@ -105,8 +105,23 @@ class SelfPlayRun:
     def minutes_spent(self) -> float:
         return float(self.history[-1]["minutes"]) if self.history else 0.0
 
-    def learn(self, workers: Workers, report: Callable[[Row], None] = lambda _row: None) -> None:
-        """Play and fit until the time is up, saving and reporting each generation."""
+    def learn(
+        self,
+        workers: Workers,
+        report: Callable[[Row], None] = lambda _row: None,
+        folder: RunFolder | None = None,
+    ) -> None:
+        """Play and fit until the time is up, saving and reporting each generation.
+
+        `folder` is the run's own, from a caller that already holds its lock.
+        """
+        folder = folder or RunFolder(self.folder, runs.LEARNERS_FILES)
+        with folder.running(self._save if self.is_new else None, self.overwrite):
+            self.is_new = False
+            self._save(folder.path)  # with the length that a resumed run was given
+            self._learn(workers, report, folder)
+
+    def _learn(self, workers: Workers, report: Callable[[Row], None], folder: RunFolder) -> None:
         if self.minutes_spent >= self.minutes:
             return
         began = time.monotonic() - 60 * self.minutes_spent
@@ -124,7 +139,8 @@ class SelfPlayRun:
                 network = self._network()
                 row |= _rate(network)
                 self.history.append(row | {"minutes": round((time.monotonic() - began) / 60, 3)})
-                self._save()
+                self._save(folder.path)
+                self._log(folder)
                 report(self.history[-1])
                 one_more = (self.minutes_spent - before) * self._generation_size / len(fresh)
                 if self.minutes_spent + 1.5 * one_more > self.minutes:
@@ -178,13 +194,16 @@ class SelfPlayRun:
         }
         return Network(self.learner.weights(), self.rules, settings | more_settings)
 
-    def _save(self) -> None:
+    def _save(self, folder: Path) -> None:
         checkpoint = self._network(history=self.history)
-        save_checkpoint(checkpoint, self.folder / CHECKPOINT, self.learner.optimiser_arrays())
-        save_network(self._network(), self.folder / MODEL)
-        runs.write_csv(self.folder / TABLE, self.history)
-        title = "Self-play: the network alone, one move ahead"
-        plot_scores(self.folder / PICTURE, self.history, "minutes", title)
+        save_checkpoint(checkpoint, folder / CHECKPOINT, self.learner.optimiser_arrays())
+        save_network(self._network(), folder / MODEL)
+
+    def _log(self, folder: RunFolder) -> None:
+        folder.write_history(self.history)
+        title = f"{folder.path}: the network alone, one move ahead, {self.rules} rules"
+        with runs.optional_output():
+            plot_scores(folder / PICTURE, self.history, "minutes", title)
 
 
 def _checked_minutes(minutes: float) -> float:
@@ -192,9 +211,10 @@ def _checked_minutes(minutes: float) -> float:
 
 
 def _rate(network: Network) -> Row:
-    scores = {}
+    scores: Row = {}
     for simulations in YARDSTICKS:
-        match = Match.between(Champion(1, network), Mcts(simulations, threads=1))
-        points = sum(game.points for game in match.play(range(RATING_GAMES)))
-        scores[SCORE_PREFIX + match.opponent.name] = points / RATING_GAMES
+        result = evaluate(Champion(1, network), Mcts(simulations, threads=1), RATING_GAMES)
+        scores |= curves.columns(
+            curves.SCORE_PREFIX + result.opponent, result.score, result.interval
+        )
     return scores

@@ -11,11 +11,12 @@ import numpy as np
 
 from uttt_env import checks, files
 from uttt_env.agent import Agent
-from uttt_env.basic_agents import ModelAgent
+from uttt_env.basic_agents import NORMALISED, ModelAgent, was_normalised
 from uttt_env.errors import FileError, OptionError
 
 with checks.extra("train"):
     import torch
+    from sb3_contrib.ars.policies import ARSPolicy
     from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.save_util import load_from_zip_file
 
@@ -34,16 +35,21 @@ def agent_from_file(path: Path, argument: str | None) -> Agent:
         if not data:
             raise ValueError("it holds no model data")
         spaces = data["observation_space"], data["action_space"]
-        policy = data["policy_class"](*spaces, lambda _progress: 0.0, **data["policy_kwargs"])
+        make_policy = data["policy_class"]
+        schedule = [] if issubclass(make_policy, ARSPolicy) else [lambda _progress: 0.0]
+        policy = make_policy(*spaces, *schedule, **data["policy_kwargs"])
         policy.load_state_dict(parameters["policy"])
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("its weights are not finite")
-    return ModelAgent(policy, str(path))
+    agent = ModelAgent(policy, str(path))
+    agent.caveats = [*agent.caveats, *[NORMALISED] * was_normalised(data)]
+    return agent
 
 
 @contextlib.contextmanager
 def loading(path: Path) -> Iterator[None]:
     """Around SB3's loaders: gives one clear error, and leaves the global random states alone."""
+    _check_size(path)
     python_state, numpy_state = random.getstate(), np.random.get_state()
     with (
         files.reading(path),
@@ -51,11 +57,10 @@ def loading(path: Path) -> Iterator[None]:
         warnings.catch_warnings(record=True) as told,
     ):
         warnings.simplefilter("always")
-        with path.open("rb") as file:
-            if not zipfile.is_zipfile(file):
-                raise FileError("damaged model: it is not a whole zip archive")
         try:
             yield
+        except FileError:
+            raise
         except Exception as error:  # unpickling can raise anything
             causes = [repr(error), *(str(warning.message) for warning in told[:1])]
             reason = " ".join("; ".join(causes).split())[:400]
@@ -63,3 +68,12 @@ def loading(path: Path) -> Iterator[None]:
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)
+
+
+def _check_size(path: Path) -> None:
+    with files.reading(path):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                files.check_model_archive(archive, path)
+        except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
+            raise FileError("damaged model: it is not a whole zip archive") from error

@@ -1,0 +1,176 @@
+"""`isolated:AGENT`: an agent in a process of its own, whose accidents only lose it a game.
+
+The two sides exchange lines of JSON; `isolated_child` is the other end.
+"""
+
+import contextlib
+import json
+import os
+import queue
+import re
+import sys
+import threading
+import time
+from typing import IO, Any
+
+import numpy as np
+
+from uttt_agents.processes import Child
+from uttt_env import checks
+from uttt_env.agent import Agent, Batch
+from uttt_env.arrays import Array
+from uttt_env.engine.state import NO_MOVE
+from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError
+from uttt_env.rules import Rules
+from uttt_env.threads import lock_for, stop_if_given_up
+
+DEFAULT_SECONDS = 2.0
+LOADING_SECONDS = 300
+_GRACE_SECONDS = 1.0  # for the child to stop a slow move by itself, which saves loading it again
+_LOOK_SECONDS = 0.2
+
+Message = dict[str, Any]
+
+
+class Isolated(Agent):
+    """The agent called `name`, with `seconds` for each move. This is no sandbox."""
+
+    can_forfeit = True
+
+    def __init__(
+        self, name: str, seconds: float = DEFAULT_SECONDS, observation: str = "planes"
+    ) -> None:
+        self.seconds = checks.number("the time limit in seconds", seconds, 0.001, 1e6)
+        self.name = f"isolated:{name}"
+        self._order = {"name": os.fspath(name), "observation": observation, "seconds": self.seconds}
+        self._folder = os.getcwd()
+        self._connection: _Connection | None = None
+        self._prepared: Rules | None = None
+        about = self._start()
+        self.rules = about["rules"] and Rules.from_json(about["rules"])
+        self.caveats, self.takes_openings = about["caveats"], about["takes_openings"]
+        self.one_game_at_a_time = about["one_game_at_a_time"]
+
+    def prepare(self, rules: Rules) -> None:
+        with lock_for(self):
+            if self._connection is None:
+                self._start()
+            if self._prepared != rules:
+                self._load({"prepare": rules.to_json()})
+                self._prepared = rules
+
+    def act(self, batch: Batch) -> Array:
+        actions, forfeits = np.full(len(batch), NO_MOVE), dict[int, ForfeitError]()
+        with lock_for(self):
+            answered = 0
+            while answered < len(batch):
+                answered = self._ask_from(answered, batch, actions, forfeits)
+        if forfeits:
+            raise PartialForfeitError(actions, forfeits)
+        return actions
+
+    def release(self, states: Array) -> None:
+        with lock_for(self):
+            if self._connection and len(states):
+                self._connection.send({"release": states.tolist()})
+
+    def close(self) -> None:
+        """End the process. It starts again if the agent is asked again."""
+        if self._connection:
+            self._connection.child.close()
+        self._connection = self._prepared = None
+
+    def __deepcopy__(self, _memo: object) -> "Isolated":
+        return self  # one process serves every match
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_connection": None, "_prepared": None}
+
+    def _ask_from(
+        self, row: int, batch: Batch, actions: Array, forfeits: dict[int, ForfeitError]
+    ) -> int:
+        """Get answers from `row` on, until the process fails. Returns the next row to ask for."""
+        try:
+            self.prepare(batch.rules)
+            assert self._connection
+            rest = {"states": batch.states[row:].tolist(), "streams": batch.streams[row:].tolist()}
+            self._connection.send(rest)
+            while row < len(batch):
+                answer = self._connection.receive(self.seconds, _GRACE_SECONDS)
+                if "action" in answer:
+                    actions[row] = answer["action"]
+                else:
+                    forfeits[row] = ForfeitError(answer["failure"], answer["traceback"])
+                row += 1
+        except AgentError as error:
+            self.close()
+            forfeits[row] = ForfeitError(str(error))
+            return row + 1
+        except BaseException:
+            self.close()  # or its answers would be taken for those to the next question
+            raise
+        return row
+
+    def _start(self) -> Message:
+        self._connection = _Connection(self._folder)
+        return self._load(self._order | {"path": sys.path})
+
+    def _load(self, order: Message) -> Message:
+        assert self._connection
+        try:
+            self._connection.send(order)
+            answer = self._connection.receive(LOADING_SECONDS)
+        except ForfeitError as error:
+            answer = {"failure": f"{error} while it was loading"}
+        if "failure" in answer:
+            self.close()
+            raise AgentError(f"{self.name}: {answer['failure']}")
+        return answer
+
+
+class _Connection:
+    def __init__(self, folder: str) -> None:
+        # Not `-m`, with which a file in the current folder could stand in for one of our imports.
+        code = (
+            "import sys; del sys.path[0]; import uttt_agents.adapters.isolated_child as c; c.main()"
+        )
+        self.child = Child([sys.executable, "-c", code], cwd=folder)
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        arguments = self.child.process.stdout, self._lines
+        threading.Thread(target=_read, args=arguments, daemon=True).start()
+
+    def send(self, message: Message) -> None:
+        pipe = self.child.process.stdin
+        assert pipe
+        with contextlib.suppress(OSError):  # if it has gone, the reader says so
+            pipe.write(json.dumps(message).encode() + b"\n")
+            pipe.flush()
+
+    def receive(self, seconds: float, grace: float = 0) -> Message:
+        deadline = time.monotonic() + seconds + grace
+        while time.monotonic() < deadline:
+            stop_if_given_up()
+            with contextlib.suppress(queue.Empty):
+                line = self._lines.get(timeout=_LOOK_SECONDS)
+                if not line.endswith(b"\n"):
+                    raise ForfeitError(self.child.ending())
+                return dict(json.loads(line))
+        raise ForfeitError(f"no answer within {seconds:g} s")
+
+
+def _read(output: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
+    with output:
+        for line in output:
+            lines.put(line)
+    lines.put(b"")
+
+
+def isolated_from_name(rest: str, observation: str) -> Agent:
+    limit = re.match(r"([0-9]{1,12}(?:\.[0-9]+)?)(ms|s):", rest)
+    name = rest[limit.end() :] if limit else rest
+    if not name or re.match(r"[0-9.]+(ms|s)?(:|$)", name):
+        raise OptionError(
+            f"isolated takes an agent, as in isolated:500ms:bot.py:play, not {rest!r}"
+        )
+    seconds = float(limit[1]) / (1000 if limit[2] == "ms" else 1) if limit else DEFAULT_SECONDS
+    return Isolated(name, seconds, observation)

@@ -1,0 +1,122 @@
+"""`FILE.onnx`: a network from any framework, played by onnxruntime."""
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uttt_env import checks, files
+from uttt_env.arrays import Array
+from uttt_env.engine.observe import LEGAL_CELLS, OBSERVATION_SIZE, PLANES
+from uttt_env.engine.state import CELLS
+from uttt_env.errors import AgentError, FileError, OptionError
+from uttt_env.network_agent import NetworkAgent
+from uttt_env.rules import Rules
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read on import
+with checks.extra("onnx"):
+    import onnxruntime
+
+RULES_KEY, CAVEATS_KEY = "uttt_rules", "uttt_caveats"
+_CHANNELS_LAST, _MASK = (9, 9, PLANES[0]), (CELLS,)
+_FORMS = PLANES, (OBSERVATION_SIZE,), _CHANNELS_LAST, _MASK
+_TYPES = {"float": "float32", "double": "float64"}  # the other names are NumPy's too
+_ONLY_FATAL_ERRORS = 4
+
+
+class OnnxAgent(NetworkAgent):
+    """Reads the form of observation from the input's shape, and the rules from the metadata."""
+
+    def __init__(self, path: Path) -> None:
+        self.name, self._path = str(path), path.absolute()
+        with files.reading(path):
+            self._session = _open_session(self._path)
+            self._inputs = [_Input(each) for each in self._session.get_inputs()]
+            if all(each.form == _MASK for each in self._inputs):
+                raise FileError("it has no input for the observation")
+            metadata = self._session.get_modelmeta().custom_metadata_map
+            if rules := metadata.get(RULES_KEY):
+                self.rules = Rules.from_json(files.parse_json(rules) if "{" in rules else rules)
+            self.caveats = metadata.get(CAVEATS_KEY, "").splitlines()
+
+    def outputs(self, planes: Array) -> Sequence[Array]:
+        size = self._inputs[0].batch_size
+        if size is None:
+            return self._run(planes)
+        # A fixed batch size: fill the last batch up with copies.
+        filled = np.resize(planes, (size * math.ceil(len(planes) / size), *PLANES))
+        parts = [self._run(filled[at : at + size]) for at in range(0, len(filled), size)]
+        return [np.concatenate(column)[: len(planes)] for column in zip(*parts, strict=True)]
+
+    def _run(self, planes: Array) -> list[Array]:
+        try:
+            given = self._session.run(None, {each.name: each.of(planes) for each in self._inputs})
+        except Exception as error:  # onnxruntime's errors share no base class
+            raise AgentError(f"agent {self.name!r} failed: {_reason(error)}") from error
+        outputs = [np.asarray(output) for output in given]
+        if not self._inputs[0].is_batched:
+            outputs = [output.reshape(1, -1) for output in outputs]
+        outputs = [np.atleast_1d(output) for output in outputs]
+        # Some networks give the value first.
+        return sorted(outputs, key=lambda output: output.shape[1:] != (CELLS,))
+
+    def __deepcopy__(self, _memo: object) -> "OnnxAgent":
+        return self  # a session serves any number of threads
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return OnnxAgent, (self._path,), {"_name": self.name}
+
+
+class _Input:
+    def __init__(self, declared: Any) -> None:
+        self.name, shape = declared.name, tuple(declared.shape)
+        self.is_batched = shape not in _FORMS
+        self.form = shape[1:] if self.is_batched else shape
+        if self.form not in _FORMS:
+            raise FileError(
+                f"its input {self.name!r} has the shape {list(shape)}, "
+                "not (n, 6, 9, 9), (n, 486), (n, 9, 9, 6) or, for a mask, (n, 81)"
+            )
+        size = shape[0] if self.is_batched else 1
+        self.batch_size = size if isinstance(size, int) and size > 0 else None
+        kind = declared.type.removeprefix("tensor(").removesuffix(")")
+        self._type = _TYPES.get(kind, kind)
+
+    def of(self, planes: Array) -> Array:
+        if self.form == _MASK:
+            planes = planes[:, LEGAL_CELLS]
+        elif self.form == _CHANNELS_LAST:
+            planes = planes.transpose(0, 2, 3, 1)
+        shape = (len(planes), *self.form) if self.is_batched else self.form
+        return np.ascontiguousarray(planes, self._type).reshape(shape)
+
+
+def metadata_for(rules: Rules | None, caveats: Sequence[str]) -> dict[str, str]:
+    entries = {RULES_KEY: rules and json.dumps(rules.to_json()), CAVEATS_KEY: "\n".join(caveats)}
+    return {key: text for key, text in entries.items() if text}
+
+
+def agent_from_file(path: Path, argument: str | None) -> OnnxAgent:
+    if argument is not None:
+        raise OptionError(f"an .onnx model takes no setting, but got {argument!r}")
+    return OnnxAgent(path)
+
+
+def _open_session(path: Path) -> Any:
+    """onnxruntime itself refuses weights in files outside the model's folder."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ONLY_FATAL_ERRORS  # the others are raised as well
+    # Spinning threads would take the cores from the opponent's search.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:
+        raise FileError(f"damaged or unusable ONNX model: {_reason(error)}") from error
+
+
+def _reason(error: Exception) -> str:
+    return " ".join(str(error).split())[-300:]

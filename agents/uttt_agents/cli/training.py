@@ -1,0 +1,129 @@
+"""`uttt train` and `uttt selfplay`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option
+
+import uttt_agents
+from uttt_agents.cli import options
+from uttt_agents.cli.output import note, note_row, resumable, working
+from uttt_agents.runs import Row
+from uttt_agents.training.hyperparameters import ALGORITHMS, describe_settings, parse_assignments
+from uttt_agents.training.settings import DEFAULT_STEPS
+
+# \b keeps a paragraph's lines as they are.
+EPILOG = "\n\n".join(
+    "\n  ".join([f"\b\nFor --set, under {name}:", *describe_settings(name)]) for name in ALGORITHMS
+)
+
+
+def train(
+    context: Context,
+    out: options.Out,
+    algorithm: Annotated[
+        str | None,
+        Option(metavar="ppo|klent", show_default="ppo", help="Against opponents, or by self-play."),
+    ] = None,
+    steps: Annotated[
+        int | None,
+        Option(show_default=f"{DEFAULT_STEPS} for ppo", help="The length of the whole run."),
+    ] = None,
+    minutes: Annotated[
+        float | None, Option(show_default="1 for klent", help="The same, in time.")
+    ] = None,
+    opponent: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            show_default="cpu and random",
+            help="For ppo: an agent or self; can repeat.",
+        ),
+    ] = None,
+    rules: options.RulesName = None,
+    opening: options.Opening = None,
+    seed: options.RunSeed = None,
+    policy: Annotated[
+        str | None,
+        Option(metavar="NAME", show_default="cnn", help="cnn, mlp (for ppo) or FILE.py:NAME."),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option(
+            "--set", metavar="NAME=VALUE", help="A hyperparameter, as listed below; can repeat."
+        ),
+    ] = None,
+    device: options.Device = "cpu",
+    threads: Annotated[int, Option(min=1, help="Threads that learn.")] = 1,
+    resume: options.Resume = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a policy, with MaskablePPO or by self-play."""
+    rows: list[Row] = []
+
+    def on_row(row: Row) -> None:
+        rows.append(row)
+        note_row(row)
+
+    with resumable(context, out), working("training") as show_progress:
+        result = uttt_agents.train(
+            out,
+            algorithm,
+            steps=steps,
+            minutes=minutes,
+            opponent=opponent or None,
+            rules=rules,
+            opening=opening,
+            seed=seed,
+            policy=policy,
+            device=device,
+            threads=threads,
+            resume=resume,
+            overwrite=overwrite,
+            hyperparameters=parse_assignments(assignments or []),
+            on_row=on_row,
+            on_progress=show_progress,
+        )
+    if not rows:
+        note("The run has reached its limit; pass a larger --steps or --minutes to go on.")
+    print(f"Saved {result.model}")
+
+
+def selfplay(
+    context: Context,
+    out: options.Out,
+    rules: options.RulesName = None,
+    minutes: Annotated[
+        float | None, Option(show_default="15", help="The length of the whole run.")
+    ] = None,
+    seed: options.RunSeed = None,
+    width: Annotated[
+        int | None, Option(show_default="256, or as in --init", help="Hidden units.")
+    ] = None,
+    init: Annotated[
+        Path | None, Option(metavar="FILE", help="Start from these weights, not random ones.")
+    ] = None,
+    device: options.Device = "cpu",
+    ray: options.Ray = None,
+    threads: options.Threads = None,
+    resume: options.Resume = False,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Train a champion of your own, which plays by search."""
+    with resumable(context, out), working("self-play") as show_progress:
+        result = uttt_agents.selfplay(
+            out,
+            rules=rules,
+            minutes=minutes,
+            seed=seed,
+            width=width,
+            init=init,
+            device=device,
+            threads=threads,
+            ray=ray,
+            resume=resume,
+            overwrite=overwrite,
+            on_row=note_row,
+            on_progress=show_progress,
+        )
+    print(f"Saved {result.model}")

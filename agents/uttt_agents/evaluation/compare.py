@@ -1,0 +1,201 @@
+"""Whether one agent, or one way of training, is better than another."""
+
+import glob
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from uttt_agents import runs
+from uttt_agents.evaluation.differences import paired_margin, runs_margin
+from uttt_agents.evaluation.evaluate import (
+    Evaluation,
+    by_opening,
+    game_numbers,
+    merged_warnings,
+    play_match,
+)
+from uttt_agents.evaluation.match import Match, opening_for, rules_for
+from uttt_agents.reports import Block, Report, Table, span
+from uttt_env.agent import Agent
+from uttt_env.errors import FileError, OptionError
+from uttt_env.opponents import AgentLike, find_file, make_agent, split_wrappers
+from uttt_env.rules import Rules, same_game
+
+_SATURATED = 0.97
+
+Side = AgentLike | Sequence[AgentLike]
+
+
+@dataclass(frozen=True)
+class Comparison(Report):
+    """Two sides against one opponent, on the same openings.
+
+    Attributes:
+        difference: A's score minus B's, with its 95 % `interval`.
+        unit: What the interval counts: "opening", or "run" if a side has several.
+        matches: Each side's evaluations, by "A" and "B".
+        plot: The file with the learning curves, if one was drawn.
+    """
+
+    a: str
+    b: str
+    opponent: str
+    rules: str
+    scores: tuple[float, float]
+    difference: float
+    interval: tuple[float, float]
+    unit: str
+    verdict: str
+    matches: dict[str, list[Evaluation]]
+    plot: str | None
+    warnings: list[str]
+
+    def blocks(self) -> list[Block]:
+        rows = [
+            (side, match.agent, f"{match.score:.3f}", span(match.interval))
+            for side, matches in self.matches.items()
+            for match in matches
+        ]
+        games = self.matches["A"][0].games
+        return [
+            f"{games} games each against {self.opponent}, {self.rules} rules, the same openings",
+            Table(("", "agent", "score", "95 % interval"), rows, names=2),
+            f"A minus B: {self.difference:+.3f}, 95 % interval {span(self.interval, '+.3f')} "
+            f"over {self.unit}s",
+            self.verdict,
+            *([f"The learning curves are in {self.plot}"] if self.plot else []),
+        ]
+
+
+def compare(
+    a: Side,
+    b: Side,
+    opponent: AgentLike = "cpu",
+    games: int = 1000,
+    seed: int = 0,
+    opening: int | None = None,
+    rules: str | Rules | None = None,
+    plot: str | os.PathLike[str] | None = None,
+    on_progress: Callable[[float], None] = lambda _share: None,
+) -> Comparison:
+    """The difference in score against `opponent`.
+
+    A side is an agent, or several runs of one setting: a list, or a pattern such as "runs/cnn-*".
+    `plot` is a PNG file for the learning curves of sides that are runs' folders.
+    """
+    warnings = list[str]()
+    sources = [_expand(side, warnings) for side in (a, b)]
+    sides, rival = [[make_agent(each) for each in side] for side in sources], make_agent(opponent)
+    everyone = [*sides[0], *sides[1], rival]
+    _check_one_game(everyone[:-1])
+    rules, opening = rules_for(everyone, rules), opening_for(everyone, opening)
+    total = len(game_numbers(games)) * len(everyone[:-1])
+    done = iter(range(total))
+
+    evaluations, opening_scores, plays = [], [], []
+    for agent in everyone[:-1]:
+        match = Match.between(agent, rival, rules, opening, seed)
+        played = play_match(match, games, lambda _game: on_progress(next(done) / total))
+        scores, play = by_opening(match, played)
+        evaluations.append(Evaluation.of(match, played))
+        opening_scores.append(scores)
+        plays.append(play)
+
+    split = len(sides[0])
+    matches = {"A": evaluations[:split], "B": evaluations[split:]}
+    first, second = ([match.score for match in side] for side in matches.values())
+    by_openings = np.mean(opening_scores[:split], axis=0) - np.mean(opening_scores[split:], axis=0)
+    # Runs that happen to agree do not make their games any more certain.
+    margin = max(
+        paired_margin(by_openings, len(set(zip(*plays, strict=True)))), runs_margin(first, second)
+    )
+    means = float(np.mean(first)), float(np.mean(second))
+    difference, names = means[0] - means[1], (_name(a, sides[0]), _name(b, sides[1]))
+    interval = max(difference - margin, -1), min(difference + margin, 1)
+    if min(means) > _SATURATED:
+        warnings.append(f"both beat {rival.name} almost always; try a stronger opponent")
+    return Comparison(
+        *names,
+        rival.name,
+        str(rules),
+        means,
+        difference,
+        interval,
+        "run" if len(evaluations) > 2 else "opening",
+        _verdict(names, interval),
+        matches,
+        _plot(plot, dict(zip((f"A: {names[0]}", f"B: {names[1]}"), sources, strict=True)), rules),
+        warnings + merged_warnings(evaluations),
+    )
+
+
+def is_pattern(side: Side) -> bool:
+    if not isinstance(side, str | os.PathLike):
+        return False
+    name = os.fspath(side)
+    found = find_file(name)
+    has_wildcard = any(mark in name for mark in "*?[")
+    return has_wildcard and not (name.startswith("exec:") or (found and found.path.exists()))
+
+
+def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:
+    if isinstance(side, Sequence) and not isinstance(side, str):
+        if not side:
+            raise OptionError("a side of a comparison needs at least one agent")
+        return list(side)
+    if not (isinstance(side, str | os.PathLike) and is_pattern(side)):
+        return [side]
+    pattern = os.fspath(side)
+    wrappers, rest = split_wrappers(pattern)
+    paths = sorted(glob.glob(os.path.expanduser(rest)))
+    names = [wrappers + path for path in paths if find_file(path)]
+    if not names:
+        raise FileError(f"the pattern {pattern!r} matches no run or model")
+    warnings += [
+        f"{path} holds no model, so it is left out"
+        for path in paths
+        if os.path.isdir(path) and not find_file(path)
+    ]
+    if len(names) == 1:
+        warnings.append(
+            f"{pattern} matches one run, so the luck of its seed is not in the interval"
+        )
+    return [*names]
+
+
+def _check_one_game(agents: list[Agent]) -> None:
+    named = [(agent.name, agent.rules) for agent in agents if agent.rules]
+    for name, rules in named[1:]:
+        if not same_game(rules, named[0][1]):
+            raise OptionError(
+                f"{named[0][0]} was made for {named[0][1]} rules and {name} for {rules}, "
+                "so their scores do not compare"
+            )
+
+
+def _name(side: Side, agents: list[Agent]) -> str:
+    if isinstance(side, str | os.PathLike):
+        return os.fspath(side)
+    return agents[0].name + (f" and {len(agents) - 1} more" if len(agents) > 1 else "")
+
+
+def _verdict(names: tuple[str, str], interval: tuple[float, float]) -> str:
+    if interval[0] <= 0 <= interval[1]:
+        return "too close to tell"
+    winner, loser = names if interval[0] > 0 else names[::-1]
+    return f"{'A' if interval[0] > 0 else 'B'} is better: {winner} outscores {loser}"
+
+
+def _plot(
+    path: str | os.PathLike[str] | None, sides: dict[str, list[AgentLike]], rules: Rules
+) -> str | None:
+    if path is not None:
+        with runs.optional_output():
+            from uttt_agents.evaluation.compare_curves import plot_runs
+
+            plot_runs(Path(path), sides, f"{rules} rules; mean over runs, with 95 % intervals")
+            return os.fspath(path)
+    return None

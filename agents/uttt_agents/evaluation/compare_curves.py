@@ -1,0 +1,54 @@
+"""The learning curves of several runs, as one band for each side of a comparison."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from uttt_agents import curves
+from uttt_agents.evaluation.differences import runs_margin
+from uttt_agents.plots import Band, plot_bands
+from uttt_agents.runs import RunFolder
+from uttt_env.errors import FileError
+from uttt_env.opponents import AgentLike, find_file
+
+_POINTS = 10
+_MOST_PANELS = 3
+
+History = list[dict[str, float]]
+
+
+def plot_runs(path: Path, sides: dict[str, list[AgentLike]], title: str) -> None:
+    """Draw the curves that all runs have against training time, which any two learners share."""
+    histories = {name: [*filter(None, map(_history, side))] for name, side in sides.items()}
+    histories = {name: side for name, side in histories.items() if side}
+    rows = [row for side in histories.values() for history in side for row in history]
+    names = filter(curves.is_curve, rows[0] if rows else ())
+    shared = [curve for curve in names if all({curve, "minutes"} <= row.keys() for row in rows)]
+    if not shared:
+        raise FileError("these agents have no learning curve in common")
+    panels = {
+        curve: {name: _band(side, curve) for name, side in histories.items()}
+        for curve in shared[-_MOST_PANELS:]
+    }
+    plot_bands(path, panels, "minutes", title)
+
+
+def _history(source: AgentLike) -> History | None:
+    found = isinstance(source, str | os.PathLike) and find_file(os.fspath(source))
+    return RunFolder(found.path.parent).read_history() if found and not found.is_source else None
+
+
+def _band(histories: list[History], curve: str) -> Band:
+    """Over the time that all of the runs cover."""
+    times = [[row["minutes"] for row in history] for history in histories]
+    end = min(each[-1] for each in times)
+    across = np.linspace(min(max(each[0] for each in times), end), end, _POINTS)
+    values = np.array(
+        [
+            np.interp(across, minutes, [row[curve] for row in history])
+            for minutes, history in zip(times, histories, strict=True)
+        ]
+    )
+    means, margins = values.mean(axis=0), np.array([runs_margin(at, []) for at in values.T])
+    return Band(across, means, (means - margins).clip(0, 1), (means + margins).clip(0, 1))

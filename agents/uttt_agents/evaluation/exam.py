@@ -1,0 +1,236 @@
+"""The exam: fixed positions in which every move's exact value is known."""
+
+import functools
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uttt_agents.evaluation import exam_file
+from uttt_agents.evaluation.exam_file import STAGES
+from uttt_agents.evaluation.match import rules_for
+from uttt_agents.evaluation.statistics import Sample
+from uttt_agents.evaluation.themes import SIGNS, THEMES, describe_loss, themes_of
+from uttt_agents.reports import Block, Report, Table, Verbatim, span
+from uttt_env import checks
+from uttt_env.agent import Agent, ask, caveats_of, prepare
+from uttt_env.arrays import Array
+from uttt_env.board import draw_board
+from uttt_env.engine.chance import new_streams
+from uttt_env.engine.moves import open_cells
+from uttt_env.engine.state import CELLS, NO_MOVE
+from uttt_env.errors import ForfeitError, OptionError, PartialForfeitError
+from uttt_env.game import Game
+from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.render.text import describe_move, describe_turn
+from uttt_env.rules import Rules
+
+ALL = "all"
+_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Exam(Report):
+    """An agent's marks.
+
+    Attributes:
+        accuracy: The share of positions answered with a best move, and its 95 % `interval`.
+        regret: The mean value lost: 1 from a win to a draw or a draw to a loss, 2 for both.
+        by_stage: `positions`, `accuracy`, `interval` and `regret` for each stage.
+        by_theme: The same, over the positions in which that mistake can be made; `mistakes` is
+            how often it was, and `accuracy` how often it was not. A move can have several themes.
+        rungs: The accuracy of the ladder's rungs: overall as "all", and by stage and theme.
+        worst: The costliest mistakes, the simplest positions first.
+    """
+
+    agent: str
+    rules: str
+    version: int
+    positions: int
+    accuracy: float
+    interval: tuple[float, float]
+    regret: float
+    illegal_moves: int
+    by_stage: dict[str, dict[str, Any]]
+    by_theme: dict[str, dict[str, Any]]
+    rungs: dict[str, dict[str, float]]
+    worst: list[dict[str, Any]]
+    warnings: list[str]
+
+    def blocks(self) -> list[Block]:
+        return [
+            f"{self.agent}: a best move in {self.accuracy:.3f} of {self.positions} positions, "
+            f"95 % interval {span(self.interval)}",
+            f"{self.rules} rules, exam version {self.version}; {self.regret:.3f} of value lost a "
+            f"position, {self.illegal_moves} illegal moves",
+            "",
+            self._table("stage (open cells)", "best", self.by_stage),
+            "",
+            self._table("mistake", "avoided", self.by_theme),
+            "",
+            f"The rungs: {', '.join(f'{n} {marks[ALL]:.2f}' for n, marks in self._nearest(4))}",
+            *(block for mistake in self.worst for block in _show_mistake(mistake, self.rules)),
+        ]
+
+    def _table(self, heading: str, share: str, groups: dict[str, dict[str, Any]]) -> Table:
+        rungs = dict(self._nearest(2))
+        rows = [
+            [
+                f"{name} ({STAGES[name][0]}-{STAGES[name][-1]})" if name in STAGES else name,
+                marks["positions"],
+                f"{marks['accuracy']:.2f}",
+                f"{marks['regret']:.2f}",
+                *(f"{theirs[name]:.2f}" for theirs in rungs.values()),
+            ]
+            for name, marks in groups.items()
+        ]
+        return Table([heading, "of", share, "lost", *rungs], rows)
+
+    def _nearest(self, count: int) -> list[tuple[str, dict[str, float]]]:
+        by_distance = sorted(self.rungs.items(), key=lambda rung: abs(rung[1][ALL] - self.accuracy))
+        return sorted(by_distance[:count], key=lambda rung: rung[1][ALL])
+
+
+class _Paper(NamedTuple):
+    """The exam of some rules, as arrays with a row for each position."""
+
+    questions: list[exam_file.Question]
+    states: Array
+    open_cells: Array
+    losses: Array  # (n, 82): what each move loses; an illegal one, as in the last column, the game
+    legal: Array  # (n, 82)
+    themes: Array  # (themes, n, 82): whether that move is that mistake
+
+
+def exam(
+    agent: AgentLike,
+    rules: str | Rules | None = None,
+    seed: int = 0,
+    worst: int = 3,
+    observation: str = "planes",
+    on_progress: Callable[[float], None] = lambda _share: None,
+) -> Exam:
+    """Ask the agent for a move in each position, and keep its `worst` mistakes to show."""
+    player = make_agent(agent, observation)
+    rules, worst = rules_for([player], rules), checks.integer("worst", worst, 0)
+    if not player.takes_openings:
+        raise OptionError(f"{player.name} can only play from the empty board, so it has no exam")
+    preset, paper = exam_file.exam_preset(rules), _paper(rules)
+    prepare(player, rules)
+    failures = list[str]()
+    answers = _answers(player, rules, checks.integer("seed", seed, 0), failures, on_progress)
+    rows, columns = (
+        np.arange(len(answers)),
+        np.where((answers >= 0) & (answers < CELLS), answers, CELLS),
+    )
+    lost, illegal = paper.losses[rows, columns], ~paper.legal[rows, columns]
+    by_stage = {
+        name: _marks(lost[np.isin(paper.open_cells, cells)]) for name, cells in STAGES.items()
+    }
+    by_theme = {
+        name: _marks((lost * (moves[rows, columns] | illegal))[moves.any(axis=1)])
+        for name, moves in zip(THEMES, paper.themes, strict=True)
+        if moves.any()  # some rules have no draws
+    }
+    order = np.lexsort((paper.open_cells, -lost))[: min(worst, np.count_nonzero(lost))]
+    overall = _marks(lost)
+    return Exam(
+        agent=player.name,
+        rules=preset,
+        version=exam_file.VERSION,
+        **{key: overall[key] for key in ("positions", "accuracy", "interval", "regret")},
+        illegal_moves=int(illegal.sum()) - len(failures),
+        by_stage=by_stage,
+        by_theme=by_theme,
+        rungs=rungs_marks().get(preset, {}),
+        worst=[_mistake(paper.questions[row], int(answers[row])) for row in order],
+        warnings=[*caveats_of(player, rules), *_warnings(player, int(illegal.sum()), failures)],
+    )
+
+
+def rungs_marks() -> dict[str, dict[str, dict[str, float]]]:
+    """By preset and by rung."""
+    path = exam_file.FOLDER / "rungs.json"
+    return dict(json.loads(path.read_text())) if path.exists() else {}  # while it is being made
+
+
+@functools.cache
+def _paper(rules: Rules) -> _Paper:
+    questions = exam_file.exam_positions(rules)
+    best = np.array([max(values.values()) for _, values in questions])
+    losses = np.tile(best[:, None] + 1, CELLS + 1)
+    legal, themes = np.zeros(losses.shape, bool), np.zeros((len(THEMES), *losses.shape), bool)
+    for row, (game, values) in enumerate(questions):
+        for move, value in values.items():
+            losses[row, move], legal[row, move] = best[row] - value, True
+            for theme in themes_of(game, move, best[row], value) if losses[row, move] else ():
+                themes[THEMES.index(theme), row, move] = True
+    states = np.stack([game.state for game, _ in questions])
+    return _Paper(questions, states, np.array([*map(open_cells, states)]), losses, legal, themes)
+
+
+def _answers(
+    agent: Agent, rules: Rules, seed: int, failures: list[str], on_progress: Callable[[float], None]
+) -> Array:
+    """Its move in each position. Where it forfeits, NO_MOVE and a reason in `failures`."""
+    states = _paper(rules).states
+    streams, answers = new_streams(len(states), seed), np.full(len(states), NO_MOVE)
+    size = 1 if agent.one_game_at_a_time else _BATCH
+    for start in range(0, len(states), size):
+        part = slice(start, start + size)
+        try:
+            answers[part] = ask(agent, rules, states[part], streams[part])
+        except PartialForfeitError as error:
+            answers[part] = error.actions
+            answers[part][list(error.forfeits)] = NO_MOVE
+            failures += map(str, error.forfeits.values())
+        except ForfeitError as error:
+            failures += [str(error)] * len(states[part])
+        agent.release(states[part])
+        on_progress(start / len(states))
+    return answers
+
+
+def _marks(lost: Array) -> dict[str, Any]:
+    sample = Sample(float(np.mean(lost == 0)), len(lost))
+    return {
+        "positions": len(lost),
+        "mistakes": int(np.count_nonzero(lost)),
+        "accuracy": sample.score,
+        "interval": sample.interval,
+        "regret": float(lost.mean()),
+    }
+
+
+def _mistake(question: exam_file.Question, move: int) -> dict[str, Any]:
+    game, values = question
+    best = max(values.values())
+    return {
+        "position": game.position(),
+        "move": move,
+        "best": best,
+        "got": values.get(move, -1),
+        "themes": themes_of(game, move, best, values[move]) if move in values else [],
+        "moves": [{"move": each, "value": value} for each, value in values.items()],
+    }
+
+
+def _show_mistake(mistake: dict[str, Any], rules: str) -> Iterator[Block]:
+    move, values = mistake["move"], {each["move"]: each["value"] for each in mistake["moves"]}
+    labels = {m: f"[{SIGNS[v]}]" if m == move else f" {SIGNS[v]} " for m, v in values.items()}
+    game = Game.from_position(mistake["position"], rules)
+    played = describe_move(move) if move in values else f"the illegal move {move}"
+    themes = "".join(f"; {theme}" for theme in mistake["themes"])
+    yield from ("", f"{describe_turn(game)}; W, = and L are what each move leads to.")
+    yield Verbatim(draw_board(game.state, labels=labels))
+    yield f"It played {played}, and {describe_loss(mistake['best'], mistake['got'])}{themes}"
+
+
+def _warnings(agent: Agent, not_legal: int, failures: list[str]) -> Iterator[str]:
+    if failures:
+        yield f"{agent.name} failed in {len(failures)} position(s), first by: {failures[0]}"
+    if illegal := not_legal - len(failures):
+        advice = f"; try legal:{agent.name}" if agent.has_opinion else ""
+        yield f"{agent.name} gave {illegal} illegal answer(s), which count as mistakes{advice}"

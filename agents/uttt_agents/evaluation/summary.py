@@ -1,0 +1,141 @@
+"""Where a folder of recorded games was thrown away."""
+
+import functools
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from uttt_agents.evaluation.analysis import Mistake
+from uttt_agents.evaluation.analyst import Analyst
+from uttt_agents.evaluation.themes import THEMES
+from uttt_agents.reports import Block, Report, Table
+from uttt_env import checks, files
+from uttt_env.errors import FileError
+from uttt_env.record import Record
+
+DEFAULT_SECONDS = 0.3
+PHASES = {f"moves {n + 1}-{n + 10}": range(n + 1, n + 11) for n in range(0, 60, 10)}
+PHASES["moves 61-81"] = range(61, 82)
+_WORTH_A_LOOK = 5
+
+
+@dataclass(frozen=True)
+class Summary(Report):
+    """Each game's turning point: the last mistake of its loser, or in a draw the last missed win.
+
+    Attributes:
+        by_player: For each name, how many games it `lost`, `forfeited` and `threw_away` by a
+            mistake that was found, how many of those are `proven`, and `by_phase` and `by_theme`.
+        turning_points: The `file`, the `name` and the mistake, the most instructive first.
+        skipped: Why each damaged file was.
+    """
+
+    folder: str
+    games: int
+    rules: list[str]
+    by_player: dict[str, dict[str, Any]]
+    turning_points: list[dict[str, Any]]
+    skipped: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"skipped {reason}" for reason in self.skipped]
+
+    def blocks(self) -> list[Block]:
+        players = {
+            name: each
+            for name, each in self.by_player.items()
+            if each["lost"] or each["threw_away"]
+        }
+        totals = {
+            "lost": "lost",
+            "forfeited": "forfeited",
+            "threw_away": "a turning point found",
+            "proven": "proven",
+        }
+        rows = [[label, *(each[key] for each in players.values())] for key, label in totals.items()]
+        for group, labels in ("by_phase", PHASES), ("by_theme", THEMES):
+            counts = (
+                [label, *(each[group][label] for each in players.values())] for label in labels
+            )
+            rows += [[""], *(row for row in counts if any(row[1:]))]
+        worth_a_look = [
+            (point["file"], point["number"], point["player"], point["cost"])
+            for point in self.turning_points[:_WORTH_A_LOOK]
+        ]
+        blocks: list[Block] = [
+            f"{self.games} games in {self.folder}, {' and '.join(self.rules)} rules"
+        ]
+        blocks += [Table(["games", *players], rows)] if players else ["None was thrown away."]
+        if worth_a_look:
+            blocks += ["", Table(("look at", "move", "by", ""), worth_a_look, names=4)]
+        return blocks
+
+
+def summarize(
+    folder: str | os.PathLike[str],
+    seconds: float = DEFAULT_SECONDS,
+    on_progress: Callable[[float], None] = lambda _share: None,
+) -> Summary:
+    """Review every saved game in `folder`, for `seconds` each."""
+    checks.number("seconds", seconds, 0, 1e6)
+    records, skipped = _load_all(Path(folder))
+    analyst_for, points = functools.cache(Analyst), list[dict[str, Any]]()
+    for done, (path, record) in enumerate(records.items()):
+        on_progress(done / len(records))
+        if record.game.result and record.game.forfeit_reason is None:
+            mistakes = analyst_for(record.game.rules).review(record.game, seconds)[1]
+            if mistake := _turning_point(record, mistakes):
+                named = {"file": str(path), "name": record.players[mistake.player]}
+                points.append(named | asdict(mistake) | {"cost": mistake.cost})
+    points.sort(
+        key=lambda point: (not point["proven"], point["after"] - point["before"], -point["number"])
+    )
+    names = dict.fromkeys(name for record in records.values() for name in record.players.values())
+    by_player = {name: _account(name, list(records.values()), points) for name in names}
+    rules = sorted({str(record.game.rules) for record in records.values()})
+    return Summary(os.fspath(folder), len(records), rules, by_player, points, skipped)
+
+
+def _load_all(folder: Path) -> tuple[dict[Path, Record], list[str]]:
+    with files.reading(folder):
+        paths = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json")
+    records, skipped = {}, []
+    for path in paths:
+        try:
+            records[path] = Record.load(path)
+        except FileError as error:
+            skipped.append(str(error))
+    if not records:
+        first = f" ({skipped[0]})" if skipped else ""
+        raise FileError(f"{folder}: it holds no saved game; `uttt eval --record` makes some{first}")
+    return records, skipped
+
+
+def _turning_point(record: Record, mistakes: list[Mistake]) -> Mistake | None:
+    result = record.game.result
+    if result == "draw":
+        costly = [mistake for mistake in mistakes if mistake.before > 0.5 > abs(mistake.after)]
+    else:
+        costly = [mistake for mistake in mistakes if mistake.player != result and mistake.after < 0]
+    return costly[-1] if costly else None
+
+
+def _account(name: str, records: list[Record], points: list[dict[str, Any]]) -> dict[str, Any]:
+    decided = [(r, r.game.result) for r in records if r.game.result in ("X", "O")]
+    lost = [r.game for r, winner in decided if r.players["O" if winner == "X" else "X"] == name]
+    own = [point for point in points if point["name"] == name]
+    themes = Counter(theme for point in own for theme in point["themes"])
+    return {
+        "lost": len(lost),
+        "forfeited": sum(game.forfeit_reason is not None for game in lost),
+        "threw_away": len(own),
+        "proven": sum(point["proven"] for point in own),
+        "by_phase": {
+            label: sum(p["number"] in moves for p in own) for label, moves in PHASES.items()
+        },
+        "by_theme": {theme: themes[theme] for theme in THEMES},
+    }

@@ -1,0 +1,38 @@
+"""Reading the nine boards' patterns out of observations, in torch."""
+
+import torch
+
+from uttt_agents.search.patterns import CODES
+from uttt_env.engine import observe
+
+
+def board_patterns(planes: torch.Tensor, by_code: torch.Tensor) -> torch.Tensor:
+    """(9, n): each board's pattern, for planes (n, 6, 9, 9) and `patterns.BY_CODE`.
+
+    The codes are summed in integers, because TF32 and bf16 round a float matrix product.
+    """
+    digits = planes[:, observe.OWN_MARKS] + 2 * planes[:, observe.OTHER_MARKS]
+    powers = torch.tensor([3**cell for cell in range(9)], dtype=torch.int32, device=planes.device)
+    marks = _sum_by_board(_by_cell(digits) * powers.view(1, 3, 1, 3, 1))
+    corners = planes[:, :, ::3, ::3]
+    closed = (
+        corners[:, observe.DRAWN_BOARDS]
+        + 2 * corners[:, observe.OWN_BOARDS]
+        + 3 * corners[:, observe.OTHER_BOARDS]
+    )
+    codes = marks + CODES * closed.flatten(1).T.int()
+    return by_code.index_select(0, codes.flatten()).view(9, -1)
+
+
+def playable_boards(planes: torch.Tensor) -> torch.Tensor:
+    """(9, n) bools."""
+    return _sum_by_board(_by_cell(planes[:, observe.LEGAL_CELLS])) > 0
+
+
+def _by_cell(plane: torch.Tensor) -> torch.Tensor:
+    """(board's row, cell's row, board's column, cell's column, n): games last, which sums fast."""
+    return plane.flatten(1).T.contiguous().int().view(3, 3, 3, 3, -1)
+
+
+def _sum_by_board(cells: torch.Tensor) -> torch.Tensor:
+    return cells.sum(1, dtype=torch.int32).sum(2, dtype=torch.int32).view(9, -1)

@@ -1,0 +1,52 @@
+"""`selfplay`: starting or resuming the training of a champion."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from uttt_agents import runs
+from uttt_agents.runs import Row, RunFolder
+from uttt_agents.training.train import Training
+from uttt_agents.workers import open_workers
+from uttt_env.errors import OptionError
+from uttt_env.rules import Rules, get_rules
+
+
+def selfplay(
+    out: str | os.PathLike[str],
+    *,
+    rules: str | Rules | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    width: int | None = None,
+    init: str | os.PathLike[str] | None = None,
+    device: str = "cpu",
+    threads: int | None = None,
+    ray: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    on_row: Callable[[Row], None] = lambda _row: None,
+    on_progress: Callable[[float], None] = lambda _share: None,
+) -> Training:
+    """Train the value network of a champion by search-guided self-play, into the folder `out`."""
+    from uttt_agents.training.champion.run import MODEL, SelfPlayRun
+
+    if init and resume:
+        raise OptionError("--init starts a new run: drop either it or --resume")
+    asked = runs.given(rules=None if rules is None else get_rules(rules), seed=seed, width=width)
+    folder = RunFolder(os.fspath(out), runs.LEARNERS_FILES)
+    with open_workers(ray, threads, background=True) as workers, folder.locked(create=False):
+        if resume:
+            run = SelfPlayRun.resume(folder.path, minutes, device)
+            began = {"rules": run.rules, "seed": run.seed, "width": run.learner.width}
+            runs.check_unchanged(began, asked)
+        else:
+            asked |= runs.given(minutes=minutes, init=init and Path(init))
+            run = SelfPlayRun.start(folder.path, device=device, overwrite=overwrite, **asked)
+
+        def report(row: Row) -> None:
+            on_row(row)
+            on_progress(run.minutes_spent / run.minutes)
+
+        run.learn(workers, report, folder)
+    return Training(os.fspath(out), str(folder / MODEL), "selfplay", str(run.rules), run.history)

@@ -1,0 +1,1 @@
+"""`uttt train --algorithm klent`: search-free self-play."""

@@ -1,0 +1,46 @@
+"""Muon (Jordan and others, 2024): momentum, made orthogonal before each step.
+
+`torch.optim.Muon` computes in bf16, which most CPUs emulate, and takes no convolutions.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_ITERATIONS = 5
+_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.775, 2.0315  # these push every singular value towards 1
+
+
+class Muon(torch.optim.Optimizer):
+    def __init__(
+        self, matrices: Iterable[Tensor], lr: float, momentum: float, weight_decay: float
+    ) -> None:
+        defaults = {"lr": lr, "momentum": momentum, "weight_decay": weight_decay}
+        super().__init__([{"params": list(matrices)}], defaults)
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        for weights in group["params"]:
+            state = self.state[weights]
+            if not state:
+                state["mean"] = torch.zeros_like(weights)
+            mean = state["mean"].lerp_(weights.grad, 1 - group["momentum"])
+            direction = _orthogonal(weights.grad.lerp(mean, group["momentum"]).flatten(1))
+            scale = max(1, direction.shape[0] / direction.shape[1]) ** 0.5
+            weights.mul_(1 - group["lr"] * group["weight_decay"])
+            weights.add_(direction.reshape(weights.shape), alpha=-group["lr"] * scale)
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    """Nearly the nearest orthogonal matrix, by Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonal(matrix.T).T
+    matrix = matrix / (torch.linalg.norm(matrix) + 1e-12)
+    for _ in range(_ITERATIONS):
+        square = matrix @ matrix.T
+        powers = torch.addmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC)
+        matrix = torch.addmm(matrix, powers, matrix, beta=_LINEAR)
+    return matrix

@@ -1,0 +1,139 @@
+"""MaskablePPO on the native vector environment, in both seats and from random openings."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.utils import ConstantSchedule
+from stable_baselines3.common.vec_env import VecMonitor
+from torch import nn
+
+from uttt_agents.adapters.export import export
+from uttt_agents.adapters.sb3_file import loading, save_model
+from uttt_agents.training.league import Pool, SymmetricRolloutBuffer
+from uttt_agents.training.learner import EXPORTED, Learner
+from uttt_agents.training.own_network import OwnNetwork
+from uttt_agents.training.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
+from uttt_agents.training.settings import RUN_ATTRIBUTE, Settings
+from uttt_env.agent import Agent
+from uttt_env.basic_agents import ModelAgent
+from uttt_env.sb3 import make_vec_env
+
+MODEL, BEST, CHECKPOINT = "model.zip", "best.zip", "checkpoint.zip"
+_ROLLOUTS_PER_SNAPSHOT = 10
+_LAST_RATE = 0.05  # of the first
+
+
+class PpoLearner(Learner):
+    def __init__(
+        self,
+        settings: Settings,
+        network: OwnNetwork | None,
+        device: str,
+        checkpoint: Path | None,
+        agents: Mapping[str, Agent],
+    ) -> None:
+        self._settings, self._network = settings, network
+        opponents = [agents[name] for name in settings.fixed_opponents]
+        envs = make_vec_env(
+            settings.hyperparameters["n_envs"],
+            opponent=opponents,
+            rules=settings.rules,
+            agent="random",
+            random_opening=settings.opening,
+        )
+        if checkpoint:
+            self.model = self._load(VecMonitor(envs), device, checkpoint)
+        else:
+            self.model = self._begin(VecMonitor(envs), device)
+        self._figures = _LatestFigures()
+        self.model.set_logger(Logger(None, [self._figures]))
+        self.trained = self.model.policy
+        self._pool, self._rollouts = Pool(opponents, settings.seed), 0
+
+    @property
+    def steps(self) -> int:  # type: ignore[override]
+        return self.model.num_timesteps
+
+    def learn(self, schedule: Callable[[], float | None], threads: int) -> None:
+        model, settings = self.model, self._settings
+        while (progress := schedule()) is not None:
+            if settings.self_play and self._rollouts % _ROLLOUTS_PER_SNAPSHOT == 0:
+                assert model.env
+                model.env.env_method("set_opponent", self._pool.next_opponents(model.policy))
+            rate = settings.hyperparameters["learning_rate"] * (1 - (1 - _LAST_RATE) * progress)
+            model.lr_schedule = ConstantSchedule(rate)
+            try:
+                model.learn(model.n_steps * model.n_envs, reset_num_timesteps=False)
+            except (ValueError, RuntimeError) as error:
+                if self.is_finite() and "constraint" not in str(error):
+                    raise
+                raise FloatingPointError from error  # torch's distributions refuse NaN
+            self._rollouts += 1
+
+    def agent(self) -> Agent:
+        return ModelAgent(self.model)
+
+    def save(self, folder: Path, about: dict[str, Any], is_best: bool) -> None:
+        setattr(self.model, RUN_ATTRIBUTE, about)
+        if self._network is None:
+            for name in [BEST] * is_best + [MODEL]:
+                save_model(self.model, folder / name)
+            return
+        # The user's classes stay out of the file, so that opening it never imports them.
+        arguments, self.model.policy_kwargs = self.model.policy_kwargs, {}
+        try:
+            save_model(self.model, folder / CHECKPOINT)
+        finally:
+            self.model.policy_kwargs = arguments
+
+    def finish(self, folder: Path) -> Path:
+        if self._network is None:
+            return folder / MODEL
+        export(self._network.network, folder / EXPORTED, self._settings.rules, overwrite=True)
+        return folder / EXPORTED
+
+    def figures(self) -> dict[str, float]:
+        self.model.logger.dump(self.steps)
+        return self._figures.latest
+
+    def _begin(self, envs: VecMonitor, device: str) -> MaskablePPO:
+        settings = self._settings
+        policy: Any = {"cnn": CnnPolicy, "mlp": "MlpPolicy"}.get(settings.policy, NetworkPolicy)
+        return MaskablePPO(
+            policy,
+            envs,
+            policy_kwargs=self._policy_arguments(),
+            rollout_buffer_class=SymmetricRolloutBuffer if settings.self_play else None,
+            seed=settings.seed,
+            device=device,
+            **{name: value for name, value in settings.hyperparameters.items() if name != "n_envs"},
+        )
+
+    def _load(self, envs: VecMonitor, device: str, path: Path) -> MaskablePPO:
+        replaced = {"policy_kwargs": self._policy_arguments()} if self._network else None
+        with loading(path):
+            model = MaskablePPO.load(path, device=device, custom_objects=replaced)
+        model.set_env(envs)
+        # A new seed, or it would play the run's first games again.
+        model.set_random_seed((self._settings.seed + model.num_timesteps) % 2**32)
+        return model
+
+    def _policy_arguments(self) -> dict[str, Any]:
+        if self._network:
+            return {
+                "features_extractor_class": NetworkOutputs,
+                "features_extractor_kwargs": {"network": self._network},
+            }
+        mlp = {"net_arch": [128, 128], "activation_fn": nn.ReLU}
+        return mlp if self._settings.policy == "mlp" else {}
+
+
+class _LatestFigures(KVWriter):
+    def __init__(self) -> None:
+        self.latest: dict[str, float] = {}
+
+    def write(self, key_values: dict[str, Any], key_excluded: Any, step: int = 0) -> None:
+        self.latest.update({name: float(value) for name, value in key_values.items()})

@@ -1,0 +1,260 @@
+"""`train`: starting or resuming a run of either algorithm."""
+
+import importlib
+import json
+import os
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from uttt_agents import curves, runs
+from uttt_agents.array_files import read_arrays
+from uttt_agents.reports import Block, Report, Table
+from uttt_agents.runs import Row, RunFolder
+from uttt_agents.training.hyperparameters import (
+    Hyperparameters,
+    KlentHyperparameters,
+    as_mapping,
+    checked_values,
+)
+from uttt_agents.training.settings import FORMAT, LIVE, RUN_ATTRIBUTE, SELF, VERSION, Settings
+from uttt_env import checks, files
+from uttt_env.agent import Agent
+from uttt_env.errors import FileError, OptionError
+from uttt_env.opponents import AgentLike, TorchModule, find_file, make_agent
+from uttt_env.options import Opponents, listed_opponents
+from uttt_env.rules import Rules, get_rules
+
+if TYPE_CHECKING:
+    from uttt_agents.training.run import Run
+
+_CHECKPOINTS = "model.zip", "checkpoint.zip", "checkpoint.npz"
+_SHOWN_ROWS = 10
+
+Policy = str | TorchModule | Callable[[], TorchModule]
+
+
+@dataclass(frozen=True)
+class Training(Report):
+    """A finished run. It is a path as well, so it can be passed wherever an agent is wanted."""
+
+    folder: str
+    model: str
+    algorithm: str
+    rules: str
+    history: list[Row]
+
+    def __fspath__(self) -> str:
+        return self.folder
+
+    def blocks(self) -> list[Block]:
+        title = f"Saved {self.model}: {self.algorithm}, {self.rules} rules"
+        rows = [curves.headline(row) for row in self.history[-_SHOWN_ROWS:]]
+        if not rows:
+            return [title]
+        cells = [[row.get(column, "") for column in rows[-1]] for row in rows]
+        return [title, Table(list(rows[-1]), cells, names=0)]
+
+
+def train(
+    out: str | os.PathLike[str],
+    algorithm: str | None = None,
+    *,
+    steps: int | None = None,
+    minutes: float | None = None,
+    opponent: Opponents | None = None,
+    rules: str | Rules | None = None,
+    opening: int | None = None,
+    seed: int | None = None,
+    policy: Policy | None = None,
+    device: str = "cpu",
+    threads: int = 1,
+    resume: bool = False,
+    overwrite: bool = False,
+    on_row: Callable[[Row], None] = lambda _row: None,
+    on_progress: Callable[[float], None] = lambda _share: None,
+    hyperparameters: Hyperparameters | Mapping[str, Any] | None = None,
+    **single_hyperparameters: float,
+) -> Training:
+    """Train a policy into the folder `out`. What is left out has its default, or the run's own.
+
+    Args:
+        algorithm: "ppo", the default, against opponents; or "klent", by self-play.
+        steps: With `minutes`, the length of the whole run, also when it is resumed.
+        opponent: For PPO: an agent, "self", or a list of them.
+        policy: "cnn", "mlp" for PPO, "FILE.py:NAME", or a torch module, which is trained in place.
+        hyperparameters: A `PpoHyperparameters`, a `KlentHyperparameters`, or a dict of some of
+            their fields. Single ones can be keywords too, as in `learning_rate=1e-3`.
+    """
+    hyperparameters = as_mapping(hyperparameters) | single_hyperparameters
+    checks.integer("threads", threads, 1, 1024)
+    listed = [] if opponent is None else listed_opponents(opponent)
+    names = _distinct_names(listed)
+    opponents = dict(zip(names, listed, strict=True))
+    asked = runs.given(
+        algorithm=algorithm,
+        opponents=names or None,
+        rules=None if rules is None else get_rules(rules),
+        opening=opening,
+        seed=seed,
+        policy=None if policy is None else _name_of(policy),
+    )
+    folder = RunFolder(os.fspath(out), runs.LEARNERS_FILES)
+    with folder.locked(create=False):
+        if resume:
+            settings, about, checkpoint = _stored(folder, asked, hyperparameters)
+            if steps is not None or minutes is not None:
+                settings = replace(settings, steps=steps, minutes=minutes).checked()
+        else:
+            settings = Settings(
+                steps=steps, minutes=minutes, hyperparameters=hyperparameters, **asked
+            )
+            settings, about, checkpoint = settings.checked(), {}, None
+            _check_network_settings(settings)
+            folder.check_free(overwrite)
+        agents = _load_opponents(settings, opponents, folder)
+        settings, to_keep = (settings, {}) if resume else _keep_opponents(settings, folder)
+        run = _make_run(folder, settings, agents, policy, device, checkpoint)
+        run.history, run.minutes = about.get("history", []), about.get("minutes", 0.0)
+        first_files = None if resume else lambda path: run.write_first_files(path, to_keep)
+        with folder.running(first_files, overwrite):
+            run.write_settings(folder.path)
+            model = run.learn(threads, on_row, on_progress)
+    return Training(
+        os.fspath(out), str(model), settings.algorithm, str(settings.rules), run.history
+    )
+
+
+def _name_of(thing: Any) -> str:
+    if isinstance(thing, str | os.PathLike):
+        return os.fspath(thing)
+    name = thing.name if isinstance(thing, Agent) else getattr(thing, "__name__", None)
+    return f"{name or type(thing).__name__}{LIVE}"
+
+
+def _distinct_names(opponents: Sequence[AgentLike]) -> tuple[str, ...]:
+    """Two objects of one class, such as two networks, are told apart by a number."""
+    first_of_name: dict[str, AgentLike] = {}
+    names = []
+    for number, opponent in enumerate(opponents, 1):
+        name = _name_of(opponent)
+        clashes = name.endswith(LIVE) and first_of_name.setdefault(name, opponent) is not opponent
+        names.append(f"{number}: {name}" if clashes else name)
+    return tuple(names)
+
+
+def _stored(
+    folder: RunFolder, asked: dict[str, Any], hyperparameters: Mapping[str, Any]
+) -> tuple[Settings, dict[str, Any], Path]:
+    """The settings of the run in `folder`, what else its checkpoint says, and that file."""
+    paths = [folder / name for name in _CHECKPOINTS]
+    path = next((path for path in paths if path.exists()), paths[0])
+    with files.reading(path):
+        about = files.check_document(_read_about(path), FORMAT, VERSION)
+        settings = Settings.from_json(files.field(about, "settings", dict))
+        history = runs.checked_history(about, "steps")
+        last = history[-1]["minutes"] if history else 0.0  # version 1 has no other clock
+        about["minutes"] = files.field({"minutes": last} | about, "minutes", float)
+    runs.check_unchanged(vars(settings), asked)
+    runs.check_unchanged(
+        settings.hyperparameters, checked_values(settings.algorithm, hyperparameters)
+    )
+    if settings.has_own_network and "policy" not in asked:
+        raise _name_again(folder, "--policy", [settings.policy])
+    if "opponents" not in asked and any(map(_is_code, settings.opponents)):
+        raise _name_again(folder, "--opponent", settings.opponents)
+    return settings, about, path
+
+
+def _read_about(path: Path) -> object:
+    if path.suffix == ".npz":
+        about = read_arrays(path, FORMAT)[0]
+        if not isinstance(about, dict) or about.get("format") != FORMAT:
+            raise FileError("it was not made by uttt train; try uttt selfplay --resume")
+        return about
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files.check_model_archive(archive, path)
+            return json.loads(archive.read("data"))[RUN_ATTRIBUTE]
+    except KeyError:
+        raise FileError("it was not made by uttt train, so it cannot be resumed") from None
+    except (OSError, FileError):
+        raise
+    except Exception as error:  # zipfile, zlib and json each raise kinds of their own
+        raise FileError(f"damaged model: {error}") from error
+
+
+def _is_code(name: str) -> bool:
+    found = find_file(name)
+    return name.endswith(LIVE) or "exec:" in name or bool(found and found.is_source)
+
+
+def _name_again(folder: RunFolder, flag: str, names: Sequence[str]) -> OptionError:
+    again = " ".join(f"{flag} {name}" for name in names)
+    return OptionError(f"{folder.path}: a run never loads code by itself; name it again: {again}")
+
+
+def _check_network_settings(settings: Settings) -> None:
+    for name in {"channels", "blocks"} & settings.hyperparameters.keys():
+        if settings.has_own_network and settings.hyperparameters[name] != getattr(
+            KlentHyperparameters, name
+        ):
+            raise OptionError(f"{name} shapes the built-in network, so it does not apply to yours")
+
+
+def _load_opponents(
+    settings: Settings, given: Mapping[str, AgentLike], folder: RunFolder
+) -> dict[str, Agent]:
+    """Each is loaded once, here, so that none can turn into a file that the run has written."""
+    agents = {}
+    for name in settings.yardsticks:
+        source = given.get(name, name)
+        if name in settings.kept:
+            copy = find_file(settings.kept[name])
+            if copy is None or copy.is_source:
+                raise FileError(f"{folder.path}: the copy of the opponent {name} is no model")
+            source = str(copy._replace(path=folder / runs.KEPT_OPPONENTS / copy.path.name))
+        agents[name] = make_agent(source)
+    return agents
+
+
+def _keep_opponents(settings: Settings, folder: RunFolder) -> tuple[Settings, dict[Path, str]]:
+    """Plan a copy of each opponent's file that the new run replaces, for `--resume` to load."""
+    kept, to_keep = {}, dict[Path, str]()
+    for number, name in enumerate(settings.opponents):
+        found = name != SELF and find_file(name)
+        if found and folder.owns(found.path):
+            copy = to_keep.setdefault(
+                found.path, f"{runs.KEPT_OPPONENTS}/{number}{found.path.suffix}"
+            )
+            kept[name] = str(found._replace(path=Path(copy)))
+    return replace(settings, kept=kept), to_keep
+
+
+def _make_run(
+    folder: RunFolder,
+    settings: Settings,
+    agents: dict[str, Agent],
+    policy: Policy | None,
+    device: str,
+    checkpoint: Path | None,
+) -> "Run":
+    with checks.extra("train"):
+        from uttt_agents.training.hardware import checked_device
+        from uttt_agents.training.own_network import load_network
+        from uttt_agents.training.run import Run
+
+        if settings.algorithm == "klent":
+            from uttt_agents.training.klent.learner import KlentLearner
+        else:
+            from uttt_agents.training.ppo.learner import PpoLearner
+        if settings.algorithm == "klent" or settings.has_own_network:  # these end with an export
+            importlib.import_module("onnxscript")
+            importlib.import_module("uttt_agents.adapters.onnx_file")
+    device = checked_device(device)
+    network = load_network(policy, settings) if settings.has_own_network else None
+    if settings.algorithm == "klent":
+        return Run(folder, settings, KlentLearner(settings, network, device, checkpoint), agents)
+    return Run(folder, settings, PpoLearner(settings, network, device, checkpoint, agents), agents)

@@ -1,0 +1,232 @@
+"""Torch modules, ONNX files and exports."""
+
+import os
+import shutil
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+
+from support import ENV_ID, FIXTURES, python
+from uttt_agents import evaluate, export, make_agent
+from uttt_env import AgentError, Batch, Games
+
+pytest.importorskip("sb3_contrib")
+import onnx
+import torch
+from onnx import TensorProto, helper, numpy_helper
+from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import nn
+
+from uttt_env.sb3 import make_vec_env
+
+WEIGHTS = np.random.default_rng(0).normal(size=(6, 9, 9, 81)).astype(np.float32)
+
+
+def batch():
+    return Batch.of(Games(50, random_opening=20, seed=0))
+
+
+def expected_moves():
+    planes, masks = batch().observe()
+    return np.where(masks, np.tensordot(planes, WEIGHTS, 3), -np.inf).argmax(axis=1).tolist()
+
+
+class Linear(nn.Module):
+    def __init__(self, finish=lambda logits: logits):
+        super().__init__()
+        self.weights, self.finish = nn.Parameter(torch.tensor(WEIGHTS)), finish
+        self.drop, self.frozen = nn.Dropout(), nn.Dropout().eval()
+
+    def forward(self, planes):
+        return self.finish(self.drop(torch.tensordot(planes, self.weights, 3)))
+
+
+def linear_onnx(path, shape, weights=WEIGHTS, kind=TensorProto.FLOAT, **saving):
+    nodes = [
+        helper.make_node("Cast", ["board"], ["floats"], to=TensorProto.FLOAT),
+        helper.make_node("Reshape", ["floats", "rows"], ["flat"]),
+        helper.make_node("MatMul", ["flat", "weights"], ["scores"]),
+    ]
+    constants = {"weights": weights.reshape(486, -1), "rows": np.array([-1, 486])}
+    graph = helper.make_graph(
+        nodes,
+        "linear",
+        [helper.make_tensor_value_info("board", kind, shape)],
+        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    onnx.save(model, path, **saving)
+
+
+def test_a_module_plays_masked_and_is_left_in_its_mode():
+    module = Linear().double()
+    assert make_agent(module).act(batch()).tolist() == expected_moves()
+    assert [part.training for part in module.modules()] == [True, True, False]
+
+
+@pytest.mark.parametrize("shape", [(50,), (50, 1), (50, 81)])
+def test_each_shape_of_values(shape):
+    module = Linear(lambda logits: (logits, torch.full(shape, 0.25)))
+    probabilities, values = make_agent(module).opinion(batch())
+    assert probabilities.argmax(axis=1).tolist() == expected_moves()
+    assert values == pytest.approx(np.full(50, 0.25))
+
+
+def test_a_module_that_ends_in_softmax_gives_those_probabilities():
+    plain, soft = Linear(lambda x: x / 9), Linear(lambda x: (x / 9).softmax(1))
+    first, second = (make_agent(each).opinion(batch()).probabilities for each in (plain, soft))
+    assert first == pytest.approx(second, abs=1e-5)
+
+
+def test_a_module_of_observation_and_mask_is_still_a_function():
+    class Old(nn.Module):
+        def forward(self, observation, mask):
+            return mask.argmax()
+
+    assert evaluate(Old(), games=2).illegal_moves == 0
+
+
+@pytest.mark.parametrize(
+    ("module", "cause"),
+    [
+        (Linear(lambda logits: logits[:, :80]), r"returned \(50, 80\)"),
+        (Linear(lambda logits: (logits, logits[:, :2])), r"and \(50, 2\)"),
+        (Linear(lambda logits: logits * torch.nan), "not finite"),
+        (Linear(lambda logits: {"logits": logits}), "returned a dict"),
+        (nn.Linear(486, 81), r"failed on planes of shape \(50, 6, 9, 9\)"),
+    ],
+)
+def test_bad_outputs_name_the_agent(module, cause):
+    with pytest.raises(AgentError, match=f"'Linear' .*{cause}"):
+        make_agent(module).act(batch())
+
+
+@pytest.mark.parametrize(
+    "shape", [("n", 6, 9, 9), (1, 6, 9, 9), (16, 486), (6, 9, 9), (None, 9, 9, 6)], ids=str
+)
+@pytest.mark.parametrize("kind", [TensorProto.FLOAT, TensorProto.INT8])
+def test_other_peoples_onnx_files(shape, kind):
+    weights = WEIGHTS.transpose(1, 2, 0, 3) if shape[-1] == 6 else WEIGHTS
+    Path("theirs").mkdir()
+    linear_onnx("theirs/net.onnx", shape, weights, kind, save_as_external_data=True, location="w")
+    assert make_agent("theirs/net.onnx").act(batch()).tolist() == expected_moves()
+
+
+@pytest.mark.parametrize("location", ["../w", "link", "absolute"])
+def test_weights_outside_the_folder_are_refused(uttt, location):
+    linear_onnx("net.onnx", ("n", 486), save_as_external_data=True, location="w")
+    model = onnx.load("net.onnx", load_external_data=False)
+    (entry,) = [e for e in model.graph.initializer[0].external_data if e.key == "location"]
+    entry.value = os.path.abspath("w") if location == "absolute" else location
+    Path("theirs").mkdir()
+    Path("theirs/link").symlink_to("../w")
+    Path("theirs/net.onnx").write_bytes(model.SerializeToString())
+    assert "theirs/net.onnx: damaged or unusable" in uttt("eval", "theirs/net.onnx").error
+
+
+def test_bad_onnx_files_are_one_line(uttt):
+    linear_onnx("shape.onnx", ("n", 2, 243))
+    linear_onnx("narrow.onnx", ("n", 486), WEIGHTS[..., :9])
+    linear_onnx("nan.onnx", ("n", 486), WEIGHTS * np.nan)
+    Path("cut.onnx").write_bytes(Path("nan.onnx").read_bytes()[:999])
+    causes = {
+        "shape": "has the shape",
+        "narrow": "must return",
+        "nan": "not finite",
+        "cut": "damaged",
+    }
+    for name, cause in causes.items():
+        line = uttt("eval", f"{name}.onnx").error
+        assert (f"{name}.onnx" in line, cause in line) == (True, True)
+
+
+def test_an_export_plays_the_same_games_without_torch_or_telemetry(uttt):
+    shutil.copytree(FIXTURES / "run-v1", "run")
+    assert uttt("export", "run", "shared.onnx", "--json").json["rules"] == "codingame"
+    ours, theirs = (evaluate(name, "random", 100) for name in ("run", "shared.onnx"))
+    assert (ours.by_seat, theirs.rules) == (theirs.by_seat, "codingame")
+    assert b"policies.py" not in Path("shared.onnx").read_bytes()
+    assert "already exists" in uttt("export", "run", "shared.onnx").error
+    # The import is refused unless telemetry is off by then, so this cannot call home if it fails.
+    code = """
+import os, sys, uttt_agents
+class Guard:
+    def find_spec(self, name, path, target=None):
+        assert name != "onnxruntime" or os.environ.get("ORT_DISABLE_TELEMETRY") == "1"
+sys.meta_path.insert(0, Guard())
+uttt_agents.evaluate("sample:shared.onnx", games=2)
+print("torch" in sys.modules)
+"""
+    unset = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
+    assert python("-c", code, env=unset) == "False\n"
+
+
+def test_an_export_that_plays_otherwise_is_not_saved(uttt):
+    with pytest.raises(AgentError, match="picks other moves"):
+        export(Linear(lambda logits: logits - logits.mean(0)), "net.onnx")
+    assert "no torch module or SB3 model" in uttt("export", "champion", "net.onnx").error
+    assert os.listdir() == []
+
+
+@pytest.mark.parametrize("algorithm", [MaskablePPO, PPO, A2C, DQN, QRDQN, ARS])
+def test_every_sb3_algorithm_loads_and_has_an_opinion(algorithm):
+    options = {"zero_policy": False} if algorithm is ARS else {}
+    options |= {"buffer_size": 9} if algorithm in (DQN, QRDQN) else {}
+    model = algorithm("MlpPolicy", gymnasium.make(ENV_ID, observation="box"), seed=0, **options)
+    model.save("model")
+    empty, agent = Batch.of(Games(1)), make_agent("model.zip")
+    assert agent.opinion(empty).probabilities.argmax() == agent.act(empty)[0]
+    assert evaluate("legal:model.zip", games=4).warnings == []
+
+
+def test_a_model_under_vecnormalize_plays_right_or_says_so():
+    envs = VecNormalize(make_vec_env(8, seed=0, observation="box"))
+    model = MaskablePPO("MlpPolicy", envs, n_steps=32, n_epochs=1, seed=0).learn(256)
+    planes, masks = batch().observe("box")
+    right = model.predict(envs.normalize_obs(planes), action_masks=masks, deterministic=True)[0]
+    assert make_agent(model).act(batch()).tolist() == right.tolist()
+    assert make_agent(model).opinion(batch()).probabilities.argmax(1).tolist() == right.tolist()
+    assert evaluate(model, games=2).warnings == []
+    model.save("model")
+    assert "trained under VecNormalize" in str(evaluate("model.zip", games=2))
+
+
+def test_other_inputs_that_a_model_never_saw_are_warnings():
+    rescaled = gymnasium.wrappers.RescaleObservation(
+        gymnasium.make(ENV_ID, observation="box"), -1, 1
+    )
+    MaskablePPO("MlpPolicy", rescaled).save("rescaled")
+    RecurrentPPO("MlpLstmPolicy", gymnasium.make(ENV_ID)).save("recurrent")
+    assert "observations from -1 to 1" in str(evaluate("rescaled.zip", games=2))
+    assert "empty memory" in str(evaluate("recurrent.zip", games=2))
+
+
+def test_a_zip_of_padding_is_refused_at_once(uttt):
+    import zipfile
+
+    with zipfile.ZipFile("model.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("data", b" " * 60_000_000)
+    assert "unpacks to more than the limit of 50 MB" in uttt("eval", "model.zip").error
+
+
+def test_the_cnn_reads_boards_alike_at_any_precision():
+    from uttt_agents.search.patterns import BY_CODE, pattern_of
+    from uttt_agents.training.boards import board_patterns
+
+    policy, seen = make_agent(FIXTURES / "run-v1").model, batch()
+    planes = torch.tensor(seen.observe("box")[0])
+    exact = policy.features_extractor(planes)
+    with torch.autocast("cpu", torch.bfloat16):
+        patterns = board_patterns(planes.bfloat16(), torch.tensor(BY_CODE.astype(int)))
+        rounded = policy.features_extractor(planes)
+    movers = seen.as_games().to_move
+    assert patterns.T.tolist() == [
+        [pattern_of(state, mover, board) for board in range(9)]
+        for state, mover in zip(seen.states, movers, strict=True)
+    ]
+    torch.testing.assert_close(rounded.float(), exact, atol=0.15, rtol=0.05)

@@ -1,0 +1,129 @@
+"""`watch --explain`, `analyze --agent`, folders of games, and notebooks."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import uttt_agents
+from support import ROOT, random_game
+from uttt_agents import exam_positions, solve
+from uttt_env import Game, Record
+
+HOSTILE = "<script>$x$\x1b[2J"
+
+
+def thrown_game():
+    """A short game that its first mover throws away with its first move, and then loses."""
+    for game, values in exam_positions()[::-1]:
+        if {1, -1} <= set(values.values()):
+            game.play(min(values, key=values.get))
+            while not game.result:
+                game.play(uttt_agents.Champion(20_000).choose(game))
+            return game
+    raise AssertionError
+
+
+def test_explain_keeps_the_board_fits_the_screen_and_marks_only_proven_mistakes(uttt):
+    options = "watch", "sample:mcts:8", "--opponent", "mcts:50", "--games", 3
+    frames = re.split("(?m)^(?=Game )", uttt(*options, "--explain", "--record", "games").out)[1:]
+    plain = re.split("(?m)^(?=Game )", uttt(*options).out)[1:]
+    for frame, original in zip(frames, plain, strict=True):
+        lines = frame.rstrip("\n").split("\n")
+        assert (len(lines) <= 23, max(map(len, lines)) <= 80) == (True, True)
+        assert [line[:43].rstrip() for line in lines[1:22]] == original.split("\n")[1:22]
+    first = [int(n) for line in frames[0].split("\n")[5:22] for n in re.findall(r"\d+", line[43:])]
+    assert sum(first) == pytest.approx(100, abs=5)
+    marks = {m for frame in frames for m in re.findall(r"(?s)^Game (\d).*!! Move (\d+)", frame)}
+    assert marks
+    for number, ply in marks:
+        game = Record.load(f"games/game-000{number}.json").game
+        assert solve(game.at(int(ply) - 1)) > -solve(game.at(int(ply)))
+
+
+def test_an_agent_with_nothing_to_show(uttt):
+    assert "'cpu' gives no move probabilities" in uttt("watch", "cpu", "--explain").error
+    assert "no move probabilities" in uttt("analyze", Game().position(), "--agent", "cpu").error
+
+
+def test_analyze_shows_an_agent_beside_the_champion(uttt):
+    Record(thrown_game()).save("game.json")
+    report = uttt("analyze", "game.json", "--agent", "champion:1", "--json").json
+    (view,) = report["views"]
+    assert sum(move["probability"] for move in view["moves"]) == pytest.approx(1)
+    assert len(report["agent_values"]) == len(thrown_game().moves)
+    shown = uttt("analyze", "game.json", "--agent", "champion:1").out
+    assert re.search(r"Before move 1:.*\*\d.*Value by champion:1", shown, re.S)
+
+
+def test_a_folder_is_summed_up_and_a_damaged_game_skipped(uttt):
+    game = thrown_game()
+    players = {game.first: "mine", game.result: "theirs"}
+    for number in 1, 2:
+        Record(game, players).save(f"games/game-{number}.json")
+    Path("games/game-3.json").write_text("{")
+    outcome = uttt("analyze", "games", "--seconds", 30, "--json")
+    mine, theirs = (outcome.json["by_player"][name] for name in ("mine", "theirs"))
+    assert (outcome.json["games"], mine["lost"], mine["proven"], theirs["threw_away"]) == (
+        2,
+        2,
+        2,
+        0,
+    )
+    assert mine["by_phase"]["moves 1-10"] == 2
+    assert mine["by_theme"]["missed a deeper win"] + mine["by_theme"]["missed a win in one"] == 2
+    assert "skipped games/game-3.json" in outcome.err
+    assert "games/game-1.json" in uttt("analyze", "games").out
+    Path("empty").mkdir()
+    assert "holds no saved game" in uttt("analyze", "empty").error
+
+
+def test_every_result_shows_as_a_table_with_names_as_text():
+    agent, game = uttt_agents.Mcts(5), random_game(0, plies=9)
+    agent.name = HOSTILE
+    Record(thrown_game(), {"X": HOSTILE, "O": HOSTILE}).save("games/game.json")
+    results = [
+        uttt_agents.evaluate(agent, games=2),
+        uttt_agents.rate(agent, games=2),
+        uttt_agents.exam(agent),
+        uttt_agents.compare(agent, "cpu", games=2),
+        uttt_agents.tournament([agent, "cpu"], games=2),
+        uttt_agents.analyze(game, 0.01, agent),
+        uttt_agents.review(Record.load("games/game.json"), 30),
+        uttt_agents.summarize("games"),
+    ]
+    for result in results:
+        page = ElementTree.fromstring(f"<div>{result._repr_html_()}</div>")
+        assert (page.find("table") is not None, page.find(".//script")) == (True, None)
+        for text in "".join(page.itertext()), str(result):
+            assert ("<script>$x$" in text, "\x1b" in text, "standard" in text) == (
+                True,
+                False,
+                True,
+            )
+
+
+def test_a_game_draws_itself():
+    picture = ElementTree.fromstring(Game().after([40, 30, 10])._repr_svg_())
+    assert sum(shape.tag.endswith("path") for shape in picture) == 3
+
+
+def test_the_notebook_runs_and_frames_replace_each_other():
+    pytest.importorskip("sb3_contrib")
+    import nbformat
+    from nbclient import NotebookClient
+
+    notebook = nbformat.read(ROOT / "examples/tour.ipynb", 4)
+    human = """
+import gymnasium
+env = gymnasium.make("uttt_env:UltimateTicTacToe-v0", render_mode="human")
+env.reset(), env.step(40);
+"""
+    notebook.cells.append(nbformat.v4.new_code_cell(human))
+    NotebookClient(notebook, timeout=600).execute()
+    *_, watched, rendered = (cell.outputs for cell in notebook.cells if cell.cell_type == "code")
+    assert [output.output_type for output in watched] == ["display_data", "execute_result"]
+    assert re.search("wins the game|is a draw", watched[0].data["text/html"])
+    assert "<table" in watched[1].data["text/html"]
+    assert ["action 30" in output.data["text/plain"] for output in rendered] == [True]

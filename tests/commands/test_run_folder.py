@@ -1,0 +1,169 @@
+"""No long job loses work: replacing, locking, interrupting and resuming."""
+
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import FIXTURES, UTTT, still_running, wait_until
+from uttt_agents import make_agent, runs
+from uttt_agents.runs import RunFolder
+from uttt_env import FileError, files
+
+CONTENTS = "model", "log"
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+def begin(text, overwrite=False):
+    with RunFolder("run", CONTENTS).running(
+        lambda path: (path / "model").write_text(text), overwrite
+    ):
+        pass
+
+
+def interrupt(arguments, when, how=signal.SIGTERM):
+    """The standard error of a command that has to end at a signal, long before its work would."""
+    with subprocess.Popen(
+        [*UTTT, *map(str, arguments)], stderr=subprocess.PIPE, text=True
+    ) as process:
+        try:
+            wait_until(lambda: when() or process.poll() is not None)
+            process.send_signal(how)
+            told = process.communicate(timeout=30)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 130, told
+    return told
+
+
+def advice_in(told):
+    return shlex.split(told.rpartition("To go on: uttt ")[2])
+
+
+def test_a_failure_to_begin_leaves_the_old_run():
+    begin("old")
+    with (
+        pytest.raises(ZeroDivisionError),
+        RunFolder("run", CONTENTS).running(lambda _: 1 / 0, True),
+    ):
+        pass
+    assert os.listdir("run") == ["model"]
+    assert contents("run") == {"model": b"old"}
+
+
+@pytest.mark.parametrize("removals", range(5))
+def test_a_kill_while_replacing_leaves_one_whole_run(removals, monkeypatch):
+    begin("old")
+    Path("run/log").write_text("old"), Path("run/notes").write_text("mine")
+    remove, left = runs._remove, iter(range(removals, -1, -1))
+    with monkeypatch.context() as patch:
+        patch.setattr(runs, "_remove", lambda path: remove(path) if next(left, 0) else 1 / 0)
+        try:
+            begin("new", overwrite=True)
+        except ZeroDivisionError:
+            assert removals < 4
+    with RunFolder("run", CONTENTS).locked():
+        pass
+    old = {"model": b"old", "log": b"old"}
+    assert contents("run") == {"notes": b"mine"} | ({"model": b"new"} if removals else old)
+
+
+@pytest.mark.parametrize(
+    "command", ["tournament cpu random --out run --overwrite", "eval cpu --record run"]
+)
+def test_one_writer_at_a_time_until_it_is_killed(uttt, command):
+    with subprocess.Popen([*UTTT, "tournament", "mcts:9999999", "cpu", "--out", "run"]) as first:
+        wait_until(Path("run/tournament.json").exists)
+        refusal = uttt(*command.split(), "--games", 2)
+        first.kill()
+    assert "another job is writing" in refusal.error
+    assert uttt(*command.split(), "--games", 2).status == 0
+
+
+def test_a_long_search_gives_way_and_the_advice_can_be_typed():
+    arguments = "tournament", "mcts:99999999", "champion:99999999", "--seed", 3, "--overwrite"
+    told = interrupt(arguments, lambda: list(Path().glob("runs/*/tournament.json")))
+    (folder,) = Path("runs").iterdir()
+    assert advice_in(told) == [*map(str, arguments[:-1]), "--out", str(folder), "--resume"]
+
+
+def test_a_search_on_all_cores_gives_way():
+    interrupt(["eval", "mcts:99999999", "--record", "games"], Path("games").exists)
+
+
+def test_a_users_endless_loop_gives_way():
+    Path("bot.py").write_text("def play(o, m):\n    open('begun', 'w')\n    while True: pass")
+    interrupt(["tournament", "bot.py:play", "cpu"], Path("begun").exists)
+
+
+def test_no_bot_outlives_a_closed_terminal():
+    import sys
+
+    bot = shlex.join([sys.executable, "-S", str(FIXTURES / "bot.py"), "hang"])
+    interrupt(["eval", f"exec:{bot}"], lambda: len(still_running()) == 2, signal.SIGHUP)
+    wait_until(lambda: not still_running(), 10)
+
+
+def test_a_replaced_file_keeps_its_permissions():
+    path = Path("private")
+    path.touch(0o600)
+    files.write_text(path, "new")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_folder_names_one_agent():
+    Path("run").mkdir()
+    shutil.copy(FIXTURES / "weights-v2.npz", "run/model.npz")
+    assert make_agent("run:10").expansions == 10
+    Path("run/model.zip").touch()
+    with pytest.raises(FileError, match="name the file that you mean"):
+        make_agent("run")
+
+
+class TestLearners:
+    @pytest.fixture(autouse=True)
+    def _an_old_run(self, _in_an_empty_folder):
+        pytest.importorskip("sb3_contrib")
+        shutil.copytree(FIXTURES / "run-v1", "a")
+        shutil.copy("a/model.zip", "a/best.zip")
+
+    @pytest.mark.parametrize("opponent", ["a", "sample:a/best.zip"])
+    def test_a_run_may_train_against_the_run_that_it_replaces(self, uttt, opponent):
+        old = Path("a/model.zip").read_bytes()
+        command = "train", "--out", "a", "--opponent", opponent, "--rules", "codingame"
+        assert uttt(*command, "--overwrite", "--steps", 1).status == 0
+        assert Path("a/kept-opponents/0.zip").read_bytes() == old
+        assert uttt(*command, "--resume", "--steps", 9000).status == 0
+        assert all(row[f"score vs {opponent}"] < 0.45 for row in RunFolder("a").read_history())
+
+    def test_selfplay_from_its_own_folder_resumes_from_the_start(self, uttt):
+        shutil.copy(FIXTURES / "weights-v2.npz", "a/model.npz")
+        arguments = (
+            "selfplay",
+            "--init",
+            "a/model.npz",
+            "--out",
+            "a",
+            "--overwrite",
+            "--minutes",
+            60,
+        )
+        advice = advice_in(interrupt(arguments, Path("a/checkpoint.npz").exists))
+        assert advice == ["selfplay", "--out", "a", "--minutes", "60.0", "--resume"]
+        assert sorted(os.listdir("a")) == ["checkpoint.npz", "model.npz"]
+        assert uttt(*advice, "--minutes", 0.01).status == 0
+        assert make_agent("a").network.settings["parent"]["seed"] == 6
+
+    def test_a_table_or_a_plot_that_cannot_be_written_is_a_warning(self, uttt):
+        for name in "progress.csv", "learning-curve.png":
+            Path("a", name).unlink(missing_ok=True)
+            Path("a", name).mkdir()
+        outcome = uttt("train", "--out", "a", "--resume", "--steps", 41_000)
+        assert (outcome.status, outcome.err.count("warning: ")) == (0, 2)

@@ -1,0 +1,87 @@
+"""Move files as programs and spreadsheets write them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import random_game
+from uttt_env import Game, NotationError
+from uttt_env.notation import read_moves
+
+MOVES = [31, 13, 40]
+
+
+@pytest.mark.parametrize(
+    ("notation", "text"),
+    [
+        ("typed", "1) 2 2 1 2\n2) 2 2\n3) 2 2"),
+        ("typed", "(1) 2 2 1 2\n(2) 2 2\n(3) 2 2"),
+        ("typed", "col,row\n2,2\n2,1\n2,2\n2,2"),
+        ("codingame", "1. 3 4\n2. 1 4\n3. 4 4"),
+        ("codingame", "1. 3 4\n1. 1 4\n1. 4 4"),
+        ("codingame", "Move 1: (3, 4)\nMove 2: (1, 4)\nMove 3: (4, 4)"),
+        ("codingame", "- 3 4\n- 1 4\n- 4 4"),
+        ("codingame", "Column,Row\n4,3\n4,1\n4,4"),
+        ("codingame", "col row\n4 3\n4 1\n4 4"),
+        ("codingame", "Final\n\nturn;player;row;col;note\n1;X;3;4;hm\n2;O;1;4;\n3;X;4;4;2 2"),
+        ("codingame", "| row | col |\n|---|---|\n| 3 | 4 |\n| 1 | 4 |\n| 4 | 4 |"),
+        ("codingame", "   row  col\n0    3    4\n1    1    4\n2    4    4"),
+        ("codingame", '{"id": 8, "moves": [[3, 4], [1, 4], [4, 4]]}'),
+        ("codingame", '[{"col": 4, "row": 3}, {"col": 4, "row": 1}, {"col": 4, "row": 4}]'),
+        ("actions", "1. 31 13 2. 40"),
+        ("actions", "0: 31\n1: 13\n2: 40"),
+        ("actions", "Move 1: 31\nMove 2: 13\nMove 3: 40"),
+        ("actions", ",action,reward\n0,31,0.0\n1,13,0.0\n2,40,-1.0"),
+        ("actions", "move,player\n31,X\n13,O\n40,X"),
+        ("actions", "X: 31\nO: 13\nX: 40"),
+        ("actions", "[np.int32(31), np.int32(13), np.int32(40)]"),
+        ("actions", "array([31, 13, 40], dtype=int16)"),
+        ("actions", "tensor([31., 13., 40.], device='cuda:0')"),
+        ("actions", "31. 13. 40."),
+        ("actions", '{"seed": 3, "actions": [31, 13, 40]}'),
+    ],
+)
+def test_every_layout_gives_the_same_game(notation, text):
+    assert read_moves(text, Game(), notation)[0].moves == MOVES
+
+
+@pytest.mark.parametrize("show", [str, repr])
+@pytest.mark.parametrize("dtype", [int, float])
+def test_a_whole_game_as_numpy_prints_it(show, dtype):
+    moves = random_game(3).moves
+    assert read_moves(show(np.array(moves, dtype)), Game(), "actions")[0].moves == moves
+
+
+@pytest.mark.parametrize(
+    ("notation", "text", "cause"),
+    [
+        ("codingame", "x,y\n4,3\n4,1", "columns x, y leave open"),
+        ("codingame", "x y\n4 3\n4 1", "columns x, y leave open"),
+        ("codingame", "board,cell\n4,1\n1,4", "leave open"),
+        ("typed", "board,row,col\n2,1,1\n1,2,2", "leave open"),
+        ("codingame", "row,col\n3,4\n#N/A,4\n4,4", "line 3: '#N/A'"),
+        ("codingame", "3 4\n#REF!\n4 4", "line 2: '#REF!'"),
+        ("codingame", "row,col\n3,\n,4", "line 2: its col is missing"),
+        ("codingame", "1 3 4\n2 1 4", "first column counts up"),
+        ("codingame", "1. 3 4\n3. 1 4", "line 2: .*jumps to 3"),
+        ("codingame", "move,row,col\n2,1,4\n1,3,4", "move 1 comes after move 2"),
+        ("actions", "game,action\n1,31\n2,13", "several games"),
+        ("typed", ",action\n0,31\n1,13", "--notation actions"),
+        ("actions", "O 31\nX 13", "--first O"),
+        ("actions", "X 31\nX 13", "names X, but O is to move"),
+        ("actions", '{"winner": 3}', 'no list of "moves"'),
+    ],
+)
+def test_an_open_meaning_is_refused(notation, text, cause):
+    with pytest.raises(NotationError, match=cause):
+        read_moves(text, Game(), notation)
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize("text", ["31 13 40", "31 13 40\n", "Zoë\u2019s game\r\n31\u00a013\r\n40"])
+def test_short_files_in_every_encoding(uttt, encoding, text):
+    Path("moves.txt").write_bytes(text.encode(encoding))
+    assert uttt("replay", "moves.txt", "--notation", "actions", "--json").json["moves"] == MOVES

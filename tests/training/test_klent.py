@@ -1,0 +1,160 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import ROOT, random_game
+from uttt_agents import KlentHyperparameters, evaluate, train
+from uttt_agents.runs import RunFolder
+from uttt_env import Games, transform_masks, transform_observations
+
+pytest.importorskip("sb3_contrib")
+import torch
+
+from uttt_agents.training import run
+from uttt_agents.training.klent import algorithm, learner
+from uttt_agents.training.klent.network import MoveNetwork
+from uttt_agents.training.own_network import load_network
+from uttt_agents.training.settings import Settings
+
+KLENT = "train", "--algorithm", "klent", "--out", "run"
+SMALL = {"games": 32, "batch_size": 64}
+
+
+@pytest.fixture
+def _quickly(monkeypatch):
+    """Without the export and with one evaluation, for tests that are about neither."""
+    monkeypatch.setattr(learner, "export", lambda *_, **__: None)
+    monkeypatch.setattr(run, "_EVALUATIONS", 1)
+
+
+def weights(folder):
+    with np.load(f"{folder}/checkpoint.npz", allow_pickle=False) as arrays:
+        return {name: arrays[name] for name in arrays if name != "about"}
+
+
+def test_it_learns_in_both_seats_and_leaves_everything(uttt):
+    options = "--steps", 120_000, "--threads", 2, "--set", "games=256", "--set", "batch_size=256"
+    assert uttt(*KLENT, *options, "--rules", "super").status == 0
+    names = "checkpoint.npz learning-curve.png model.onnx progress.csv settings.json tensorboard"
+    assert sorted(path.name for path in Path("run").iterdir()) == names.split()
+    stored = json.loads(Path("run/settings.json").read_text())["klent"]
+    assert stored == vars(KlentHyperparameters(games=256, batch_size=256))
+    for seat in "XO":
+        result = evaluate("run", "random", 300, seat=seat)
+        assert (result.rules, result.interval[0] > 0.8) == ("super", True)
+    last = RunFolder("run").read_history()[-1]
+    assert last["low of exam"] < last["exam"] < last["high of exam"]
+
+
+@pytest.mark.usefixtures("_quickly")
+def test_a_seeded_run_on_one_thread_is_reproducible_and_resumes():
+    for name, seed in ("a", 1), ("b", 1), ("c", 2):
+        train(name, "klent", steps=1000, seed=seed, **SMALL)
+    np.testing.assert_equal(weights("a"), weights("b"))
+    assert not np.array_equal(*(weights(name)["network.board.weight"] for name in "ac"))
+    assert [row["steps"] for row in train("a", steps=1200, resume=True).history] == [1024, 1216]
+    assert weights("a")["adam.0.step"] == 19
+
+
+def test_returns_flip_their_sign_with_every_ply():
+    outcomes = [(torch.tensor([r]), torch.tensor([r != 0])) for r in (0.0, 0.0, 1.0, 0.0)]
+    values = [torch.tensor([v]) for v in (0.2, 0.4, 0.9, -0.5)]
+    returns = algorithm.lambda_returns(outcomes, values, 0.75)
+    second = -(0.25 * 0.4 + 0.75 * 1)
+    assert torch.cat(returns).tolist() == pytest.approx([-(0.05 + 0.75 * second), second, 1, 0.5])
+
+
+def test_the_network_treats_all_symmetries_alike():
+    network, turns = MoveNetwork(blocks=2), np.arange(8)
+    for game in random_game(0).history()[:-1:7]:
+        planes = transform_observations(Games.of([game] * 8).observe("box")[0], turns)
+        for output in network(torch.tensor(planes)):
+            first = np.tile(output[0].detach().numpy(), (8, 1))
+            assert output.detach().numpy() == pytest.approx(transform_masks(first, turns), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["klent", "ppo"])
+def test_the_users_own_network_under_both_algorithms(uttt, name, monkeypatch):
+    monkeypatch.setattr(run, "_EVALUATIONS", 1)
+    shutil.copy(ROOT / "examples/my_network.py", "net.py")
+    command, policy = ("train", "--out", "run"), ("--policy", "net.py:Net")
+    more = ("--opponent", "self") if name == "ppo" else ()
+    assert uttt(*command, *policy, *more, "--algorithm", name, "--steps", 1).status == 0
+    assert "name it again: --policy net.py:Net" in uttt(*command, "--resume").error
+    assert uttt(*command, *policy, "--resume", "--steps", 100_000).status == 0
+    Path("net.py").unlink()
+    assert evaluate("run", "random", 400).interval[0] > 0.55
+
+
+@pytest.mark.usefixtures("_quickly")
+def test_a_module_with_logits_alone_is_trained_in_place():
+    module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(486, 81))
+    before = module[1].weight.clone()
+    train("run", "klent", steps=500, policy=module, **SMALL)
+    assert not torch.equal(before, module[1].weight)
+    assert np.array_equal(weights("run")["network.1.weight"], module[1].weight.detach())
+    assert load_network(module, Settings(policy="x")).critic is not None
+
+
+@pytest.mark.usefixtures("_quickly")
+@pytest.mark.parametrize("name", ["klent", "ppo"])
+def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(uttt, name):
+    source = """
+import torch
+class Net(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(486, 81)
+    def forward(self, planes):
+        scores = super().forward(planes.flatten(1))
+        return scores, scores * (torch.nan if self.training else 1)
+"""
+    Path("net.py").write_text(source)
+    line = uttt("train", "--out", "run", "--algorithm", name, "--policy", "net.py:Net").error
+    assert "stopped being finite" in line
+    assert len(list(Path("run").glob("checkpoint.*"))) == 1
+    if name == "klent":
+        assert all(np.isfinite(array).all() for array in weights("run").values())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--set gamma=1", "unknown klent setting 'gamma'; choose from learning_rate"),
+        ("--set alpha=-1", "alpha must be from 0.0001 to 100"),
+        ("--set games=1.5", "games must be an integer"),
+        ("--set beta=high", "beta must be from"),
+        ("--set beta", "NAME=VALUE"),
+        ("--opponent cpu", "--opponent does not apply"),
+        ("--policy mlp", "choose from cnn, or give FILE.py:NAME"),
+        ("--policy net.py:narrow", "must return logits (n, 81)"),
+        ("--policy net.py:play", "no torch module"),
+        ("--policy net.py:narrow --set channels=8", "built-in network"),
+        ("--algorithm dqn", "ppo, klent"),
+    ],
+)
+def test_bad_settings_are_refused_before_the_folder_is_touched(uttt, options, cause):
+    source = "from torch import nn\nnarrow = nn.Sequential(nn.Flatten(), nn.Linear(486, 80))\n"
+    Path("net.py").write_text(source + "def play(observation, mask): ...")
+    assert cause in uttt(*KLENT, *options.split()).error
+    assert not Path("run").exists()
+
+
+def test_ppos_hyperparameters_are_used_stored_and_listed(uttt):
+    from sb3_contrib import MaskablePPO
+
+    settings = "--set", "n_envs=8", "--set", "batch_size=64", "--set", "ent_coef=0.5"
+    uttt("train", "--out", "run", "--steps", 1, "--policy", "mlp", *settings)
+    model, stored = (
+        MaskablePPO.load("run/model.zip"),
+        json.loads(Path("run/settings.json").read_text()),
+    )
+    assert (model.num_timesteps, model.ent_coef, stored["ppo"]["learning_rate"]) == (128, 0.5, 2e-3)
+    assert (
+        "began with ent_coef 0.5"
+        in uttt("train", "--out", "run", "--resume", "--set", "ent_coef=0").error
+    )
+    shown = uttt("train", "--help").out
+    assert all(f"{name}=" in shown for name in [*stored["ppo"], *vars(KlentHyperparameters())])

@@ -1,0 +1,69 @@
+"""Kernels over many games, in which the caller plays both sides."""
+
+import numpy as np
+
+from uttt_env.arrays import Array
+from uttt_env.engine.chance import deal, scramble
+from uttt_env.engine.jit import kernel
+from uttt_env.engine.moves import is_legal, play
+from uttt_env.engine.state import LAST_MOVE, MOVER, RESULT, UNDECIDED, WIDTH, outcome
+
+ALL_ACCEPTED = -1
+
+
+@kernel
+def play_all(states: Array, actions: Array, rewards: Array, ended: Array) -> int:
+    """Play every action, or none and return the index of the first illegal one."""
+    for game in range(len(states)):
+        if not is_legal(states[game], actions[game]):
+            return game
+    for game in range(len(states)):
+        state = states[game]
+        mover = state[MOVER]
+        play(state, actions[game])
+        rewards[game], ended[game] = outcome(state, mover), state[RESULT] != UNDECIDED
+    return ALL_ACCEPTED
+
+
+@kernel
+def play_each(states: Array, actions: Array, legal: Array) -> None:
+    """Play actions[i] in states[i] where it is legal, and write to legal[i] whether it was."""
+    for game in range(len(states)):
+        legal[game] = is_legal(states[game], actions[game])
+        if legal[game]:
+            play(states[game], actions[game])
+
+
+@kernel
+def deal_some(
+    states: Array,
+    games: Array,
+    lengths: Array,
+    empty: Array,
+    random_starter: bool,
+    stream: Array,
+    scratch: Array,
+) -> None:
+    """Start each of `games` with as many random moves as `lengths` has for it.
+
+    `scratch` has room for a row and then an opening.
+    """
+    for index, game in enumerate(games):
+        opening = scratch[WIDTH : WIDTH + lengths[index]]
+        deal(states[game], empty, random_starter, opening, stream, scratch)
+
+
+@kernel
+def position_key(state: Array) -> np.uint64:
+    """A hash of the marks, the boards, the turn and the result, which come before the last move."""
+    key = np.uint64(0)
+    for offset in range(0, LAST_MOVE, 3):
+        fields = state[offset] | (state[offset + 1] << 16) | (state[offset + 2] << 32)
+        key = scramble(key + np.uint64(fields | (1 << 48)))
+    return key
+
+
+@kernel
+def position_keys(states: Array, keys: Array) -> None:
+    for game in range(len(states)):
+        keys[game] = position_key(states[game])

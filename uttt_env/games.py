@@ -1,0 +1,265 @@
+"""Many games at once, with both sides played by the caller."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uttt_env import checks
+from uttt_env.arrays import Array
+from uttt_env.engine import batch
+from uttt_env.engine.chance import LONGEST_OPENING, split_stream
+from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
+from uttt_env.engine.state import CELLS, MOVER, O_WINS, RESULT, UNDECIDED, WIDTH, X_WINS, new_states
+from uttt_env.errors import IllegalMoveError, InvalidActionError, OptionError
+from uttt_env.game import Game
+from uttt_env.position import checked_states, parse_position
+from uttt_env.rules import Rules, get_rules
+from uttt_env.spaces import DICT_KEYS, Observation, observation_kind, observe_rows
+
+MOST_GAMES = 4_000_000
+Which = ArrayLike | slice  # an index, indices, a boolean mask or a slice
+
+
+class Games:
+    """`count` games, for self-play and for searches in batches. A refused call changes nothing.
+
+    Args:
+        random_opening: How many random moves each game starts with.
+        seed: Covers the starters, the openings, and the luck of agents that answer for these games.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        rules: str | Rules = "standard",
+        random_opening: int = 0,
+        seed: int | None = None,
+    ) -> None:
+        self.rules = get_rules(rules)
+        self.random_opening = checks.integer("random_opening", random_opening, 0, LONGEST_OPENING)
+        seed = secrets.randbits(64) if seed is None else checks.integer("seed", seed, 0)
+        # Two streams, so that copying games or asking an agent changes no later opening.
+        self._dealing, self._luck = np.random.SeedSequence(seed).generate_state(2, np.uint64)[
+            :, None
+        ]
+        self._empty = self.rules.empty_state()
+        self._states = new_states(checks.integer("count", count, 0, MOST_GAMES))
+        self.restart()
+
+    @classmethod
+    def of(
+        cls,
+        positions: Iterable[Game | str],
+        rules: str | Rules | None = None,
+        seed: int | None = None,
+    ) -> "Games":
+        """From `Game` objects or 93-digit positions, by default under the first game's rules."""
+        listed = [positions] if isinstance(positions, str) else list(positions)
+        if rules is None:
+            rules = next((each.rules for each in listed if isinstance(each, Game)), "standard")
+        games = cls(len(listed), rules, seed=seed)
+        games.restart(positions=listed)
+        return games
+
+    @classmethod
+    def from_states(cls, states: Array, rules: str | Rules, seed: int | None = None) -> "Games":
+        """From rows which the engine made under `rules`."""
+        games = cls(0, rules, seed=seed)
+        games._states = checked_states(states, games.rules).copy()
+        return games
+
+    @property
+    def states(self) -> Array:
+        """A copy of the engine's rows, whose layout is opaque."""
+        return self._states.copy()
+
+    @property
+    def to_move(self) -> Array:
+        """0 where X is to move and 1 where O is."""
+        return self._states[:, MOVER].astype(np.int8)
+
+    @property
+    def ended(self) -> Array:
+        return np.asarray(self._states[:, RESULT] != UNDECIDED)
+
+    @property
+    def results(self) -> Array:
+        """+1 where X has won, -1 where O has, and 0 for a draw or a game that goes on."""
+        codes = self._states[:, RESULT]
+        return np.asarray((codes == X_WINS).astype(np.int8) - (codes == O_WINS))
+
+    def position_keys(self) -> Array:
+        """Each game's `Game.position_key`, as uint64."""
+        keys = np.empty(len(self), np.uint64)
+        batch.position_keys(self._states, keys)
+        return keys
+
+    def game(self, index: int) -> Game:
+        """One position as a `Game` of its own, without the moves that led to it."""
+        index = checks.integer("index", index, -len(self), len(self) - 1)
+        return Game.from_state(self._states[index], self.rules)
+
+    def observe(
+        self, kind: str = "planes", out: tuple[Observation, Any] | None = None
+    ) -> tuple[Observation, Array]:
+        """Observations from each mover's side, and masks (n, 81), which are empty once it is over.
+
+        `out` is a pair of contiguous arrays or CPU tensors to fill, of any number type.
+        """
+        if out is None:
+            return observe_rows(self._states, kind)
+        self._observe_into(observation_kind(kind), *out)
+        return out
+
+    def play(self, actions: ArrayLike) -> tuple[Array, Array]:
+        """Play a move in every game. Returns the rewards of those who moved, and which ended."""
+        count = len(self._states)
+        checked = checks.actions(actions, count)
+        rewards, ended = np.empty(count, np.float32), np.empty(count, np.bool_)
+        refused = batch.play_all(self._states, checked, rewards, ended)
+        if refused != batch.ALL_ACCEPTED:
+            refuse_move(self.game(refused), checked[refused], f"actions[{refused}]: ")
+        return rewards, ended
+
+    def restart(
+        self,
+        which: Which = slice(None),
+        positions: Iterable[Game | str] | None = None,
+        random_opening: ArrayLike | None = None,
+    ) -> None:
+        """Begin those games anew, from one of `positions` each or else with a random opening.
+
+        `random_opening` replaces the usual length: one number, or one for each game restarted.
+        """
+        games = self._indices(which)
+        if positions is not None:
+            self._states[games] = self._rows_of(positions, len(games))
+            return
+        lengths = np.full(len(games), self.random_opening)
+        if random_opening is not None:
+            lengths[:] = _checked_lengths(random_opening, len(games))
+        random_starter = self.rules.starter == "random"
+        scratch = np.empty(WIDTH + LONGEST_OPENING, np.int16)
+        batch.deal_some(
+            self._states, games, lengths, self._empty, random_starter, self._dealing, scratch
+        )
+
+    def draw_streams(self) -> Array:
+        """Fresh random state for each game, (n, 1) uint64, as a `Batch` takes it."""
+        streams = np.empty((len(self), 1), np.uint64)
+        split_stream(self._luck, streams)
+        return streams
+
+    def copy(self) -> "Games":
+        return self[:]
+
+    __copy__ = copy
+
+    def __len__(self) -> int:
+        return len(self._states)
+
+    def __iter__(self) -> Iterator[Game]:
+        return map(self.game, range(len(self)))
+
+    def __getitem__(self, which: Which) -> "Games":
+        """A copy of those games, with luck of its own. An index may repeat."""
+        chosen = object.__new__(type(self))
+        vars(chosen).update(vars(self), _states=self._states[self._indices(which)])
+        streams = np.empty((2, 1), np.uint64)
+        split_stream(self._luck, streams)
+        chosen._dealing, chosen._luck = streams
+        return chosen
+
+    def __setitem__(self, which: Which, games: "Games") -> None:
+        indices = self._indices(which)
+        if not isinstance(games, Games) or (len(games), games.rules) != (len(indices), self.rules):
+            raise OptionError(
+                f"expected {len(indices)} Games under {self.rules} rules, not {games!r}"
+            )
+        self._states[indices] = games._states
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} Games under {self.rules} rules, {self.ended.sum()} ended>"
+
+    def _indices(self, which: Which) -> Array:
+        count = len(self._states)
+        if isinstance(which, slice):
+            return np.arange(count)[which].copy()
+        given = np.asarray(which)
+        if given.dtype == np.bool_ and given.shape == (count,):
+            return given.nonzero()[0]
+        if given.ndim > 1 or (given.size and given.dtype.kind not in "iu"):
+            raise OptionError(
+                f"choose games by indices or by {count} bools, not by {given.dtype} {given.shape}"
+            )
+        outside = given[(given < -count) | (given >= count)]
+        if outside.size:
+            raise OptionError(f"there is no game {outside[0]} among {count}")
+        return np.atleast_1d(given).astype(np.int64)
+
+    def _rows_of(self, positions: Iterable[Game | str], count: int) -> Array:
+        listed = [positions] * count if isinstance(positions, Game | str) else list(positions)
+        if len(listed) != count:
+            raise OptionError(f"got {len(listed)} positions for {count} games")
+        rows = new_states(count)
+        for index, each in enumerate(listed):
+            with checks.naming(f"positions[{index}]"):
+                rows[index] = (
+                    each.state if isinstance(each, Game) else parse_position(each, self.rules)
+                )
+        return checked_states(rows, self.rules)
+
+    def _observe_into(self, kind: str, observations: Observation, masks: Any) -> None:
+        count = len(self._states)
+        mask_buffers = [_buffer(masks, (count, CELLS))]
+        if kind in DICT_KEYS:
+            if not isinstance(observations, dict) or observations.keys() != set(DICT_KEYS[kind]):
+                raise OptionError(f"out needs a dict with the keys {' and '.join(DICT_KEYS[kind])}")
+            observations, inner_masks = (observations[key] for key in DICT_KEYS[kind])
+            mask_buffers.append(_buffer(inner_masks, (count, CELLS)))
+        shape = (OBSERVATION_SIZE,) if kind == "flat" else PLANES
+        planes = _buffer(observations, (count, *shape)).reshape(count, OBSERVATION_SIZE)
+        features, flags = _as_bytes(planes), _as_bytes(mask_buffers[0])
+        observe_movers(self._states, features, flags)
+        for buffer, written in (planes, features), *((each, flags) for each in mask_buffers):
+            if not np.may_share_memory(buffer, written):
+                buffer[:] = written
+
+
+def refuse_move(game: Game, action: int, place: str) -> NoReturn:
+    """Raise what `game.play(action)` would, with `place` in front."""
+    try:
+        game.check_move(int(action))
+    except (IllegalMoveError, InvalidActionError) as error:
+        raise type(error)(f"{place}{error}") from None
+    raise AssertionError("a kernel refused a move that Game accepts")
+
+
+def _checked_lengths(lengths: ArrayLike, count: int) -> Array:
+    array = np.asarray(lengths)
+    whole = array.dtype.kind in "iu" or not array.size
+    if (
+        not whole
+        or array.shape not in ((), (count,))
+        or ((array < 0) | (array > LONGEST_OPENING)).any()
+    ):
+        raise OptionError(
+            f"random_opening must be 1 or {count} integers from 0 to {LONGEST_OPENING}"
+        )
+    return array
+
+
+def _buffer(given: Any, shape: tuple[int, ...]) -> Array:
+    array = np.asarray(given)
+    usable = array.flags.c_contiguous and array.flags.writeable and array.dtype.kind in "biuf"
+    if isinstance(given, list | tuple) or array.shape != shape or not usable:
+        raise OptionError(f"out needs a writable, contiguous array of numbers of shape {shape}")
+    return array
+
+
+def _as_bytes(buffer: Array) -> Array:
+    """The buffer itself where the kernel can write into it, or else scratch space of its shape."""
+    return buffer.view(np.int8) if buffer.itemsize == 1 else np.empty(buffer.shape, np.int8)
