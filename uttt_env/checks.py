@@ -48,7 +48,7 @@ def action(value: object) -> int:
 
 def actions(values: Any, count: int) -> NDArray[np.int64]:
     """`count` integers as a contiguous array. Their range is for the step to check."""
-    if isinstance(values, list | tuple):  # NumPy would turn a bool among integers into one
+    if isinstance(values, (list, tuple)):  # NumPy would turn a bool among integers into one
         for index, value in enumerate(values):
             number = as_int(value)
             if number is None or abs(number) >= 2**63:

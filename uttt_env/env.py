@@ -89,7 +89,7 @@ class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
             reward = float(self._episodes.report().rewards[0])
             info["is_success"] = reward > 0
         if ended or self._episodes.replaces_illegal_moves:
-            info["illegal_move"] = bool(self._episodes.moved_illegally()[0])
+            info["illegal_move"] = self._episodes.moved_illegally()
         if self.render_mode == "human":
             self.render()
         return present(self._kind, features, mask), reward, ended, False, info

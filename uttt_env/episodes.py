@@ -28,6 +28,7 @@ from uttt_env.spaces import Observation, present
 from uttt_env.threads import in_parts
 
 _GAMES_WORTH_A_THREAD = 2048
+_NO_UNDO = contextlib.nullcontext()
 
 Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 
@@ -39,6 +40,7 @@ class Report(NamedTuple):
     masks: Array  # (n, 81) int8
     rewards: Array  # (n,) float64
     ended: Array  # (n,) bool
+    illegal: Array  # (n,) bool: whether the agent's last action was
 
     @classmethod
     def empty(cls, count: int) -> "Report":
@@ -46,7 +48,9 @@ class Report(NamedTuple):
             np.empty((count, OBSERVATION_SIZE), np.int8),
             np.empty((count, CELLS), np.int8),
         )
-        return cls(features, masks, np.empty(count), np.empty(count, np.bool_))
+        return cls(
+            features, masks, np.empty(count), np.empty(count, np.bool_), np.empty(count, np.bool_)
+        )
 
 
 class Episodes:
@@ -117,7 +121,7 @@ class Episodes:
         """
         games = np.flatnonzero(report.ended)
         last = present(self.options.observation, report.features[games], report.masks[games])
-        report.features[games], report.masks[games], _, _ = self.reset(games)
+        report.features[games], report.masks[games], *_ = self.reset(games)
         return games, last
 
     def step(self, actions: Any, restart: bool = False) -> Report:
@@ -128,14 +132,10 @@ class Episodes:
             self._refuse(refused, checked[refused])
         report = Report.empty(self.count)
 
-        def step_part(part: slice) -> None:
-            rows, streams = self._rows[part], self._streams[part]
-            step.step_each(rows, streams, self._setup, checked[part], *(a[part] for a in report))
-
         with self.all_or_nothing():
             if self._starts:
                 self._forget_starts(np.flatnonzero(self._rows[:, RESULT]))
-            in_parts(step_part, self.count, min(self.threads, self.count // _GAMES_WORTH_A_THREAD))
+            self._step_each(checked, report)
             if self._asked_opponents:
                 self._ask_opponents()
                 step.report_each(self._rows, *report)
@@ -163,9 +163,9 @@ class Episodes:
         step.report_each(rows, *report)
         return report
 
-    def moved_illegally(self) -> Array:
-        """In which games the agent's last action was illegal."""
-        return self._rows[:, step.WAS_ILLEGAL].astype(np.bool_)
+    def moved_illegally(self) -> bool:
+        """Whether the agent's last action in the first game was illegal."""
+        return bool(self._rows[0, step.WAS_ILLEGAL])
 
     @property
     def replaces_illegal_moves(self) -> bool:
@@ -188,6 +188,18 @@ class Episodes:
     def release(self, games: Array | slice = slice(None)) -> None:
         for agent in self._asked_opponents:
             agent.release(self._rows[games, :WIDTH])
+
+    def _step_each(self, actions: Array, report: Report) -> None:
+        threads = min(self.threads, self.count // _GAMES_WORTH_A_THREAD)
+        if threads <= 1:
+            step.step_each(self._rows, self._streams, self._setup, actions, *report)
+            return
+
+        def step_part(part: slice) -> None:
+            rows, streams = self._rows[part], self._streams[part]
+            step.step_each(rows, streams, self._setup, actions[part], *(a[part] for a in report))
+
+        in_parts(step_part, self.count, threads)
 
     def _configure(self, options: Options) -> None:
         self.options, self._setup = options, options.setup()
@@ -254,15 +266,16 @@ class Episodes:
                     position = Game.from_state(rows[games[bad]], rules)
                     raise illegal_answer(agent, actions[bad], position)
 
-    @contextlib.contextmanager
-    def all_or_nothing(self, always: bool = False) -> Iterator[None]:
+    def all_or_nothing(self, always: bool = False) -> contextlib.AbstractContextManager[None]:
         """Undo the block if it raises.
 
         Baselines cannot fail, which saves them the copy. A block within another needs none either.
         """
-        if self._can_undo or not (always or self._asked_opponents):
-            yield
-            return
+        needed = not self._can_undo and (always or self._asked_opponents)
+        return self._undoing() if needed else _NO_UNDO
+
+    @contextlib.contextmanager
+    def _undoing(self) -> Iterator[None]:
         before = self._rows.copy(), self._streams.copy(), self._starts.copy(), self._begun
         self._can_undo = True
         try:

@@ -138,8 +138,10 @@ class Games:
         if positions is not None:
             self._states[games] = self._rows_of(positions, len(games))
             return
-        lengths = np.full(len(games), self.random_opening)
-        if random_opening is not None:
+        lengths = np.empty(len(games), np.int64)
+        if random_opening is None:
+            lengths.fill(self.random_opening)
+        else:
             lengths[:] = _checked_lengths(random_opening, len(games))
         random_starter = self.rules.starter == "random"
         scratch = np.empty(WIDTH + LONGEST_OPENING, np.int16)

@@ -69,8 +69,8 @@ class UltimateTicTacToeVecEnv(VecEnv):
             masks = report.masks.copy()
             infos = [{"action_mask": mask, "TimeLimit.truncated": False} for mask in masks]
             if self._episodes.replaces_illegal_moves:
-                for info, illegal in zip(infos, self._episodes.moved_illegally(), strict=True):
-                    info["illegal_move"] = bool(illegal)
+                for info, illegal in zip(infos, report.illegal.tolist(), strict=True):
+                    info["illegal_move"] = illegal
             if report.ended.any():
                 self._restart_ended(report, infos)
         return self._present(report), report.rewards.astype(np.float32), report.ended, infos
@@ -117,12 +117,11 @@ class UltimateTicTacToeVecEnv(VecEnv):
         return present(self._kind, report.features, report.masks)
 
     def _restart_ended(self, report: Report, infos: list[dict[str, Any]]) -> None:
-        illegal = self._episodes.moved_illegally()
         games, last_observations = self._episodes.restart_ended(report)
         for index, game in enumerate(games.tolist()):
             info = infos[game]
             info["is_success"] = report.rewards.item(game) > 0
-            info["illegal_move"] = illegal.item(game)
+            info["illegal_move"] = report.illegal.item(game)
             info["terminal_observation"] = pick(last_observations, index)
             self.reset_infos[game] = self._first_info(report.masks[game].copy())
 

@@ -1,5 +1,6 @@
 """The native Gymnasium vector environment."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Info = dict[str, Any]
+_NEXT_STEP, _SAME_STEP = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP  # slow to look up
 
 
 class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
@@ -98,17 +100,17 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
         return present(self._kind, report.features, report.masks), info
 
     def step(self, actions: Any) -> tuple[Observation, Array, Array, Array, Info]:
-        restart = self.autoreset_mode == AutoresetMode.NEXT_STEP
+        restart = self.autoreset_mode is _NEXT_STEP
         with self._episodes.all_or_nothing():
             report = self._episodes.step(actions, restart)
-            info = self._ending_info(report) if report.ended.any() else {}
+            info = self._ending_info(report) if np.count_nonzero(report.ended) else {}
         self._show()
-        everywhere = np.ones(self.num_envs, np.bool_)
-        info |= _info(everywhere, action_mask=report.masks)
+        info["action_mask"], info["_action_mask"] = report.masks, self._everywhere.copy()
         if self._episodes.replaces_illegal_moves:
-            info |= _info(everywhere, illegal_move=self._episodes.moved_illegally())
+            restarted = report.ended & (self.autoreset_mode is _SAME_STEP)
+            info |= _info(self._everywhere, illegal_move=report.illegal & ~restarted)
         observations = present(self._kind, report.features, report.masks)
-        return observations, report.rewards, report.ended, np.zeros_like(report.ended), info
+        return observations, report.rewards, report.ended, np.zeros(self.num_envs, np.bool_), info
 
     def render(self) -> tuple[Any, ...]:
         """A frame for each game. The "human" mode prints the first game alone."""
@@ -122,9 +124,9 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
 
     def _ending_info(self, report: Report) -> Info:
         """Under SAME_STEP this also puts new games in place of the ended ones in `report`."""
-        ended, illegal = report.ended, self._episodes.moved_illegally()
-        info = _info(ended, is_success=report.rewards > 0, illegal_move=illegal)
-        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+        ended = report.ended
+        info = _info(ended, is_success=report.rewards > 0, illegal_move=report.illegal & ended)
+        if self.autoreset_mode is not _SAME_STEP:
             return info
         games, last_observations = self._episodes.restart_ended(report)
         final = np.full(self.num_envs, None)
@@ -133,6 +135,10 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
         info |= _info(ended, action_mask=np.zeros_like(report.masks))
         return _info(ended, final_obs=final, final_info=info)
 
+    @functools.cached_property
+    def _everywhere(self) -> Array:
+        return np.ones(self.num_envs, np.bool_)
+
     def _show(self) -> None:
         if self.render_mode == "human":
             self.render()
@@ -140,4 +146,6 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
 
 def _info(present_in: Array, **values: Any) -> Info:
     """Gymnasium's layout: beside each key, `_key` says which games have it."""
-    return values | {f"_{key}": present_in.copy() for key in values}
+    for key in [*values]:
+        values[f"_{key}"] = present_in.copy()
+    return values

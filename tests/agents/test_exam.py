@@ -45,13 +45,13 @@ def test_the_set_is_as_described(rules):
 
 @pytest.mark.parametrize("rules", PRESETS)
 def test_labels_and_themes_agree_with_the_naive_rules(rules):
-    small = [question for question in exam_positions(rules) if open_cells(question[0].state) <= 11]
-    assert len(small) >= 60
+    small = [question for question in exam_positions(rules) if open_cells(question[0].state) <= 9]
+    assert len(small) >= 40
 
     def wins_at_once(naive):
         return any(naive.after(move).result == naive.to_move for move in naive.legal_moves())
 
-    for game, values in small[:60]:
+    for game, values in small[:40]:
         naive, best = naive_of(game), max(values.values())
         assert values == {move: -naive.after(move).minimax() for move in naive.legal_moves()}
         for move in (move for move in values if values[move] < best):

@@ -29,13 +29,23 @@ def describe_call(name, function):
         yield f"{name}({place}: {parameter.name}{'' if callable(parameter.default) else default})"
 
 
+def members(kind):
+    """Its own, and those from our base classes, but for `Agent`, which has lines of its own."""
+    ours = (base for base in kind.__mro__[1:] if base.__module__.startswith("uttt_"))
+    return [
+        name
+        for each in (kind, *(b for b in ours if b is not uttt_env.Agent))
+        for name in vars(each)
+    ]
+
+
 def describe(name, thing):
     yield name
     if inspect.isclass(thing) and not issubclass(thing, Exception):
         yield from describe_call(name, thing.__init__)
         fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
         yield from (f"{name}.{field.name}" for field in fields)
-        for member in vars(thing):
+        for member in members(thing):
             if not member.startswith("_"):
                 yield from describe(f"{name}.{member}", getattr(thing, member))
     elif inspect.isfunction(thing) or inspect.ismethod(thing):

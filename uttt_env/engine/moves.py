@@ -1,7 +1,9 @@
 """The rules. Everything that plays a move calls these."""
 
+import numpy as np
+
 from uttt_env.arrays import Array
-from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, NTH, SIZE
+from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, NTH, SINGLES, SIZE
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import (
     ACTION_AT,
@@ -28,14 +30,14 @@ from uttt_env.engine.state import (
 )
 
 ILLEGAL = -1
+_SENT_TO = np.array([*SINGLES, FULL], np.int16)  # the boards, by the forced board or ANY_BOARD
 
 
 @kernel
 def playable_boards(state: Array) -> int:
-    if state[RESULT] != UNDECIDED:
-        return 0
-    boards = ~state[CLOSED] if state[FORCED] == ANY_BOARD else 1 << state[FORCED]
-    return int(boards & FULL)
+    # Without a branch, because whether a move is free cannot be predicted.
+    open_boards = _SENT_TO[state[FORCED]] & ~state[CLOSED]
+    return int(open_boards * (state[RESULT] == UNDECIDED))
 
 
 @kernel

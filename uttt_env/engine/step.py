@@ -70,6 +70,7 @@ def step_each(
     masks: Array,
     rewards: Array,
     ended: Array,
+    illegal: Array,
 ) -> None:
     """Step every episode; one that is over starts again instead. Outputs as in `report_each`."""
     for game in range(len(episodes)):
@@ -77,19 +78,19 @@ def step_each(
             _take_turn(episodes[game], streams[game], setup, actions[game])
         else:
             _begin(episodes[game], streams[game], setup)
-    report_each(episodes, features, masks, rewards, ended)
+    report_each(episodes, features, masks, rewards, ended, illegal)
 
 
 @kernel
 def report_each(
-    episodes: Array, features: Array, masks: Array, rewards: Array, ended: Array
+    episodes: Array, features: Array, masks: Array, rewards: Array, ended: Array, illegal: Array
 ) -> None:
-    """Write features (n, 486), masks (n, 81), rewards (n,) and ended (n,) for the agent."""
+    """Write features (n, 486), masks (n, 81), and the others (n,), for the agent."""
     for game in range(len(episodes)):
         episode = episodes[game]
         observe(episode, episode[SEAT] & 1, features[game], masks[game])
         rewards[game] = outcome(episode, episode[SEAT])
-        ended[game] = episode[RESULT] != UNDECIDED
+        ended[game], illegal[game] = episode[RESULT] != UNDECIDED, episode[WAS_ILLEGAL] != 0
 
 
 @kernel

@@ -98,7 +98,7 @@ class Isolated(Agent):
             while row < len(batch):
                 answer = self._connection.receive(self.seconds, _GRACE_SECONDS)
                 if "action" in answer:
-                    actions[row] = answer["action"]
+                    actions[row], batch.streams[row] = answer["action"], answer["stream"]
                 else:
                     forfeits[row] = ForfeitError(answer["failure"], answer["traceback"])
                 row += 1

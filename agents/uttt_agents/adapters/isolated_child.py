@@ -80,7 +80,8 @@ def _load_kernels(rules: Rules) -> None:
 def _answer(agent: Agent, batch: Batch, seconds: float) -> Message:
     try:
         with _time_limit(seconds):
-            return {"action": int(checked_answers(agent, batch)[0])}
+            action = checked_answers(agent, batch).item()
+        return {"action": action, "stream": batch.streams.item()}
     except BaseException as error:
         return _failure(error)
 

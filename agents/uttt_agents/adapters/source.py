@@ -117,7 +117,8 @@ class _Loader(SourceFileLoader):
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> ModuleType:
             top = name.partition(".")[0]
-            if level or not _is_neighbour(folder, top):
+            from_c = fromlist == []  # as pickle asks, which then looks the plain name up
+            if level or from_c or not _is_neighbour(folder, top):
                 return builtins.__import__(name, globals, locals, fromlist, level)
             found = builtins.__import__(f"{package}.{name}", globals, locals, fromlist)
             return found if fromlist else sys.modules[f"{package}.{top}"]

@@ -1,4 +1,4 @@
-"""Reading the nine boards' patterns out of observations, in torch."""
+"""What the built-in networks share: reading the nine boards out of observations, and mixing."""
 
 import torch
 
@@ -27,6 +27,11 @@ def board_patterns(planes: torch.Tensor, by_code: torch.Tensor) -> torch.Tensor:
 def playable_boards(planes: torch.Tensor) -> torch.Tensor:
     """(9, n) bools."""
     return _sum_by_board(_by_cell(planes[:, observe.LEGAL_CELLS])) > 0
+
+
+def mix(weights: torch.Tensor, parts: torch.Tensor) -> torch.Tensor:
+    """Weighted sums of boards or lines: (a, b) and (b, n, channels) give (a, n, channels)."""
+    return (weights @ parts.flatten(1)).view(weights.shape[0], *parts.shape[1:])
 
 
 def _by_cell(plane: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
 from uttt_agents.search import patterns
-from uttt_agents.training.boards import board_patterns, playable_boards
+from uttt_agents.training.boards import board_patterns, mix, playable_boards
 from uttt_env.engine import observe
 from uttt_env.engine.bits import LINES, MEMBERS
 from uttt_env.engine.state import ACTION_AT, CELLS
@@ -57,9 +57,9 @@ class BoardConvolution(BaseFeaturesExtractor):
         features = torch.embedding(self.pattern_features, board_patterns(planes, self.by_code))
         inputs = torch.cat([features, playable_boards(planes)[..., None].to(features)], dim=2)
         boards = (self.board(inputs) + self.place).relu()
-        lines = self.line(torch.tensordot(self.lines, boards, 1)).relu()
+        lines = self.line(mix(self.lines, boards)).relu()
         whole = self.whole(torch.cat([boards.mean(0), lines.mean(0)], dim=1)).relu()
-        context = torch.tensordot(self.lines.T, self.from_lines(lines), 1) + self.from_whole(whole)
+        context = mix(self.lines.T, self.from_lines(lines)) + self.from_whole(whole)
         boards = (self.from_self(boards) + context).relu()
         cells, arrival, query, key = self.heads(boards).transpose(0, 1).split([9, 1, _KEY, _KEY], 2)
         logits = cells + arrival.mT + query @ key.mT

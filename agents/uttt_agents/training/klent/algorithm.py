@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from uttt_agents.training.hyperparameters import KlentHyperparameters
+from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.games import Games
 
 _NEVER = -1e9  # the logit of an illegal move
@@ -42,6 +43,8 @@ def minibatches(
     rng: np.random.Generator,
 ) -> Iterator[Samples]:
     """Play and hand out samples for ever, each rollout with the weights of that moment."""
+    # Games that begin at different depths soon give every rollout all phases of the game.
+    games.restart(random_opening=rng.integers(LONGEST_OPENING + 1, size=len(games)))
     while True:
         network.eval()
         rollout = play(network, games, longest_opening, settings, rng)

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from uttt_agents.search.patterns import BY_CODE
-from uttt_agents.training.boards import board_patterns
+from uttt_agents.training.boards import board_patterns, mix
 from uttt_agents.training.klent.features import PLACES, board_kinds, marked_patterns
 from uttt_env.arrays import Array
 from uttt_env.engine.bits import LINES, MEMBERS
@@ -68,12 +68,11 @@ class MoveNetwork(nn.Module):
             boards, whole = block(boards, in_play)
         whole = self.summary(torch.cat([*_pooled(boards, in_play), whole], dim=1)).relu_()
 
-        boards, playable = boards.flatten(0, 1), playable.flatten()
         # Most positions have one playable board, whose moves share this term.
-        origins = playable.nonzero()[:, 0]
-        by_origin = self.from_origin(
-            torch.cat([_take(boards, origins), _take(whole, origins % count)], 1)
-        )
+        its_board, its_game = playable.nonzero().unbind(dim=1)
+        boards, playable = boards.flatten(0, 1), playable.flatten()
+        context = _take(boards, its_board * count + its_game), _take(whole, its_game)
+        by_origin = self.from_origin(torch.cat(context, dim=1))
         marked = self.marked_kind.index_select(0, 9 * patterns.index_select(0, origin) + cell)
         mark = self.marked_features.index_select(0, marked + self.kinds * (board == cell))
         hidden = _take(by_origin, (playable.cumsum(0) - 1).index_select(0, origin))
@@ -99,15 +98,11 @@ class _Mixing(nn.Module):
         self.from_whole = nn.Linear(2 * channels, channels)
 
     def forward(self, boards: Tensor, in_play: Tensor) -> tuple[Tensor, Tensor]:
-        lines = self.line(_mix(self.members, boards)).relu_()
+        lines = self.line(mix(self.members, boards)).relu_()
         whole = self.whole(torch.cat([*_pooled(boards, in_play), lines.sum(0) / 4], dim=1)).relu_()
-        change = self.from_lines(_mix(self.members.T / 2, lines).flatten(0, 1))
+        change = self.from_lines(mix(self.members.T / 2, lines).flatten(0, 1))
         change.addmm_(boards.flatten(0, 1), self.from_self.weight.T)
         return boards + (change.view(boards.shape) + self.from_whole(whole)).relu_(), whole
-
-
-def _mix(weights: Tensor, parts: Tensor) -> Tensor:
-    return (weights @ parts.flatten(1)).view(-1, *parts.shape[1:])
 
 
 def _pooled(boards: Tensor, in_play: Tensor) -> tuple[Tensor, Tensor]:
