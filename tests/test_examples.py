@@ -1,6 +1,7 @@
 """The examples and the Python of the README and docs run as they are written."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -62,10 +63,30 @@ def test_a_custom_network_from_another_script_is_an_agent(uttt):
 
 @pytest.mark.parametrize("code", BLOCKS)
 def test_documented_code(code):
-    for package, sign in ("sb3_contrib", "sb3"), ("pettingzoo", "aec"):
+    for package, sign in ("sb3_contrib", "sb3"), ("pettingzoo", "aec"), ("torch", "torch"):
         if sign in code:
             pytest.importorskip(package)
     exec(code, {"__name__": "documented"})
+
+
+def test_the_walk_through(uttt, monkeypatch):
+    """As it is written, but with runs of a few steps and one evaluation each."""
+    pytest.importorskip("sb3_contrib")
+    monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 1)
+    page = (ROOT / "docs/walkthrough.md").read_text("utf-8")
+    Path("net.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0])
+    commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines()
+    assert len(commands) > 10
+    for command in commands:
+        outcome = uttt(*shlex.split(command.replace("--minutes 1", "--steps 9000"))[1:])
+        assert (outcome.status, bool(outcome.out)) == (0, True), command + outcome.err
+
+
+def test_the_tree_names_every_module():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    folders = "uttt_env", "uttt_env/engine", "agents/uttt_agents"
+    paths = [path for folder in folders for path in (ROOT / folder).glob("[a-z]*")]
+    assert [p.name for p in paths if p.name != "py.typed" and p.name not in page] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,7 +2,7 @@ import json
 import zipfile
 from pathlib import Path
 
-from support import ENV_ID, ROOT
+from support import ENV_ID, FIXTURES, ROOT
 
 USER_SCRIPT = f"""
 import gymnasium
@@ -47,6 +47,7 @@ def test_the_wheel_beside_openai_agents_then_typed_then_with_training(environmen
     environment.install(f"{wheel}[train]")
     environment.run("uttt", "train", "--steps", 10_000, "--out", "run")
     assert ", 0 illegal moves" in environment.run("uttt", "eval", "run", "--games", 10)
+    assert "Saved" in environment.run("uttt", "export", "run", "run.onnx")
 
 
 def test_a_git_url_installed_where_nothing_can_be_written(environment):
@@ -58,3 +59,12 @@ def test_a_git_url_installed_where_nothing_can_be_written(environment):
     nowhere = str(Path("home/cache").absolute())
     check_the_core(environment, HOME=nowhere, XDG_CACHE_HOME=nowhere)
     assert not list(environment.folder.rglob("*.nbi"))
+
+
+def test_an_export_plays_in_an_install_without_torch(environment, wheel):
+    model = FIXTURES / "export-v1.onnx"
+    environment.install(wheel)
+    assert '".[onnx]"' in environment.run("uttt", "eval", model, status=1)
+    environment.install(f"{wheel}[onnx]")
+    assert "super rules" in environment.run("uttt", "exam", model)
+    assert "No module named 'torch'" in environment.run("python", "-c", "import torch", status=1)

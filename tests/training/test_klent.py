@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from support import ROOT, random_game
-from uttt_agents import KlentHyperparameters, evaluate, train
+from uttt_agents import KlentHyperparameters, evaluate, make_agent, train
 from uttt_agents.runs import RunFolder
-from uttt_env import Games, transform_masks, transform_observations
+from uttt_env import Batch, Game, Games, transform_masks, transform_observations
 
 pytest.importorskip("sb3_contrib")
 import torch
@@ -35,7 +35,8 @@ def weights(folder):
         return {name: arrays[name] for name in arrays if name != "about"}
 
 
-def test_it_learns_in_both_seats_and_leaves_everything(uttt):
+def test_it_learns_in_both_seats_and_leaves_everything(uttt, monkeypatch):
+    monkeypatch.setattr(run, "_EVALUATIONS", 2)
     options = "--steps", 120_000, "--threads", 2, "--set", "games=256", "--set", "batch_size=256"
     assert uttt(*KLENT, *options, "--rules", "super").status == 0
     names = "checkpoint.npz learning-curve.png model.onnx progress.csv settings.json tensorboard"
@@ -84,9 +85,31 @@ def test_the_users_own_network_under_both_algorithms(uttt, name, monkeypatch):
     more = ("--opponent", "self") if name == "ppo" else ()
     assert uttt(*command, *policy, *more, "--algorithm", name, "--steps", 1).status == 0
     assert "name it again: --policy net.py:Net" in uttt(*command, "--resume").error
-    assert uttt(*command, *policy, "--resume", "--steps", 100_000).status == 0
+    before = make_agent("run").opinion(Batch.of(Game())).probabilities
+    assert uttt(*command, *policy, "--resume", "--steps", 16_000).status == 0
     Path("net.py").unlink()
-    assert evaluate("run", "random", 400).interval[0] > 0.55
+    assert evaluate("run", "random", 20).illegal_moves == 0
+    assert abs(make_agent("run").opinion(Batch.of(Game())).probabilities - before).max() > 1e-5
+
+
+@pytest.mark.parametrize("name", ["klent", "ppo"])
+def test_the_users_own_network_learns(name, monkeypatch):
+    class Liking(torch.nn.Module):
+        """The same liking for each of the nine cells in every board, which is quickly learned."""
+
+        def __init__(self):
+            super().__init__()
+            self.cells = torch.nn.Conv2d(6, 2 * 9, 3, stride=3)
+
+        def forward(self, planes):
+            return torch.nn.functional.pixel_shuffle(self.cells(planes), 3).flatten(2).unbind(1)
+
+    for module in "klent.learner.export", "ppo.learner.export":
+        monkeypatch.setattr(f"uttt_agents.training.{module}", lambda *_, **__: None)
+    monkeypatch.setattr(run, "_EVALUATIONS", 1)
+    network = Liking()
+    train("run", name, steps=150_000, policy=network, batch_size=256)
+    assert evaluate(network, "random").interval[0] > 0.6
 
 
 @pytest.mark.usefixtures("_quickly")

@@ -1,4 +1,4 @@
-"""The built-in network of KLENT. Checkpoints hold its weights by name, so it may only grow."""
+"""The built-in network of KLENT. Checkpoints hold its weights by name, so those cannot change."""
 
 import numpy as np
 import torch
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from uttt_agents.search.patterns import BY_CODE
 from uttt_agents.training.boards import board_patterns, mix
 from uttt_agents.training.klent.features import PLACES, board_kinds, marked_patterns
+from uttt_agents.training.klent.relations import RELATIONS, Relations
 from uttt_env.arrays import Array
 from uttt_env.engine.bits import LINES, MEMBERS
 from uttt_env.engine.observe import LEGAL_CELLS
@@ -38,6 +39,8 @@ class MoveNetwork(nn.Module):
             self.register_buffer(name, torch.tensor(table), persistent=False)
         self.kinds, wide = len(board_kinds()[0]), 2 * channels
         self.board = nn.Linear(self.board_features.shape[1], channels, bias=False)
+        self.relations = Relations()
+        self.from_relations = nn.Linear(RELATIONS, channels, bias=False)
         self.blocks = nn.ModuleList(_Mixing(channels) for _ in range(blocks))
         self.summary = nn.Linear(2 * channels + wide, wide)
         self.position_value = nn.Linear(wide, 1)
@@ -62,7 +65,9 @@ class MoveNetwork(nn.Module):
 
         rows = self.kind_of.index_select(0, patterns).view(9, count) + self.kinds * playable
         features = self.board_features.index_select(0, (rows + self.first_row).flatten())
-        boards = self.board(features).relu_().view(9, count, -1)
+        relations = self.relations(patterns.view(9, count)).flatten(1).T
+        boards = self.board(features).addmm_(relations, self.from_relations.weight.T)
+        boards = boards.relu_().view(9, count, -1)
         in_play = (playable / playable.sum(dim=0).clamp(min=1))[..., None].to(boards)
         for block in self.blocks:
             boards, whole = block(boards, in_play)
