@@ -9,7 +9,7 @@ from uttt_agents import evaluate
 from uttt_env.sb3 import make_vec_env
 
 SEED = 0
-STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 1_000_000
+STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 500_000
 
 torch.set_num_threads(1)
 # An illegal move would end every game at once. Here a random legal one is played in its place.

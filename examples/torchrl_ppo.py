@@ -24,7 +24,7 @@ envs = gymnasium.make_vec(
     "uttt_env:UltimateTicTacToe-v0",
     GAMES,
     observation="torchrl",
-    autoreset_mode="SameStep",
+    autoreset_mode="Disabled",
     agent="random",
     random_opening=4,
 )

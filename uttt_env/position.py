@@ -53,18 +53,25 @@ def format_position(state: Array) -> str:
 def parse_position(text: str, rules: Rules) -> Array:
     """The engine's row for a position whose parts agree with each other under `rules`."""
     digits = _digits(text)
-    cells, boards = digits[:81].reshape(9, 9), digits[81:90]
-    state = rules.empty_state(PLAYERS[digits[90] - 1])
-    for player in range(2):
-        state[MARKS + 9 * player : MARKS + 9 * player + 9] = (cells == player + 1) @ SINGLES
-        state[WON + player] = (boards == X_WINS + player) @ SINGLES
-    state[CLOSED] = (boards != UNDECIDED) @ SINGLES
-    state[FORCED], state[RESULT] = digits[91:]
+    (state,) = states_from_digits(digits[None], rules)
+    cells, boards = digits[:81], digits[81:90]
     for board in range(9):
         _check_board(state, board, boards[board], rules)
     _check_turn(state, (cells == 1).sum(), (cells == 2).sum())
     _check_result(state, rules)
     return state
+
+
+def states_from_digits(digits: Array, rules: Rules) -> Array:
+    """Rows for the digits (n, 93) of positions, unchecked."""
+    cells, boards = digits[:, :81].reshape(-1, 9, 9), digits[:, 81:90]
+    states = np.tile(rules.empty_state(), (len(digits), 1))
+    for player in range(2):
+        states[:, MARKS + 9 * player : MARKS + 9 * player + 9] = (cells == player + 1) @ SINGLES
+        states[:, WON + player] = (boards == X_WINS + player) @ SINGLES
+    states[:, CLOSED] = (boards != UNDECIDED) @ SINGLES
+    states[:, MOVER], states[:, FORCED], states[:, RESULT] = (digits[:, 90:] - [1, 0, 0]).T
+    return states
 
 
 def parse_start(text: str, rules: Rules) -> Array:

@@ -4,6 +4,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
 
 from uttt_env import checks
 from uttt_env.arrays import Array
@@ -22,6 +23,7 @@ DICT_KEYS = {
     "tianshou": ("obs", "mask"),
 }
 _RULES_ATTRIBUTE = "uttt_rules"
+_LARGEST_PLAIN_BATCH = 4096
 
 
 def observation_kind(name: str) -> ObservationKind:
@@ -57,8 +59,11 @@ def observation_space(kind: ObservationKind) -> spaces.Space[Any]:
 
 
 def batched_observation_space(kind: ObservationKind, count: int) -> spaces.Space[Any]:
-    """Equal to Gymnasium's `batch_space`, whose bounds would take four times a batch's memory."""
+    """Gymnasium's `batch_space`. Its bounds take four times a batch's memory, so those of a large
+    batch are read-only views."""
     single = observation_space(kind)
+    if count <= _LARGEST_PLAIN_BATCH:
+        return batch_space(single, count)
     if isinstance(single, spaces.Dict):
         return spaces.Dict({key: _batched_box(part, count) for key, part in single.items()})
     return _batched_box(single, count)

@@ -5,6 +5,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 from support import ENV_ID, SUPER_ID, Counting, assert_same, first_legal, random_game
@@ -183,3 +184,9 @@ def test_each_game_takes_a_start_position_of_its_own():
         with pytest.raises(UtttError, match=cause):
             envs.reset(options={"position": bad})
     assert envs.game(2).position() == starts[2]
+
+
+@pytest.mark.parametrize("kind", ["planes", "tianshou"])
+def test_a_large_batch_has_gymnasiums_space_without_its_memory(kind):
+    envs = gymnasium.make_vec(ENV_ID, 4097, observation=kind)
+    assert envs.observation_space == batch_space(envs.single_observation_space, 4097)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support import FIXTURES
+from uttt_agents import exam_positions
 from uttt_agents.evaluation.match import Match
 from uttt_env import make_agent
 
@@ -44,3 +45,16 @@ def test_an_id_plays_as_recorded(case):
 @pytest.mark.parametrize("case", RECORDED["rungs"], ids=lambda case: "-".join(case["setup"]))
 def test_a_rung_plays_as_recorded(case):
     assert game_of(*case["setup"]) == case["moves"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "digest"),
+    [
+        ("standard", "991a000243b06e0a"),
+        ("super", "1feda06ca77c1e11"),
+        ("codingame", "c7ea603848c3f035"),
+    ],
+)
+def test_version_1_of_the_exam_is_frozen(rules, digest):
+    questions = [(game.position(), values) for game, values in exam_positions(rules)]
+    assert hashlib.sha256(repr(questions).encode()).hexdigest()[:16] == digest

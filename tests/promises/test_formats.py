@@ -9,7 +9,7 @@ import pytest
 from support import FIXTURES
 from uttt_agents import make_agent
 from uttt_agents.champion.weights import load_network
-from uttt_env import PRESETS, Game, Record
+from uttt_env import PRESETS, Batch, Game, Record
 
 
 def test_a_saved_game_of_format_1(uttt):
@@ -66,8 +66,9 @@ def test_a_selfplay_checkpoint_of_each_format(uttt, version, seed):
     assert new_steps > old_steps > 0
 
 
-def test_a_tournament_of_format_1(uttt):
-    shutil.copytree(FIXTURES / "tournament-v1", "event")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_tournament_with_games_of_each_format(uttt, version):
+    shutil.copytree(FIXTURES / f"tournament-v{version}", "event")
     options = "--games", 22, "--out", "event", "--json"
     resumed = uttt("tournament", "cpu", "random", *options, "--resume").json
     assert (
@@ -92,3 +93,35 @@ def test_pickles_of_release_0_1():
     assert "cpu against random" in str(things["evaluation"])
     assert "cpu" in str(things["placement"])
     assert "value" in str(things["analysis"]).lower()
+
+
+def test_an_export_of_format_1():
+    pytest.importorskip("onnxruntime")
+    agent, game = make_agent(FIXTURES / "export-v1.onnx"), Game("super")
+    for _ in range(6):
+        game.play(agent.choose(game))
+    assert (str(agent.rules), game.moves) == ("super", [1, 4, 3, 0, 19, 58])
+
+
+@pytest.mark.parametrize("name", ["klent", "own"])
+def test_runs_of_format_2(uttt, name, monkeypatch):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / f"run-v2-{name}", "run")
+    shutil.copy(FIXTURES / "tiny.py", "tiny.py")
+    exported = []
+    for learner in "klent", "ppo":
+        target = f"uttt_agents.training.{learner}.learner.export"
+        monkeypatch.setattr(target, lambda network, *_, **__: exported.append(network))
+    command = "train", "--out", "run", "--resume", *["--policy", "tiny.py:Tiny"] * (name == "own")
+    assert uttt(*command).status == 0
+    position = Batch.of(Game("super").after([40, 30, 10, 31]))
+    probabilities, values = make_agent(exported[0]).opinion(position)
+    if name == "klent":
+        assert (probabilities[0, 4], values[0]) == pytest.approx((0.11409, -0.01167), abs=1e-4)
+    else:
+        expected = make_agent(FIXTURES / "export-v1.onnx").opinion(position).probabilities
+        assert probabilities == pytest.approx(expected, abs=1e-5)
+    old = (FIXTURES / f"run-v2-{name}/progress.csv").read_text()
+    assert uttt(*command, "--steps", int(old.splitlines()[-1].split(",")[0]) + 1).status == 0
+    new = Path("run/progress.csv").read_text()
+    assert (new.startswith(old), new.count("\n")) == (True, old.count("\n") + 1)

@@ -7,6 +7,7 @@ import dataclasses
 import importlib
 import inspect
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import gymnasium
@@ -17,8 +18,9 @@ import uttt_agents
 import uttt_env
 from support import FIXTURES
 from uttt_agents.cli.app import app
-from uttt_env.opponents import agent_names
-from uttt_env.options import Options
+from uttt_env.opponents import FILE_GROUP, WRAPPER_GROUP, agent_names
+from uttt_env.options import ILLEGAL_MOVES, Options
+from uttt_env.spaces import OBSERVATION_KINDS
 
 
 def describe_call(name, function):
@@ -62,6 +64,11 @@ def interface():
     yield from describe_call("options", Options.checked)
     yield from (f"id {name}" for name in gymnasium.registry if "TicTacToe" in name)
     yield from (f"agent {name}" for name in agent_names())
+    for group in FILE_GROUP, WRAPPER_GROUP:
+        yield from (f"{group} {entry.name}" for entry in entry_points(group=group))
+    yield from (f"observation {kind}" for kind in OBSERVATION_KINDS)
+    yield from (f"illegal_move {choice}" for choice in ILLEGAL_MOVES)
+    yield f"uttt_env.symmetry.INVERSE = {uttt_env.symmetry.INVERSE.tolist()}"
     for name, command in typer.main.get_command(app).commands.items():
         for parameter in command.params:
             for flag in parameter.opts + parameter.secondary_opts:

@@ -9,6 +9,7 @@ from uttt_env import files
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
+from uttt_env.position import states_from_digits
 from uttt_env.rules import PRESETS, Rules, get_rules, same_game
 
 VERSION = 1
@@ -48,8 +49,9 @@ def save_questions(questions: list[Question], path: Path) -> None:
 @functools.cache
 def _load(preset: str, rules: Rules) -> list[Question]:
     with np.load(FOLDER / f"{preset}.npz") as arrays:
-        positions, rows = arrays["positions"].tolist(), arrays["values"].tolist()
-    games = [Game.from_position(position.decode(), rules) for position in positions]
+        characters, rows = arrays["positions"].view(np.uint8), arrays["values"].tolist()
+    states = states_from_digits(characters.reshape(len(rows), -1) - ord("0"), rules)
+    games = [Game.from_state(state, rules) for state in states]
     return [
         (game, {move: row[move] for move in game.legal_moves()})
         for game, row in zip(games, rows, strict=True)

@@ -42,7 +42,7 @@ class KlentHyperparameters:
     alpha: float = _setting(0.03, 1e-4, 100, "the weight of entropy")
     beta: float = _setting(0.3, 0, 100, "the weight of staying near the current policy")
     td_lambda: float = _setting(0.85, 0, 1, "of the lambda-return")
-    value_weight: float = _setting(4.0, 0, 1000, "the weight of the action values' loss")
+    value_weight: float = _setting(16.0, 0, 1000, "the weight of the action values' loss")
     games: int = _setting(1024, 1, 65_536, "games at once, on each thread")
     plies: int = _setting(8, 1, 256, "moves of each game in a rollout")
     batch_size: int = _setting(1024, 2, 1_000_000, "samples in a minibatch")
