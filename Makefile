@@ -3,7 +3,7 @@ BIN = .venv/bin
 EXTRAS_BIN = .venv-extras/bin
 DEMO = runs/demo
 
-.PHONY: install demo test test-bounds test-extras test-wheel test-oldest lint bench
+.PHONY: install demo test test-examples test-bounds test-extras test-wheel test-oldest lint bench
 
 install: .venv/installed
 
@@ -29,11 +29,18 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
+test-examples: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/examples
+
+# Without the files that spend their time in torch or in starting processes.
 test-bounds: install
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 --dist worksteal \
+		--ignore tests/adapters --ignore tests/commands/test_run_folder.py \
+		--ignore tests/training/test_train.py --ignore tests/training/test_klent.py
 
 test-extras: .venv-extras/installed
-	$(EXTRAS_BIN)/pytest tests/extras
+	$(EXTRAS_BIN)/pytest tests/extras/test_ray.py
+	$(EXTRAS_BIN)/pytest --numprocesses 2 tests/extras/test_trainers.py
 
 test-wheel: install
 	$(BIN)/pytest tests/install/test_wheel.py

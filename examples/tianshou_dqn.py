@@ -16,7 +16,7 @@ from my_network import Net
 from uttt_agents import evaluate
 
 SEED = 0
-STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 120_000
+STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 50_000
 GAMES = 64
 
 

@@ -15,7 +15,7 @@ from my_network import Net
 from uttt_agents import evaluate
 
 SEED = 0
-STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 300_000
+STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 200_000
 GAMES, HORIZON, MINIBATCH, EPOCHS = 256, 32, 1024, 2
 
 torch.manual_seed(SEED)

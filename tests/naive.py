@@ -3,6 +3,7 @@
 import copy
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
+_VALUES = {}
 
 
 def action_of(board, cell):
@@ -71,6 +72,12 @@ class NaiveGame:
 
     def minimax(self):
         """The value for the side to move."""
+        position = self.rules, str(self.cells), str(self.boards), self.to_move, self.sent_to
+        if position not in _VALUES:
+            _VALUES[position] = self._minimax()
+        return _VALUES[position]
+
+    def _minimax(self):
         if self.result:
             return {self.to_move: 1, "draw": 0}.get(self.result, -1)
         best = -1

@@ -32,17 +32,21 @@ Block = str | Table | Verbatim
 class Report:
     """The base of every result. Whatever a block holds is shown as text, never as markup."""
 
-    def blocks(self) -> Sequence[Block]:
+    def __init_subclass__(cls) -> None:
+        # IPython would prefer a dataclass's own `__repr__` to an inherited method.
+        cls._repr_pretty_ = Report._repr_pretty_  # type: ignore[method-assign]
+
+    def _blocks(self) -> Sequence[Block]:
         raise NotImplementedError
 
-    def notebook_blocks(self) -> Sequence[Block]:
-        return self.blocks()
+    def _notebook_blocks(self) -> Sequence[Block]:
+        return self._blocks()
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)  # type: ignore[call-overload, no-any-return]
 
     def text(self, with_warnings: bool = True) -> str:
-        return "\n".join(map(as_text, [*self.blocks(), *self._warnings() * with_warnings]))
+        return "\n".join(map(as_text, [*self._blocks(), *self._warnings() * with_warnings]))
 
     def __str__(self) -> str:
         return self.text()
@@ -51,7 +55,7 @@ class Report:
         printer.text(self.text())
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(_as_html, [*self.notebook_blocks(), *self._warnings()]))
+        return "\n".join(map(_as_html, [*self._notebook_blocks(), *self._warnings()]))
 
     def _warnings(self) -> list[str]:
         return [f"warning: {each}" for each in warnings_of(self)]

@@ -1,38 +1,27 @@
-"""Torch modules, ONNX files and exports."""
+"""Torch modules, SB3 models and exports."""
 
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 
+from linear import WEIGHTS, batch, expected_moves
 from support import ENV_ID, FIXTURES, python
 from uttt_agents import evaluate, export, make_agent
 from uttt_env import AgentError, Batch, Games
 
 pytest.importorskip("sb3_contrib")
-import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
 from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
 
 from uttt_env.sb3 import make_vec_env
-
-WEIGHTS = np.random.default_rng(0).normal(size=(6, 9, 9, 81)).astype(np.float32)
-
-
-def batch():
-    return Batch.of(Games(50, random_opening=20, seed=0))
-
-
-def expected_moves():
-    planes, masks = batch().observe()
-    return np.where(masks, np.tensordot(planes, WEIGHTS, 3), -np.inf).argmax(axis=1).tolist()
 
 
 class Linear(nn.Module):
@@ -43,24 +32,6 @@ class Linear(nn.Module):
 
     def forward(self, planes):
         return self.finish(self.drop(torch.tensordot(planes, self.weights, 3)))
-
-
-def linear_onnx(path, shape, weights=WEIGHTS, kind=TensorProto.FLOAT, **saving):
-    nodes = [
-        helper.make_node("Cast", ["board"], ["floats"], to=TensorProto.FLOAT),
-        helper.make_node("Reshape", ["floats", "rows"], ["flat"]),
-        helper.make_node("MatMul", ["flat", "weights"], ["scores"]),
-    ]
-    constants = {"weights": weights.reshape(486, -1), "rows": np.array([-1, 486])}
-    graph = helper.make_graph(
-        nodes,
-        "linear",
-        [helper.make_tensor_value_info("board", kind, shape)],
-        [helper.make_tensor_value_info("scores", TensorProto.FLOAT, None)],
-        [numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    onnx.save(model, path, **saving)
 
 
 def test_a_module_plays_masked_and_is_left_in_its_mode():
@@ -104,45 +75,6 @@ def test_a_module_of_observation_and_mask_is_still_a_function():
 def test_bad_outputs_name_the_agent(module, cause):
     with pytest.raises(AgentError, match=f"'Linear' .*{cause}"):
         make_agent(module).act(batch())
-
-
-@pytest.mark.parametrize(
-    "shape", [("n", 6, 9, 9), (1, 6, 9, 9), (16, 486), (6, 9, 9), (None, 9, 9, 6)], ids=str
-)
-@pytest.mark.parametrize("kind", [TensorProto.FLOAT, TensorProto.INT8])
-def test_other_peoples_onnx_files(shape, kind):
-    weights = WEIGHTS.transpose(1, 2, 0, 3) if shape[-1] == 6 else WEIGHTS
-    Path("theirs").mkdir()
-    linear_onnx("theirs/net.onnx", shape, weights, kind, save_as_external_data=True, location="w")
-    assert make_agent("theirs/net.onnx").act(batch()).tolist() == expected_moves()
-
-
-@pytest.mark.parametrize("location", ["../w", "link", "absolute"])
-def test_weights_outside_the_folder_are_refused(uttt, location):
-    linear_onnx("net.onnx", ("n", 486), save_as_external_data=True, location="w")
-    model = onnx.load("net.onnx", load_external_data=False)
-    (entry,) = [e for e in model.graph.initializer[0].external_data if e.key == "location"]
-    entry.value = os.path.abspath("w") if location == "absolute" else location
-    Path("theirs").mkdir()
-    Path("theirs/link").symlink_to("../w")
-    Path("theirs/net.onnx").write_bytes(model.SerializeToString())
-    assert "theirs/net.onnx: damaged or unusable" in uttt("eval", "theirs/net.onnx").error
-
-
-def test_bad_onnx_files_are_one_line(uttt):
-    linear_onnx("shape.onnx", ("n", 2, 243))
-    linear_onnx("narrow.onnx", ("n", 486), WEIGHTS[..., :9])
-    linear_onnx("nan.onnx", ("n", 486), WEIGHTS * np.nan)
-    Path("cut.onnx").write_bytes(Path("nan.onnx").read_bytes()[:999])
-    causes = {
-        "shape": "has the shape",
-        "narrow": "must return",
-        "nan": "not finite",
-        "cut": "damaged",
-    }
-    for name, cause in causes.items():
-        line = uttt("eval", f"{name}.onnx").error
-        assert (f"{name}.onnx" in line, cause in line) == (True, True)
 
 
 def test_an_export_plays_the_same_games_without_torch_or_telemetry(uttt):
@@ -207,8 +139,6 @@ def test_other_inputs_that_a_model_never_saw_are_warnings():
 
 
 def test_a_zip_of_padding_is_refused_at_once(uttt):
-    import zipfile
-
     with zipfile.ZipFile("model.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("data", b" " * 60_000_000)
     assert "unpacks to more than the limit of 50 MB" in uttt("eval", "model.zip").error

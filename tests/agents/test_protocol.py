@@ -2,11 +2,13 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
+import gymnasium
 import numpy as np
 import pytest
 
-from support import Counting, endgame, first_legal, random_game
+from support import ENV_ID, Counting, endgame, first_legal, random_game
 from uttt_agents import Champion, Legal, Mcts, Noisy, Sampling, evaluate, make_agent, solve
 from uttt_agents.champion.generations import CHAMPION
 from uttt_agents.champion.weights import load_network
@@ -22,6 +24,7 @@ from uttt_env import (
     OptionError,
     Rules,
     UtttWarning,
+    opponents,
 )
 
 STREAMS = np.zeros((1, 1), np.uint64)
@@ -114,10 +117,6 @@ def test_the_solver_refuses_nan():
 
 
 def test_other_rules_than_its_own_are_a_warning():
-    import gymnasium
-
-    from support import ENV_ID
-
     agent = Counting()
     agent.rules = Rules(tiebreak="most-boards")
     warning = "Counting was made for codingame rules, but plays under standard"
@@ -182,3 +181,10 @@ def test_legal_mends_an_agent_that_ignores_the_mask():
 )
 def test_a_bad_wrapper_is_one_line(uttt, name, cause):
     assert cause in uttt("eval", name).error
+
+
+@pytest.mark.parametrize("made", [first_legal, "cpu", Counting()])
+def test_an_entry_point_may_return_anything_that_is_an_agent(made, monkeypatch):
+    entry = SimpleNamespace(load=lambda: lambda _argument: made)
+    monkeypatch.setitem(opponents._registered(opponents.NAME_GROUP), "mine", entry)
+    assert evaluate("mine", games=2).agent == "mine"

@@ -50,7 +50,7 @@ def test_a_full_tree_still_gives_a_move(make, monkeypatch):
 
 def test_the_tree_is_kept_for_a_continuation_only():
     game = random_game(0, plies=6)
-    thinker = Thinker(Champion().evaluator(game.rules), game.rules)
+    thinker = Thinker(Champion()._evaluator(game.rules), game.rules)
     move = thinker.think(game.state, deadline=0)
     fresh = thinker.nodes[0]["visits"]
     game = game.after([move, thinker.nodes[thinker.best_reply(thinker.best_reply(0))]["move"]])
@@ -61,7 +61,7 @@ def test_the_tree_is_kept_for_a_continuation_only():
 
 
 def test_every_value_in_the_tree_stays_between_a_loss_and_a_win():
-    grown, guide = tree.new_tree(2000), Champion().evaluator(Rules())
+    grown, guide = tree.new_tree(2000), Champion()._evaluator(Rules())
     for game in random_game(3).history()[:-1]:
         tree.clear(grown)
         grow(grown, guide, tree.ROOT, game.state, 2000)

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 import uttt_agents
-from support import ROOT, random_game
+from support import random_game
 from uttt_agents import exam_positions, solve
 from uttt_env import Game, Record
 
@@ -107,23 +107,3 @@ def test_every_result_shows_as_a_table_with_names_as_text():
 def test_a_game_draws_itself():
     picture = ElementTree.fromstring(Game().after([40, 30, 10])._repr_svg_())
     assert sum(shape.tag.endswith("path") for shape in picture) == 3
-
-
-def test_the_notebook_runs_and_frames_replace_each_other():
-    pytest.importorskip("sb3_contrib")
-    import nbformat
-    from nbclient import NotebookClient
-
-    notebook = nbformat.read(ROOT / "examples/tour.ipynb", 4)
-    human = """
-import gymnasium
-env = gymnasium.make("uttt_env:UltimateTicTacToe-v0", render_mode="human")
-env.reset(), env.step(40);
-"""
-    notebook.cells.append(nbformat.v4.new_code_cell(human))
-    NotebookClient(notebook, timeout=600).execute()
-    *_, watched, rendered = (cell.outputs for cell in notebook.cells if cell.cell_type == "code")
-    assert [output.output_type for output in watched] == ["display_data", "execute_result"]
-    assert re.search("wins the game|is a draw", watched[0].data["text/html"])
-    assert "<table" in watched[1].data["text/html"]
-    assert ["action 30" in output.data["text/plain"] for output in rendered] == [True]

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -104,8 +105,6 @@ def test_a_users_endless_loop_gives_way():
 
 
 def test_no_bot_outlives_a_closed_terminal():
-    import sys
-
     bot = shlex.join([sys.executable, "-S", str(FIXTURES / "bot.py"), "hang"])
     interrupt(["eval", f"exec:{bot}"], lambda: len(still_running()) == 2, signal.SIGHUP)
     wait_until(lambda: not still_running(), 10)

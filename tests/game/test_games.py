@@ -15,6 +15,7 @@ from uttt_env import (
     IllegalMoveError,
     InvalidActionError,
     OptionError,
+    UltimateTicTacToeEnv,
     UtttError,
     make_agent,
     sample_legal_actions,
@@ -172,7 +173,5 @@ def test_bad_input_is_refused(call):
 
 @pytest.mark.parametrize("opponent", [None, "self", ["cpu", "self"]])
 def test_an_environment_without_an_opponent_points_here(opponent):
-    from uttt_env import UltimateTicTacToeEnv
-
     with pytest.raises(OptionError, match=r"uttt_env\.Games"):
         UltimateTicTacToeEnv(opponent=opponent)

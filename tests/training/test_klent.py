@@ -13,8 +13,7 @@ from uttt_env import Batch, Game, Games, transform_masks, transform_observations
 pytest.importorskip("sb3_contrib")
 import torch
 
-from uttt_agents.training import run
-from uttt_agents.training.klent import algorithm, learner
+from uttt_agents.training.klent import algorithm
 from uttt_agents.training.klent.network import MoveNetwork
 from uttt_agents.training.own_network import load_network
 from uttt_agents.training.settings import Settings
@@ -24,10 +23,10 @@ SMALL = {"games": 32, "batch_size": 64}
 
 
 @pytest.fixture
-def _quickly(monkeypatch):
+def _quickly(monkeypatch, evaluate_once):
     """Without the export and with one evaluation, for tests that are about neither."""
-    monkeypatch.setattr(learner, "export", lambda *_, **__: None)
-    monkeypatch.setattr(run, "_EVALUATIONS", 1)
+    for name in "klent", "ppo":
+        monkeypatch.setattr(f"uttt_agents.training.{name}.learner.export", lambda *_, **__: None)
 
 
 def weights(folder):
@@ -35,8 +34,8 @@ def weights(folder):
         return {name: arrays[name] for name in arrays if name != "about"}
 
 
-def test_it_learns_in_both_seats_and_leaves_everything(uttt, monkeypatch):
-    monkeypatch.setattr(run, "_EVALUATIONS", 2)
+@pytest.mark.usefixtures("evaluate_once")
+def test_it_learns_in_both_seats_and_leaves_everything(uttt):
     options = "--steps", 120_000, "--threads", 2, "--set", "games=256", "--set", "batch_size=256"
     assert uttt(*KLENT, *options, "--rules", "super").status == 0
     names = "checkpoint.npz learning-curve.png model.onnx progress.csv settings.json tensorboard"
@@ -78,8 +77,8 @@ def test_the_network_treats_all_symmetries_alike():
 
 
 @pytest.mark.parametrize("name", ["klent", "ppo"])
-def test_the_users_own_network_under_both_algorithms(uttt, name, monkeypatch):
-    monkeypatch.setattr(run, "_EVALUATIONS", 1)
+@pytest.mark.usefixtures("evaluate_once")
+def test_the_users_own_network_under_both_algorithms(uttt, name):
     shutil.copy(ROOT / "examples/my_network.py", "net.py")
     command, policy = ("train", "--out", "run"), ("--policy", "net.py:Net")
     more = ("--opponent", "self") if name == "ppo" else ()
@@ -93,7 +92,8 @@ def test_the_users_own_network_under_both_algorithms(uttt, name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["klent", "ppo"])
-def test_the_users_own_network_learns(name, monkeypatch):
+@pytest.mark.usefixtures("_quickly")
+def test_the_users_own_network_learns(name):
     class Liking(torch.nn.Module):
         """The same liking for each of the nine cells in every board, which is quickly learned."""
 
@@ -104,11 +104,8 @@ def test_the_users_own_network_learns(name, monkeypatch):
         def forward(self, planes):
             return torch.nn.functional.pixel_shuffle(self.cells(planes), 3).flatten(2).unbind(1)
 
-    for module in "klent.learner.export", "ppo.learner.export":
-        monkeypatch.setattr(f"uttt_agents.training.{module}", lambda *_, **__: None)
-    monkeypatch.setattr(run, "_EVALUATIONS", 1)
     network = Liking()
-    train("run", name, steps=150_000, policy=network, batch_size=256)
+    train("run", name, steps=100_000, policy=network, batch_size=256)
     assert evaluate(network, "random").interval[0] > 0.6
 
 

@@ -92,6 +92,7 @@ def test_bad_options_leave_no_folder(uttt, options, cause):
     assert not RUN.exists()
 
 
+@pytest.mark.usefixtures("evaluate_once")
 def test_self_play_learns_and_resumes(uttt):
     uttt("train", "--opponent", "self", "--steps", 140_000, "--out", RUN)
     assert uttt("train", "--steps", 150_000, "--out", RUN, "--resume").status == 0

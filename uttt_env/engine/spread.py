@@ -27,17 +27,12 @@ def _address(builder: Any, array: Any, index: Any, vector: Any) -> Any:
 def _marked(builder: Any, state: Any, first_set: Any, start: int) -> Any:
     """Whether each cell from `start` on is marked: fetch the byte that has its bit, and test it."""
     first_board = 0 if start == 0 else 1  # no vector needs both board 0 and board 8
-    source = _address(
-        builder, state, builder.add(first_set, first_set.type(first_board)), _EIGHT_BOARDS
-    )
-    sets = builder.load(source, align=2)
-    places = [
-        (int(BOARD_OF[at]) - first_board, int(CELL_OF[at])) for at in range(start, start + _LANES)
-    ]
-    holders = builder.shuffle_vector(
-        sets, sets, _INDICES([2 * board + cell // 8 for board, cell in places])
-    )
-    bits = builder.and_(holders, _CELLS([1 << (cell % 8) for _, cell in places]))
+    offset = builder.add(first_set, first_set.type(first_board))
+    sets = builder.load(_address(builder, state, offset, _EIGHT_BOARDS), align=2)
+    boards, cells = (table[start : start + _LANES].tolist() for table in (BOARD_OF, CELL_OF))
+    which_bytes = [2 * (b - first_board) + c // 8 for b, c in zip(boards, cells, strict=True)]
+    holders = builder.shuffle_vector(sets, sets, _INDICES(which_bytes))
+    bits = builder.and_(holders, _CELLS([1 << (cell % 8) for cell in cells]))
     return builder.zext(builder.icmp_unsigned("!=", bits, _CELLS(None)), _CELLS)
 
 
@@ -57,9 +52,8 @@ def _spread_marks(
             in_play = builder.load(_address(builder, playable, start, _CELLS), align=1)
             legal = builder.and_(in_play, builder.not_(builder.or_(own, other)))
             for plane, cells in enumerate((own, other, legal)):
-                builder.store(
-                    cells, _address(builder, planes, CELLS * plane + start, _CELLS), align=1
-                )
+                target = _address(builder, planes, CELLS * plane + start, _CELLS)
+                builder.store(cells, target, align=1)
             builder.store(legal, _address(builder, mask, start, _CELLS), align=1)
 
     if any(array.layout != "C" for array in (state, playable, planes, mask)):

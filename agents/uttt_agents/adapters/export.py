@@ -40,7 +40,7 @@ class Export(Report):
     largest_difference: float  # of a move's probability
     warnings: list[str]
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         rules = f"for {self.rules} rules" if self.rules else "for any rules"
         return [
             f"Saved {self.file}, {rules}",

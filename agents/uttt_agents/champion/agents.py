@@ -32,7 +32,7 @@ class _ChampionBase(SearchAgent):
         self.rules = network.rules if network else None
         self.tuning = tuning or self.generation.tuning
 
-    def evaluator(self, rules: Rules) -> Evaluator:
+    def _evaluator(self, rules: Rules) -> Evaluator:
         network = self.network or self.generation.network(rules)
         if not same_game(network.rules, rules):
             raise AgentError(f"{self.name} has weights for {network.rules} rules, not for {rules}")
@@ -55,14 +55,14 @@ class Champion(_ChampionBase):
         self.name = f"{self.generation.name}:{expansions}"
 
     def prepare(self, rules: Rules) -> None:
-        self._search(Batch.of(Game(rules)), 1)  # so that no move's time includes loading
+        self._search_with(Batch.of(Game(rules)), 1)  # so that no move's time includes loading
 
-    def search(self, batch: Batch) -> Findings:
-        return self._search(batch, self.expansions)
+    def _search(self, batch: Batch) -> Findings:
+        return self._search_with(batch, self.expansions)
 
-    def _search(self, batch: Batch, expansions: int) -> Findings:
+    def _search_with(self, batch: Batch, expansions: int) -> Findings:
         def search(tree: Tree, games: slice, steps: int, fresh: bool, findings: Findings) -> None:
-            evaluator = self.evaluator(batch.rules)
+            evaluator = self._evaluator(batch.rules)
             puct_search(tree, evaluator, batch.states[games], steps, fresh, findings)
 
         return search_each(search, len(batch), expansions, self.threads)
@@ -85,7 +85,7 @@ class TimedChampion(_ChampionBase):
         with lock_for(self):
             self._thinker(rules)
 
-    def search(self, batch: Batch) -> Findings:
+    def _search(self, batch: Batch) -> Findings:
         findings = Findings.empty(len(batch))
         with lock_for(self):  # there is one tree, so threads take turns
             thinker = self._thinker(batch.rules)
@@ -96,7 +96,7 @@ class TimedChampion(_ChampionBase):
 
     def _thinker(self, rules: Rules) -> Thinker:
         if rules not in self._thinkers:
-            self._thinkers[rules] = Thinker(self.evaluator(rules), rules)
+            self._thinkers[rules] = Thinker(self._evaluator(rules), rules)
         return self._thinkers[rules]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -53,7 +53,7 @@ class Analysis(Report):
                 each["probability"] = self.view.probabilities[each["move"]]
         return fields | {"moves": moves}
 
-    def blocks(self, played: int | None = None) -> list[Block]:
+    def _blocks(self, played: int | None = None) -> list[Block]:
         blocks = self._board(self.game, played) if self.game else []
         if self.move is None:
             return blocks
@@ -70,7 +70,7 @@ class Analysis(Report):
             blocks.append(f"Value by {self.view.agent}: {self.view.value:+.2f}")
         return blocks
 
-    def notebook_blocks(self) -> list[Block]:
+    def _notebook_blocks(self) -> list[Block]:
         shares = self.view.probabilities if self.view else {}
         ranked = sorted(self.moves.items(), key=lambda entry: -entry[1].value)
         rows = [
@@ -79,7 +79,7 @@ class Analysis(Report):
             for move, (value, proven) in ranked
         ]
         headings = ["move", "value", "proven", *(["probability"] if shares else [])]
-        return [*self.blocks(), *([Table(headings, rows)] if rows else [])]
+        return [*self._blocks(), *([Table(headings, rows)] if rows else [])]
 
     def _board(self, game: Game, played: int | None) -> list[Block]:
         labels = {move: verdict.label() for move, verdict in self.moves.items()}
@@ -129,13 +129,13 @@ class Review(Report):
         views = [view.to_json() for view in self.views]
         return fields | {"views": views, "agent_values": self.agent_values}
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         assert self.last.game
-        blocks, moves = [*self.last.blocks(), ""], self.last.game.moves
+        blocks, moves = [*self.last._blocks(), ""], self.last.game.moves
         for view in self.views:
             assert view.game
             ply = len(view.game.moves)
-            blocks += [f"Before move {ply + 1}:", *view.blocks(moves[ply]), ""]
+            blocks += [f"Before move {ply + 1}:", *view._blocks(moves[ply]), ""]
         if self.agent_values:
             blocks += [f"The agent's value for X: {draw_values(self.agent_values, len(moves))}"]
         if self.mistakes:

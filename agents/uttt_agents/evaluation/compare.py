@@ -1,10 +1,12 @@
 """Whether one agent, or one way of training, is better than another."""
 
 import glob
+import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,7 +55,7 @@ class Comparison(Report):
     plot: str | None
     warnings: list[str]
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         rows = [
             (side, match.agent, f"{match.score:.3f}", span(match.interval))
             for side, matches in self.matches.items()
@@ -89,47 +91,55 @@ def compare(
     warnings = list[str]()
     sources = [_expand(side, warnings) for side in (a, b)]
     sides, rival = [[make_agent(each) for each in side] for side in sources], make_agent(opponent)
-    everyone = [*sides[0], *sides[1], rival]
-    _check_one_game(everyone[:-1])
-    rules, opening = rules_for(everyone, rules), opening_for(everyone, opening)
-    total = len(game_numbers(games)) * len(everyone[:-1])
-    done = iter(range(total))
+    agents = [*sides[0], *sides[1]]
+    _check_one_game(agents)
+    rules, opening = rules_for([*agents, rival], rules), opening_for([*agents, rival], opening)
+    total, done = len(game_numbers(games)) * len(agents), itertools.count(1)
 
-    evaluations, opening_scores, plays = [], [], []
-    for agent in everyone[:-1]:
+    def play(agent: Agent) -> _Result:
         match = Match.between(agent, rival, rules, opening, seed)
         played = play_match(match, games, lambda _game: on_progress(next(done) / total))
-        scores, play = by_opening(match, played)
-        evaluations.append(Evaluation.of(match, played))
-        opening_scores.append(scores)
-        plays.append(play)
+        return _Result(Evaluation.of(match, played), *by_opening(match, played))
 
-    split = len(sides[0])
-    matches = {"A": evaluations[:split], "B": evaluations[split:]}
-    first, second = ([match.score for match in side] for side in matches.values())
-    by_openings = np.mean(opening_scores[:split], axis=0) - np.mean(opening_scores[split:], axis=0)
-    # Runs that happen to agree do not make their games any more certain.
-    margin = max(
-        paired_margin(by_openings, len(set(zip(*plays, strict=True)))), runs_margin(first, second)
-    )
-    means = float(np.mean(first)), float(np.mean(second))
-    difference, names = means[0] - means[1], (_name(a, sides[0]), _name(b, sides[1]))
+    first, second = ([play(agent) for agent in side] for side in sides)
+    score_a, score_b = (float(np.mean(_scores(side))) for side in (first, second))
+    difference, margin = score_a - score_b, _margin(first, second)
     interval = max(difference - margin, -1), min(difference + margin, 1)
-    if min(means) > _SATURATED:
+    name_a, name_b = _name(a, sides[0]), _name(b, sides[1])
+    if min(score_a, score_b) > _SATURATED:
         warnings.append(f"both beat {rival.name} almost always; try a stronger opponent")
+    matches = {"A": [each.evaluation for each in first], "B": [each.evaluation for each in second]}
     return Comparison(
-        *names,
-        rival.name,
-        str(rules),
-        means,
-        difference,
-        interval,
-        "run" if len(evaluations) > 2 else "opening",
-        _verdict(names, interval),
-        matches,
-        _plot(plot, dict(zip((f"A: {names[0]}", f"B: {names[1]}"), sources, strict=True)), rules),
-        warnings + merged_warnings(evaluations),
+        a=name_a,
+        b=name_b,
+        opponent=rival.name,
+        rules=str(rules),
+        scores=(score_a, score_b),
+        difference=difference,
+        interval=interval,
+        unit="run" if len(agents) > 2 else "opening",
+        verdict=_verdict((name_a, name_b), interval),
+        matches=matches,
+        plot=_plot(plot, {f"A: {name_a}": sources[0], f"B: {name_b}": sources[1]}, rules),
+        warnings=warnings + merged_warnings(matches["A"] + matches["B"]),
     )
+
+
+class _Result(NamedTuple):
+    evaluation: Evaluation
+    opening_scores: list[float]
+    opening_games: list[Hashable]
+
+
+def _scores(side: list[_Result]) -> list[float]:
+    return [result.evaluation.score for result in side]
+
+
+def _margin(first: list[_Result], second: list[_Result]) -> float:
+    own, other = (np.mean([r.opening_scores for r in side], axis=0) for side in (first, second))
+    distinct = len(set(zip(*(result.opening_games for result in first + second), strict=True)))
+    # Runs that happen to agree do not make their games any more certain.
+    return max(paired_margin(own - other, distinct), runs_margin(_scores(first), _scores(second)))
 
 
 def is_pattern(side: Side) -> bool:

@@ -81,7 +81,7 @@ class Evaluation(Report):
             warnings=_warnings(match, games, distinct),
         )
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         rows = [(f"as {seat}", *tally.values()) for seat, tally in self.by_seat.items()]
         rows.append(("all", self.wins, self.draws, self.losses))
         own, theirs = (f"{1000 * seconds:.3g} ms" for seconds in self.seconds_per_move.values())

@@ -59,7 +59,7 @@ class Exam(Report):
     worst: list[dict[str, Any]]
     warnings: list[str]
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         return [
             f"{self.agent}: a best move in {self.accuracy:.3f} of {self.positions} positions, "
             f"95 % interval {span(self.interval)}",

@@ -37,7 +37,7 @@ class Placement(Report):
     matches: list[Evaluation]  # against the nearest rungs
     warnings: Sequence[str] = ()
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         own = Rating(self.elo, self.interval)
         scores = {match.opponent: f"{match.score:.3f}" for match in self.matches}
         rungs = {**ladder(get_rules(self.rules)), f"> {self.agent}": own}

@@ -20,6 +20,12 @@ DEFAULT_SECONDS = 0.3
 PHASES = {f"moves {n + 1}-{n + 10}": range(n + 1, n + 11) for n in range(0, 60, 10)}
 PHASES["moves 61-81"] = range(61, 82)
 _WORTH_A_LOOK = 5
+_TOTALS = {
+    "lost": "lost",
+    "forfeited": "by forfeit",
+    "threw_away": "with a turning point",
+    "proven": "with a proven one",
+}
 
 
 @dataclass(frozen=True)
@@ -44,35 +50,27 @@ class Summary(Report):
     def warnings(self) -> list[str]:
         return [f"skipped {reason}" for reason in self.skipped]
 
-    def blocks(self) -> list[Block]:
-        players = {
-            name: each
-            for name, each in self.by_player.items()
-            if each["lost"] or each["threw_away"]
-        }
-        totals = {
-            "lost": "lost",
-            "forfeited": "forfeited",
-            "threw_away": "a turning point found",
-            "proven": "proven",
-        }
-        rows = [[label, *(each[key] for each in players.values())] for key, label in totals.items()]
-        for group, labels in ("by_phase", PHASES), ("by_theme", THEMES):
-            counts = (
-                [label, *(each[group][label] for each in players.values())] for label in labels
-            )
-            rows += [[""], *(row for row in counts if any(row[1:]))]
-        worth_a_look = [
-            (point["file"], point["number"], point["player"], point["cost"])
-            for point in self.turning_points[:_WORTH_A_LOOK]
-        ]
+    def _blocks(self) -> list[Block]:
         blocks: list[Block] = [
             f"{self.games} games in {self.folder}, {' and '.join(self.rules)} rules"
         ]
-        blocks += [Table(["games", *players], rows)] if players else ["None was thrown away."]
-        if worth_a_look:
-            blocks += ["", Table(("look at", "move", "by", ""), worth_a_look, names=4)]
+        losers = {
+            name: own for name, own in self.by_player.items() if own["lost"] + own["threw_away"]
+        }
+        blocks.append(_table_of_counts(losers) if losers else "None was thrown away.")
+        if best := self.turning_points[:_WORTH_A_LOOK]:
+            rows = [(each["file"], each["number"], each["player"], each["cost"]) for each in best]
+            blocks += ["", Table(("look at", "move", "by", ""), rows, names=4)]
         return blocks
+
+
+def _table_of_counts(players: dict[str, dict[str, Any]]) -> Table:
+    accounts = list(players.values())
+    rows = [[label, *(own[key] for own in accounts)] for key, label in _TOTALS.items()]
+    for group, labels in ("by_phase", PHASES), ("by_theme", THEMES):
+        counts = [[label, *(own[group][label] for own in accounts)] for label in labels]
+        rows += [[""], *(row for row in counts if any(row[1:]))]
+    return Table(["games", *players], rows)
 
 
 def summarize(

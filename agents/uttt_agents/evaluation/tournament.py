@@ -71,7 +71,7 @@ class Standings(Report):
             "warnings": list(self.warnings),
         }
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         names, table = list(self.ratings), self.cross_table()
         rows = [
             [place, name, self.ratings[name]]

@@ -25,13 +25,13 @@ Search = Callable[[Tree, slice, int, bool, Findings], None]
 
 class SearchAgent(Agent):
     @abstractmethod
-    def search(self, batch: Batch) -> Findings: ...
+    def _search(self, batch: Batch) -> Findings: ...
 
     def act(self, batch: Batch) -> Array:
-        return self.search(batch).actions
+        return self._search(batch).actions
 
     def opinion(self, batch: Batch) -> Opinion:
-        _, weights, values = self.search(batch)
+        _, weights, values = self._search(batch)
         return Opinion(weights / weights.sum(axis=1, keepdims=True), values)
 
 
@@ -63,9 +63,9 @@ class Mcts(SearchAgent):
         self.name = f"mcts:{simulations}"
 
     def prepare(self, rules: Rules) -> None:
-        Mcts(1).search(Batch.of(Game(rules)))  # so that no move's time includes loading the kernel
+        Mcts(1)._search(Batch.of(Game(rules)))  # so that no move's time includes loading the kernel
 
-    def search(self, batch: Batch) -> Findings:
+    def _search(self, batch: Batch) -> Findings:
         def search(tree: Tree, games: slice, steps: int, fresh: bool, findings: Findings) -> None:
             mcts_search(tree, batch.states[games], batch.streams[games], steps, fresh, findings)
 

@@ -10,13 +10,11 @@ from typing import Any
 from torch.utils.tensorboard import SummaryWriter
 
 from uttt_agents import curves, runs
-from uttt_agents.evaluation.evaluate import evaluate
-from uttt_agents.evaluation.exam import exam
-from uttt_agents.evaluation.exam_file import has_exam
 from uttt_agents.plots import plot_scores
 from uttt_agents.runs import Row, RunFolder
 from uttt_agents.training.hardware import torch_threads
 from uttt_agents.training.learner import Learner
+from uttt_agents.training.measuring import measure
 from uttt_agents.training.settings import FORMAT, VERSION, Settings
 from uttt_env import files
 from uttt_env.agent import Agent
@@ -25,7 +23,6 @@ from uttt_env.errors import DivergedError
 PICTURE = "learning-curve.png"
 _EVALUATIONS = 10
 _EVALUATION_GAMES = {"ppo": 400, "klent": 200}
-_EVALUATION_SEED = 2**31  # not that of `uttt eval`, which best.zip would then be picked to suit
 _MOST_MINUTES_UNSAVED = 1
 _SECONDS_BETWEEN_PLOTS = 15
 
@@ -105,15 +102,9 @@ class Run:
             )
 
     def _evaluate(self) -> Row:
-        agent, rules = self.learner.agent(), self.settings.rules
         row: Row = {"steps": self.learner.steps, "minutes": round(self.minutes, 3)}
         games = _EVALUATION_GAMES[self.settings.algorithm]
-        for name, opponent in self.yardsticks.items():
-            result = evaluate(agent, opponent, games, _EVALUATION_SEED, rules=rules)
-            row |= curves.columns(curves.SCORE_PREFIX + name, result.score, result.interval)
-        if has_exam(rules):
-            marks = exam(agent, rules, worst=0)
-            row |= curves.columns(curves.EXAM, marks.accuracy, marks.interval)
+        row |= measure(self.learner.agent(), self.yardsticks, games, self.settings.rules)
         if self.history:  # a run keeps the columns that it began with
             row = {column: row[column] for column in self.history[0] if column in row}
         best = max(map(_total_score, self.history), default=0)

@@ -1,26 +1,23 @@
 """`train`: starting or resuming a run of either algorithm."""
 
 import importlib
-import json
 import os
-import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uttt_agents import curves, runs
-from uttt_agents.array_files import read_arrays
 from uttt_agents.reports import Block, Report, Table
 from uttt_agents.runs import Row, RunFolder
 from uttt_agents.training.hyperparameters import (
     Hyperparameters,
     KlentHyperparameters,
     as_mapping,
-    checked_values,
 )
-from uttt_agents.training.settings import FORMAT, LIVE, RUN_ATTRIBUTE, SELF, VERSION, Settings
-from uttt_env import checks, files
+from uttt_agents.training.resuming import stored_run
+from uttt_agents.training.settings import LIVE, SELF, Settings
+from uttt_env import checks
 from uttt_env.agent import Agent
 from uttt_env.errors import FileError, OptionError
 from uttt_env.opponents import AgentLike, TorchModule, find_file, make_agent
@@ -30,7 +27,6 @@ from uttt_env.rules import Rules, get_rules
 if TYPE_CHECKING:
     from uttt_agents.training.run import Run
 
-_CHECKPOINTS = "model.zip", "checkpoint.zip", "checkpoint.npz"
 _SHOWN_ROWS = 10
 
 Policy = str | TorchModule | Callable[[], TorchModule]
@@ -49,7 +45,7 @@ class Training(Report):
     def __fspath__(self) -> str:
         return self.folder
 
-    def blocks(self) -> list[Block]:
+    def _blocks(self) -> list[Block]:
         title = f"Saved {self.model}: {self.algorithm}, {self.rules} rules"
         rows = [curves.headline(row) for row in self.history[-_SHOWN_ROWS:]]
         if not rows:
@@ -104,7 +100,7 @@ def train(
     folder = RunFolder(os.fspath(out), runs.LEARNERS_FILES)
     with folder.locked(create=False):
         if resume:
-            settings, about, checkpoint = _stored(folder, asked, hyperparameters)
+            settings, about, checkpoint = stored_run(folder, asked, hyperparameters)
             if steps is not None or minutes is not None:
                 settings = replace(settings, steps=steps, minutes=minutes).checked()
         else:
@@ -143,57 +139,6 @@ def _distinct_names(opponents: Sequence[AgentLike]) -> tuple[str, ...]:
         clashes = name.endswith(LIVE) and first_of_name.setdefault(name, opponent) is not opponent
         names.append(f"{number}: {name}" if clashes else name)
     return tuple(names)
-
-
-def _stored(
-    folder: RunFolder, asked: dict[str, Any], hyperparameters: Mapping[str, Any]
-) -> tuple[Settings, dict[str, Any], Path]:
-    """The settings of the run in `folder`, what else its checkpoint says, and that file."""
-    paths = [folder / name for name in _CHECKPOINTS]
-    path = next((path for path in paths if path.exists()), paths[0])
-    with files.reading(path):
-        about = files.check_document(_read_about(path), FORMAT, VERSION)
-        settings = Settings.from_json(files.field(about, "settings", dict))
-        history = runs.checked_history(about, "steps")
-        last = history[-1]["minutes"] if history else 0.0  # version 1 has no other clock
-        about["minutes"] = files.field({"minutes": last} | about, "minutes", float)
-    runs.check_unchanged(vars(settings), asked)
-    runs.check_unchanged(
-        settings.hyperparameters, checked_values(settings.algorithm, hyperparameters)
-    )
-    if settings.has_own_network and "policy" not in asked:
-        raise _name_again(folder, "--policy", [settings.policy])
-    if "opponents" not in asked and any(map(_is_code, settings.opponents)):
-        raise _name_again(folder, "--opponent", settings.opponents)
-    return settings, about, path
-
-
-def _read_about(path: Path) -> object:
-    if path.suffix == ".npz":
-        about = read_arrays(path, FORMAT)[0]
-        if not isinstance(about, dict) or about.get("format") != FORMAT:
-            raise FileError("it was not made by uttt train; try uttt selfplay --resume")
-        return about
-    try:
-        with zipfile.ZipFile(path) as archive:
-            files.check_model_archive(archive, path)
-            return json.loads(archive.read("data"))[RUN_ATTRIBUTE]
-    except KeyError:
-        raise FileError("it was not made by uttt train, so it cannot be resumed") from None
-    except (OSError, FileError):
-        raise
-    except Exception as error:  # zipfile, zlib and json each raise kinds of their own
-        raise FileError(f"damaged model: {error}") from error
-
-
-def _is_code(name: str) -> bool:
-    found = find_file(name)
-    return name.endswith(LIVE) or "exec:" in name or bool(found and found.is_source)
-
-
-def _name_again(folder: RunFolder, flag: str, names: Sequence[str]) -> OptionError:
-    again = " ".join(f"{flag} {name}" for name in names)
-    return OptionError(f"{folder.path}: a run never loads code by itself; name it again: {again}")
 
 
 def _check_network_settings(settings: Settings) -> None:

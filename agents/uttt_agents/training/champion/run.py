@@ -11,16 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents import curves, runs
+from uttt_agents import runs
 from uttt_agents.array_files import read_arrays
 from uttt_agents.champion.agents import Champion
 from uttt_agents.champion.network import NARROWEST, WIDEST, Network
 from uttt_agents.champion.weights import FORMAT, load_network, save_checkpoint, save_network
-from uttt_agents.evaluation.evaluate import evaluate
 from uttt_agents.runs import Row, RunFolder
 from uttt_agents.search.agent import Mcts
 from uttt_agents.training.champion.examples import play_examples
 from uttt_agents.training.champion.starting import random_weights, widened
+from uttt_agents.training.measuring import measure
 from uttt_agents.workers import Workers
 from uttt_env import checks, files
 from uttt_env.arrays import Array
@@ -126,6 +126,7 @@ class SelfPlayRun:
             return
         began = time.monotonic() - 60 * self.minutes_spent
         window: deque[Array] = deque()
+        yardsticks = {f"mcts:{count}": Mcts(count, threads=1) for count in YARDSTICKS}
         network = self._network()
         # Trained weights would overfit a window that holds a single generation.
         playing = self._play(workers, network, 4 if self.history or self.parent else 1, ahead=0)
@@ -137,7 +138,7 @@ class SelfPlayRun:
                 playing = self._play(workers, network, 1, ahead=1)
                 row = self._fit(window, fresh)
                 network = self._network()
-                row |= _rate(network)
+                row |= measure(Champion(1, network), yardsticks, RATING_GAMES, self.rules)
                 self.history.append(row | {"minutes": round((time.monotonic() - began) / 60, 3)})
                 self._save(folder.path)
                 self._log(folder)
@@ -208,13 +209,3 @@ class SelfPlayRun:
 
 def _checked_minutes(minutes: float) -> float:
     return checks.number("minutes", minutes, 0.01, 1e6)
-
-
-def _rate(network: Network) -> Row:
-    scores: Row = {}
-    for simulations in YARDSTICKS:
-        result = evaluate(Champion(1, network), Mcts(simulations, threads=1), RATING_GAMES)
-        scores |= curves.columns(
-            curves.SCORE_PREFIX + result.opponent, result.score, result.interval
-        )
-    return scores

@@ -1,4 +1,4 @@
-"""The examples and the Python of the README and docs run as they are written."""
+"""The examples, the notebook and the walk-through run as they are written."""
 
 import re
 import shlex
@@ -9,12 +9,6 @@ import pytest
 from support import ROOT, python
 
 EXAMPLES = ROOT / "examples"
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCKS = [
-    pytest.param(code, id=f"{page.stem}-{index}")
-    for page in PAGES
-    for index, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
-]
 
 
 def score_in(output):
@@ -61,14 +55,6 @@ def test_a_custom_network_from_another_script_is_an_agent(uttt):
     assert report["score"] == pytest.approx(score, abs=1e-3)
 
 
-@pytest.mark.parametrize("code", BLOCKS)
-def test_documented_code(code):
-    for package, sign in ("sb3_contrib", "sb3"), ("pettingzoo", "aec"), ("torch", "torch"):
-        if sign in code:
-            pytest.importorskip(package)
-    exec(code, {"__name__": "documented"})
-
-
 def test_the_walk_through(uttt, monkeypatch):
     """As it is written, but with runs of a few steps and one evaluation each."""
     pytest.importorskip("sb3_contrib")
@@ -82,14 +68,21 @@ def test_the_walk_through(uttt, monkeypatch):
         assert (outcome.status, bool(outcome.out)) == (0, True), command + outcome.err
 
 
-def test_the_tree_names_every_module():
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
-    folders = "uttt_env", "uttt_env/engine", "agents/uttt_agents"
-    paths = [path for folder in folders for path in (ROOT / folder).glob("[a-z]*")]
-    assert [p.name for p in paths if p.name != "py.typed" and p.name not in page] == []
+def test_the_notebook_runs_and_frames_replace_each_other():
+    pytest.importorskip("sb3_contrib")
+    import nbformat
+    from nbclient import NotebookClient
 
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not Path(page.parent, target).exists()] == []
+    notebook = nbformat.read(ROOT / "examples/tour.ipynb", 4)
+    human = """
+import gymnasium
+env = gymnasium.make("uttt_env:UltimateTicTacToe-v0", render_mode="human")
+env.reset(), env.step(40);
+"""
+    notebook.cells.append(nbformat.v4.new_code_cell(human))
+    NotebookClient(notebook, timeout=600).execute()
+    *_, watched, rendered = (cell.outputs for cell in notebook.cells if cell.cell_type == "code")
+    assert [output.output_type for output in watched] == ["display_data", "execute_result"]
+    assert re.search("wins the game|is a draw", watched[0].data["text/html"])
+    assert "<table" in watched[1].data["text/html"]
+    assert ["action 30" in output.data["text/plain"] for output in rendered] == [True]

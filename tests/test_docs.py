@@ -1,0 +1,36 @@
+"""The Python of the README and the docs runs as it is written, and their links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCKS = [
+    pytest.param(code, id=f"{page.stem}-{index}")
+    for page in PAGES
+    for index, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+]
+
+
+@pytest.mark.parametrize("code", BLOCKS)
+def test_documented_code(code):
+    for package, sign in ("sb3_contrib", "sb3"), ("pettingzoo", "aec"), ("torch", "torch"):
+        if sign in code:
+            pytest.importorskip(package)
+    exec(code, {"__name__": "documented"})
+
+
+def test_the_tree_names_every_module():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    folders = "uttt_env", "uttt_env/engine", "agents/uttt_agents"
+    paths = [path for folder in folders for path in (ROOT / folder).glob("[a-z]*")]
+    assert [p.name for p in paths if p.name != "py.typed" and p.name not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not Path(page.parent, target).exists()] == []
