@@ -26,8 +26,8 @@ def exported() -> dict[str, float]:
         rates = {f"{name}, {size} at once": partial(_rate, a, batch) for name, a in agents.items()}
         results |= compare("positions/s", rates)
     started = time.perf_counter()
-    exam(agents["onnx"])
-    return results | {"the exam, s": time.perf_counter() - started}
+    exam(agents["onnx"], "super")  # training has not read this one yet
+    return results | {"the exam, with reading it, s": time.perf_counter() - started}
 
 
 def isolated() -> dict[str, float]:

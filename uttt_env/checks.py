@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from uttt_env.errors import InvalidActionError, MissingExtraError, NotationError, OptionError
 
 Choice = TypeVar("Choice")
+_INT64 = np.dtype(np.int64)
 
 
 def choice(name: str, value: object, choices: Collection[Choice]) -> Choice:
@@ -48,7 +49,9 @@ def action(value: object) -> int:
 
 def actions(values: Any, count: int) -> NDArray[np.int64]:
     """`count` integers as a contiguous array. Their range is for the step to check."""
-    if isinstance(values, (list, tuple)):  # NumPy would turn a bool among integers into one
+    if type(values) is np.ndarray and values.dtype is _INT64 and values.shape == (count,):
+        return np.ascontiguousarray(values)
+    if isinstance(values, list | tuple):  # NumPy would turn a bool among integers into one
         for index, value in enumerate(values):
             number = as_int(value)
             if number is None or abs(number) >= 2**63:

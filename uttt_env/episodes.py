@@ -127,15 +127,16 @@ class Episodes:
     def step(self, actions: Any, restart: bool = False) -> Report:
         """With `restart`, a game that has ended ignores its action and begins anew."""
         checked = checks.actions(actions, self.count)
-        refused = step.first_refused(self._rows, self._setup, checked, restart)
-        if refused != ALL_ACCEPTED or not self._begun:
-            self._refuse(refused, checked[refused])
+        if not self._begun:
+            self._refuse(0, checked[0])
         report = Report.empty(self.count)
-
+        restarting = np.flatnonzero(self._rows[:, RESULT]) if self._starts else None
         with self.all_or_nothing():
-            if self._starts:
-                self._forget_starts(np.flatnonzero(self._rows[:, RESULT]))
-            self._step_each(checked, report)
+            refused = self._step_each(checked, restart, report)
+            if refused != ALL_ACCEPTED:
+                self._refuse(refused, checked[refused])
+            if restarting is not None:
+                self._forget_starts(restarting)
             if self._asked_opponents:
                 self._ask_opponents()
                 step.report_each(self._rows, *report)
@@ -189,17 +190,19 @@ class Episodes:
         for agent in self._asked_opponents:
             agent.release(self._rows[games, :WIDTH])
 
-    def _step_each(self, actions: Array, report: Report) -> None:
-        threads = min(self.threads, self.count // _GAMES_WORTH_A_THREAD)
-        if threads <= 1:
-            step.step_each(self._rows, self._streams, self._setup, actions, *report)
-            return
+    def _step_each(self, actions: Array, restart: bool, report: Report) -> int:
+        rows, streams, setup = self._rows, self._streams, self._setup
+        if self.threads == 1:
+            return step.step_each(rows, streams, setup, actions, restart, *report)
 
         def step_part(part: slice) -> None:
-            rows, streams = self._rows[part], self._streams[part]
-            step.step_each(rows, streams, self._setup, actions[part], *(a[part] for a in report))
+            outputs = (each[part] for each in report)
+            step.step_each(rows[part], streams[part], setup, actions[part], restart, *outputs)
 
-        in_parts(step_part, self.count, threads)
+        refused = step.first_refused(rows, setup, actions, restart)  # before any part has moved
+        if refused == ALL_ACCEPTED:
+            in_parts(step_part, self.count, min(self.threads, self.count // _GAMES_WORTH_A_THREAD))
+        return refused
 
     def _configure(self, options: Options) -> None:
         self.options, self._setup = options, options.setup()

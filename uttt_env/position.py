@@ -53,7 +53,7 @@ def format_position(state: Array) -> str:
 def parse_position(text: str, rules: Rules) -> Array:
     """The engine's row for a position whose parts agree with each other under `rules`."""
     digits = _digits(text)
-    (state,) = states_from_digits(digits[None], rules)
+    state: Array = states_from_digits(digits[None], rules)[0]
     cells, boards = digits[:81], digits[81:90]
     for board in range(9):
         _check_board(state, board, boards[board], rules)

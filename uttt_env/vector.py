@@ -125,7 +125,12 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
     def _ending_info(self, report: Report) -> Info:
         """Under SAME_STEP this also puts new games in place of the ended ones in `report`."""
         ended = report.ended
-        info = _info(ended, is_success=report.rewards > 0, illegal_move=report.illegal & ended)
+        info = {  # spelled out, because this is on the path of nearly every step
+            "is_success": report.rewards > 0.0,
+            "illegal_move": report.illegal & ended,
+            "_is_success": ended.copy(),
+            "_illegal_move": ended.copy(),
+        }
         if self.autoreset_mode is not _SAME_STEP:
             return info
         games, last_observations = self._episodes.restart_ended(report)
@@ -146,6 +151,4 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
 
 def _info(present_in: Array, **values: Any) -> Info:
     """Gymnasium's layout: beside each key, `_key` says which games have it."""
-    for key in [*values]:
-        values[f"_{key}"] = present_in.copy()
-    return values
+    return values | {f"_{key}": present_in.copy() for key in values}

@@ -50,7 +50,7 @@ def step_one(
 
 @kernel
 def first_refused(episodes: Array, setup: Array, actions: Array, restart: bool) -> int:
-    """The index of the first action that `step_each` must not get, or ALL_ACCEPTED."""
+    """The index of the first action that cannot be taken, or ALL_ACCEPTED."""
     for game in range(len(episodes)):
         if episodes[game, RESULT] != UNDECIDED:
             if not restart:
@@ -66,19 +66,27 @@ def step_each(
     streams: Array,
     setup: Array,
     actions: Array,
+    restart: bool,
     features: Array,
     masks: Array,
     rewards: Array,
     ended: Array,
     illegal: Array,
-) -> None:
-    """Step every episode; one that is over starts again instead. Outputs as in `report_each`."""
+) -> int:
+    """Step every episode, or none and return what `first_refused` does.
+
+    With `restart`, one that is over starts again instead. Outputs as in `report_each`.
+    """
+    refused = first_refused(episodes, setup, actions, restart)
+    if refused != ALL_ACCEPTED:
+        return refused
     for game in range(len(episodes)):
         if episodes[game, RESULT] == UNDECIDED:
             _take_turn(episodes[game], streams[game], setup, actions[game])
         else:
             _begin(episodes[game], streams[game], setup)
     report_each(episodes, features, masks, rewards, ended, illegal)
+    return ALL_ACCEPTED
 
 
 @kernel

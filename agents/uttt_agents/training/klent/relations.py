@@ -46,10 +46,10 @@ class Relations(nn.Module):
 
     def forward(self, boards: Tensor) -> Tensor:
         facts = self.facts.index_select(1, boards.flatten()).view(5, 9, -1)
-        empty, winning_cells, _ = facts.split([1, 2, 2])
+        empty, winning_cells, _ = torch.split(facts, [1, 2, 2])
         # Sets of boards, one for each game.
         sets = (facts.clamp(max=1) * self.singles).sum(dim=1, keepdim=True, dtype=torch.int32)
-        still_open, winnable, won = sets.split([1, 2, 2])
+        still_open, winnable, won = torch.split(sets, [1, 2, 2])
         closed = FULL - still_open
         decisive = _look_up(self.completing, won) & still_open
         match_points = decisive & winnable
@@ -58,9 +58,8 @@ class Relations(nn.Module):
         fatal = (match_points + closed * match_points.clamp(max=1)).flip(0)
 
         counted = torch.cat([harmless, fatal, FULL - fatal, closed])
-        harmless_moves, fatal_moves, other_moves, freeing_moves = _look_up(
-            self.size, empty & counted
-        ).split([2, 2, 2, 1])
+        counts = _look_up(self.size, empty & counted)
+        harmless_moves, fatal_moves, other_moves, freeing_moves = torch.split(counts, [2, 2, 2, 1])
         is_open = empty.clamp(max=1)
         cornered = is_open * (torch.cat([harmless_moves, other_moves]) == 0)
         safe_wins = torch.cat([winning_cells & harmless, winning_cells & (FULL - fatal)])
