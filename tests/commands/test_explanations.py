@@ -71,7 +71,7 @@ def test_a_folder_is_summed_up_and_a_damaged_game_skipped(uttt):
         2,
         0,
     )
-    assert mine["by_phase"]["moves 1-10"] == 2
+    assert (mine["by_phase"]["moves 1-10"], mine["faded"]) == (2, 0)
     assert mine["by_theme"]["missed a deeper win"] + mine["by_theme"]["missed a win in one"] == 2
     assert "skipped games/game-3.json" in outcome.err
     assert "games/game-1.json" in uttt("analyze", "games").out

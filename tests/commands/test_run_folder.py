@@ -99,6 +99,21 @@ def test_a_search_on_all_cores_gives_way():
     interrupt(["eval", "mcts:99999999", "--record", "games"], Path("games").exists)
 
 
+def test_a_signal_in_a_callback_from_c_is_not_lost():
+    source = """
+import os, signal, time
+class Doomed:
+    def __del__(self):
+        os.kill(os.getpid(), signal.SIGTERM)
+        sum(n for n in range(1000))
+def play(observation, mask):
+    Doomed()
+    time.sleep(20)
+"""
+    Path("bot.py").write_text(source)
+    assert subprocess.run([*UTTT, "eval", "bot.py:play"], check=False).returncode == 130
+
+
 def test_a_users_endless_loop_gives_way():
     Path("bot.py").write_text("def play(o, m):\n    open('begun', 'w')\n    while True: pass")
     interrupt(["tournament", "bot.py:play", "cpu"], Path("begun").exists)

@@ -85,3 +85,8 @@ def test_an_open_meaning_is_refused(notation, text, cause):
 def test_short_files_in_every_encoding(uttt, encoding, text):
     Path("moves.txt").write_bytes(text.encode(encoding))
     assert uttt("replay", "moves.txt", "--notation", "actions", "--json").json["moves"] == MOVES
+
+
+def test_rules_in_anothers_json_are_not_passed_over_in_silence():
+    notes = read_moves('{"rules": "super", "moves": [31]}', Game(), "actions")[1]
+    assert notes == ['"rules" skipped: --rules sets that']

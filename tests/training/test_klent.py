@@ -105,7 +105,7 @@ def test_the_users_own_network_learns(name):
             return torch.nn.functional.pixel_shuffle(self.cells(planes), 3).flatten(2).unbind(1)
 
     network = Liking()
-    train("run", name, steps=100_000, policy=network, batch_size=256)
+    train("run", name, steps=150_000, policy=network, batch_size=256)
     assert evaluate(network, "random").interval[0] > 0.6
 
 

@@ -41,7 +41,7 @@ def read_entries(text: str, notation: Notation) -> tuple[list[Entry], list[str]]
     """The entries, and notes on the lines that were skipped."""
     notes = list[str]()
     is_json = re.match(r'\ufeff?[\s\[]*\{\s*("|\}|$)', text)
-    lines = _json_lines(text, notation) if is_json else _text_lines(text, notation, notes)
+    lines = (_json_lines if is_json else _text_lines)(text, notation, notes)
     numbers, size = list(_numbers(lines, notation)), 1 if notation == "actions" else 2
     if not numbers:
         raise NotationError("there are no moves in it")
@@ -54,10 +54,13 @@ def read_entries(text: str, notation: Notation) -> tuple[list[Entry], list[str]]
     return [g[0]._replace(numbers=sum((n.numbers for n in g), ())) for g in groups], notes
 
 
-def _json_lines(text: str, notation: Notation) -> list[Line]:
+def _json_lines(text: str, notation: Notation, notes: list[str]) -> list[Line]:
     """The moves of a JSON list, or of the list under "moves" or "actions"."""
     moves: Any = files.parse_json(text.removeprefix("\ufeff"))
     if isinstance(moves, dict):
+        notes += [
+            f'"{key}" skipped: --{key} sets that' for key in ("rules", "first") if key in moves
+        ]
         moves = moves.get("moves", moves.get("actions"))
     if not isinstance(moves, list):
         raise NotationError('the JSON is no saved game, and has no list of "moves"')

@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +15,7 @@ from typer.core import TyperGroup
 from uttt_agents.adapters.source import users_traceback
 from uttt_agents.cli import analyze, engine, export, matches, play, ratings, replay, training
 from uttt_agents.cli.output import note
+from uttt_agents.cli.signals import interrupt_on_signals
 from uttt_env.errors import FileError, UtttError, UtttWarning
 
 INTERRUPTED = 130
@@ -89,9 +89,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    for name in "SIGTERM", "SIGHUP":  # save and clean up as on Ctrl-C, but respect nohup
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    interrupt_on_signals()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run()

@@ -15,6 +15,7 @@ from uttt_agents.reports import Block, Report, Table
 from uttt_env import checks, files
 from uttt_env.errors import FileError
 from uttt_env.record import Record
+from uttt_env.rules import PLAYERS, other
 
 DEFAULT_SECONDS = 0.3
 PHASES = {f"moves {n + 1}-{n + 10}": range(n + 1, n + 11) for n in range(0, 60, 10)}
@@ -23,8 +24,9 @@ _WORTH_A_LOOK = 5
 _TOTALS = {
     "lost": "lost",
     "forfeited": "by forfeit",
-    "threw_away": "with a turning point",
-    "proven": "with a proven one",
+    "faded": "with no single mistake found",
+    "threw_away": "lost or drawn at a turning point",
+    "proven": "at a proven one",
 }
 
 
@@ -33,8 +35,9 @@ class Summary(Report):
     """Each game's turning point: the last mistake of its loser, or in a draw the last missed win.
 
     Attributes:
-        by_player: For each name, how many games it `lost`, `forfeited` and `threw_away` by a
-            mistake that was found, how many of those are `proven`, and `by_phase` and `by_theme`.
+        by_player: For each name, how many games it `lost`; how many of those it `forfeited`,
+            or `faded` in with no single mistake found; how many games it `threw_away`, and how
+            many of those are `proven`; and these `by_phase` and `by_theme`.
         turning_points: The `file`, the `name` and the mistake, the most instructive first.
         skipped: Why each damaged file was.
     """
@@ -93,7 +96,7 @@ def summarize(
         key=lambda point: (not point["proven"], point["after"] - point["before"], -point["number"])
     )
     names = dict.fromkeys(name for record in records.values() for name in record.players.values())
-    by_player = {name: _account(name, list(records.values()), points) for name in names}
+    by_player = {name: _account(name, records, points) for name in names}
     rules = sorted({str(record.game.rules) for record in records.values()})
     return Summary(os.fspath(folder), len(records), rules, by_player, points, skipped)
 
@@ -122,14 +125,21 @@ def _turning_point(record: Record, mistakes: list[Mistake]) -> Mistake | None:
     return costly[-1] if costly else None
 
 
-def _account(name: str, records: list[Record], points: list[dict[str, Any]]) -> dict[str, Any]:
-    decided = [(r, r.game.result) for r in records if r.game.result in ("X", "O")]
-    lost = [r.game for r, winner in decided if r.players["O" if winner == "X" else "X"] == name]
+def _account(
+    name: str, records: dict[Path, Record], points: list[dict[str, Any]]
+) -> dict[str, Any]:
+    lost = {
+        str(path): record.game
+        for path, record in records.items()
+        if record.game.result in PLAYERS and record.players[other(record.game.result)] == name
+    }
     own = [point for point in points if point["name"] == name]
     themes = Counter(theme for point in own for theme in point["themes"])
+    forfeited = {file for file, game in lost.items() if game.forfeit_reason is not None}
     return {
         "lost": len(lost),
-        "forfeited": sum(game.forfeit_reason is not None for game in lost),
+        "forfeited": len(forfeited),
+        "faded": len(lost.keys() - forfeited - {point["file"] for point in own}),
         "threw_away": len(own),
         "proven": sum(point["proven"] for point in own),
         "by_phase": {
