@@ -21,6 +21,10 @@ def test_a_fixed_seat_and_a_warning_beside_json(uttt):
     outcome = uttt("eval", "cpu", "--seat", "O", "--games", 7, "--opening", 0, "--json")
     assert list(outcome.json["by_seat"]) == ["O"]
     assert "only 1 of 7 games were distinct" in outcome.err
+    assert (
+        "warning: only 1 of 8"
+        in uttt("eval", "cpu", "--seat", "O", "--games", 8, "--opening", 0).out
+    )
 
 
 def test_recording_keeps_only_losses_and_overwrites_nothing(uttt):

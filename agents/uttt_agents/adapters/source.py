@@ -88,15 +88,14 @@ def _run(path: Path) -> ModuleType:
 @contextlib.contextmanager
 def _on_the_path(folder: Path) -> Iterator[None]:
     """For pickle and importlib, which look up a neighbour by its plain name."""
-    known = set(sys.modules)
-    sys.path.append(str(folder))
+    known, is_new = set(sys.modules), str(folder) not in sys.path
+    if is_new:
+        sys.path.append(str(folder))
     try:
         yield
     finally:
-        sys.path.reverse()
-        with contextlib.suppress(ValueError):
-            sys.path.remove(str(folder))
-        sys.path.reverse()
+        if is_new:
+            sys.path[:] = [entry for entry in sys.path if entry != str(folder)]
         added = set(sys.modules) - known
         local = {name for name in added if _came_from(sys.modules[name], folder / name)}
         for name in added:

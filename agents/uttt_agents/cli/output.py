@@ -32,13 +32,13 @@ def print_json(fields: dict[str, Any]) -> None:
     print(json.dumps(fields, allow_nan=False))
 
 
-def show(report: Report, as_json: bool) -> None:
-    """The result on standard output, and its warnings on standard error."""
+def show(report: Report, as_json: bool, warnings_apart: bool = False) -> None:
+    """Print a result. Its warnings end the text, or beside JSON go to standard error."""
     if as_json:
         print_json(report.to_json())
     else:
-        print(report.text(with_warnings=False))
-    for warning in warnings_of(report):
+        print(report.text(with_warnings=not warnings_apart))
+    for warning in warnings_of(report) if as_json or warnings_apart else ():
         note(f"warning: {warning}")
 
 

@@ -25,7 +25,7 @@ def rate(
         result = uttt_agents.rate(
             agent, games, seed, rules, on_game=lambda _: show_progress(next(shares))
         )
-    show(result, as_json)
+    show(result, as_json, warnings_apart=True)
 
 
 def tournament(
@@ -61,5 +61,5 @@ def tournament(
             ray=ray,
             on_progress=show_progress,
         )
-    show(result, as_json)
+    show(result, as_json, warnings_apart=True)
     note(f"Saved in {folder}")
