@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES
+from support import FIXTURES, python
 from uttt_agents import make_agent
 from uttt_agents.champion.weights import load_network
 from uttt_env import PRESETS, Batch, Game, Record
@@ -125,3 +125,79 @@ def test_runs_of_format_2(uttt, name, monkeypatch):
     assert uttt(*command, "--steps", int(old.splitlines()[-1].split(",")[0]) + 1).status == 0
     new = Path("run/progress.csv").read_text()
     assert (new.startswith(old), new.count("\n")) == (True, old.count("\n") + 1)
+
+
+def likes(agent):
+    """One move's probability, and the value, in a position for which fixtures have both."""
+    probabilities, values = make_agent(agent).opinion(Batch.of(Game().after([40, 30, 10, 31])))
+    return probabilities[0, 4], values[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "opinion"),
+    [
+        ("finished", (), (0.11114, -0.00877)),
+        ("valued", ("--policy", "valued.py:Valued"), (0.12032, 0.13795)),
+        ("self", (), (0.10641, 0.03066)),
+    ],
+)
+def test_finished_runs_of_the_second_release_play_and_go_on(uttt, name, options, opinion):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / f"run-v2-{name}", "run")
+    shutil.copy(FIXTURES / "valued.py", "valued.py")
+    before = likes("run")
+    assert (before, list(make_agent("run").caveats)) == (pytest.approx(opinion, abs=1e-4), [])
+    old = Path("run/progress.csv").read_text()
+    steps = int(old.splitlines()[-1].split(",")[0]) + 1
+    assert uttt("train", "--out", "run", "--resume", "--steps", steps, *options).status == 0
+    assert Path("run/progress.csv").read_text().startswith(old)
+    assert likes("run") != before
+
+
+def pickled(name):
+    return pickle.loads((FIXTURES / "pickles-v2.pkl").read_bytes())[name]
+
+
+def test_pickled_environments_of_the_second_release():
+    env, vector = pickle.loads(pickled("env")), pickle.loads(pickled("vector"))
+    for _ in range(3):
+        env.step(env.unwrapped.action_masks().argmax())
+    assert env.unwrapped.game.moves == [34, 3, 18, 54, 11, 33, 19, 57, 0]
+    assert (env.render_mode, "Last move" in env.render()) == ("ansi", True)
+    vector.step(vector.action_masks().argmax(axis=1))
+    assert (vector.game(1).moves, len(vector.render())) == ([40, 49, 57, 0], 2)
+
+
+def test_a_pickled_environment_opens_with_the_core_package_alone():
+    Path("env.pkl").write_bytes(pickled("core"))
+    code = """
+import pickle, sys
+env = pickle.load(open("env.pkl", "rb"))
+for _ in range(3):
+    env.step(env.unwrapped.action_masks().argmax())
+print(env.unwrapped.game.moves, "uttt_agents" in sys.modules)
+"""
+    assert python("-c", code) == "[0, 18, 54, 11, 33, 1, 3, 9] False\n"
+
+
+def test_pickled_environments_of_the_extras():
+    pytest.importorskip("sb3_contrib"), pytest.importorskip("pettingzoo")
+    envs, two_sided = pickle.loads(pickled("sb3")), pickle.loads(pickled("aec"))
+    envs.step(envs.action_masks().argmax(axis=1))
+    assert envs.get_attr("game")[0].moves == [40, 30, 0, 1]
+    two_sided.step(30)
+    assert (two_sided.game.moves, two_sided.render()) == ([40, 30], None)
+
+
+def test_pickled_results_and_settings_of_the_second_release():
+    def thing(name):
+        return pickle.loads(pickled(name))
+
+    assert thing("games").position_keys()[0] == 8442085605864989321
+    assert thing("opinion").probabilities[~thing("batch").observe()[1]].sum() == 0
+    assert thing("exam").accuracy == pytest.approx(0.35176, abs=1e-5)
+    klent, ppo = thing("hyperparameters")
+    assert (klent.beta, ppo.gamma) == (1, 0.5)
+    for name in "exam", "analysis", "review", "comparison", "training":
+        assert "standard" in str(thing(name))
+    assert thing("summary").games == 0
