@@ -8,7 +8,7 @@ from functools import partial
 
 from benchmarks import policies, resources, search, steps, training
 from uttt_agents.runs import versions
-from uttt_env.threads import core_count
+from uttt_env.support.threads import core_count
 
 BENCHMARKS = {
     "steps": steps.steps,

@@ -13,8 +13,8 @@ from support import FIXTURES, random_game
 from uttt_agents.champion.weights import load_network
 from uttt_agents.codingame.serve import serve
 from uttt_env import Game, Record, Rules, UtttError, make_agent
+from uttt_env.move_text.notation import read_moves
 from uttt_env.move_text.words import NOTATIONS
-from uttt_env.notation import read_moves
 
 SAVE = (FIXTURES / "game-v1.json").read_bytes()
 TEXT = st.text() | st.text("0123456789 -,#\n()[]{}x\ufeff\u0663")

@@ -5,7 +5,6 @@ from types import ModuleType
 
 import gymnasium
 
-from uttt_env.agent import Agent, Batch, Opinion
 from uttt_env.env import UltimateTicTacToeEnv
 from uttt_env.errors import (
     AgentError,
@@ -24,10 +23,12 @@ from uttt_env.errors import (
 )
 from uttt_env.game import Game
 from uttt_env.games import Games
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.players.agent import Agent, Batch, Opinion
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.record import Record
 from uttt_env.rules import PRESETS, Player, Result, Rules
 from uttt_env.sampling import sample_legal_actions
+from uttt_env.support.moved import MOVED, forward_old_paths
 from uttt_env.symmetry import transform_actions, transform_masks, transform_observations
 from uttt_env.vector import UltimateTicTacToeVectorEnv
 
@@ -65,6 +66,8 @@ __all__ = [
     "transform_observations",
 ]
 
+forward_old_paths()
+
 for _id, _rules in {"UltimateTicTacToe-v0": "standard", "SuperTicTacToe-v0": "super"}.items():
     gymnasium.register(
         _id,
@@ -75,7 +78,7 @@ for _id, _rules in {"UltimateTicTacToe-v0": "standard", "SuperTicTacToe-v0": "su
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`uttt_env.sb3` and `uttt_env.aec` need extras, so they load when first used."""
-    if name in ("sb3", "aec"):
+    """`uttt_env.sb3` and `uttt_env.aec` need extras, so they load on first use, as old paths do."""
+    if name in ("sb3", "aec") or f"{__name__}.{name}" in MOVED:
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import deal, new_streams, random_move
 from uttt_env.engine.observe import PLANES, observe
@@ -15,6 +14,7 @@ from uttt_env.options import Options
 from uttt_env.position import parse_start
 from uttt_env.render.renderer import RENDER_METADATA, Renderer
 from uttt_env.rules import PLAYERS, Rules
+from uttt_env.support import checks
 
 with checks.extra("pettingzoo"):
     from pettingzoo import AECEnv

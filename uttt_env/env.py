@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import gymnasium
 import numpy as np
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.episodes import Episodes
 from uttt_env.game import Game
@@ -13,6 +12,7 @@ from uttt_env.options import EnvOptions, Opponents, Options
 from uttt_env.render.renderer import RENDER_METADATA
 from uttt_env.rules import Player, Rules
 from uttt_env.spaces import Observation, action_space, observation_space, present
+from uttt_env.support import checks
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -9,8 +9,6 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from uttt_env import checks
-from uttt_env.agent import ask, illegal_answer
 from uttt_env.arrays import Array
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE
@@ -21,11 +19,13 @@ from uttt_env.errors import GameOverError, OptionError
 from uttt_env.game import Game
 from uttt_env.games import MOST_GAMES, refuse_move
 from uttt_env.options import Opponents, Options, make_opponents
+from uttt_env.players.agent import ask, illegal_answer
 from uttt_env.position import parse_start
 from uttt_env.render.renderer import Renderer
 from uttt_env.rules import PLAYERS, RESULTS, Player
 from uttt_env.spaces import Observation, present
-from uttt_env.threads import in_parts
+from uttt_env.support import checks
+from uttt_env.support.threads import in_parts
 
 _GAMES_WORTH_A_THREAD = 2048
 _NO_UNDO = contextlib.nullcontext()

@@ -6,9 +6,9 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from uttt_env import checks
 from uttt_env.arrays import Array
-from uttt_env.board import draw_board
+from uttt_env.drawing.board import draw_board
+from uttt_env.drawing.svg import draw_svg
 from uttt_env.engine import moves as engine
 from uttt_env.engine import state as layout
 from uttt_env.engine.batch import position_key
@@ -18,7 +18,7 @@ from uttt_env.errors import GameOverError, IllegalMoveError
 from uttt_env.position import checked_states, format_position, parse_position
 from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules, other
 from uttt_env.spaces import Observation, observe_rows, pick
-from uttt_env.svg import draw_svg
+from uttt_env.support import checks
 
 
 class Game:

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine import batch
 from uttt_env.engine.chance import LONGEST_OPENING, split_stream
@@ -18,6 +17,7 @@ from uttt_env.game import Game
 from uttt_env.position import checked_states, parse_position
 from uttt_env.rules import Rules, get_rules
 from uttt_env.spaces import DICT_KEYS, Observation, observation_kind, observe_rows
+from uttt_env.support import checks
 
 MOST_GAMES = 4_000_000
 Which = ArrayLike | slice  # an index, indices, a boolean mask or a slice

@@ -6,18 +6,18 @@ from typing import TypeAlias, TypedDict
 
 import numpy as np
 
-from uttt_env import checks
-from uttt_env.agent import Agent, prepare, warn_of_caveats
 from uttt_env.arrays import Array
-from uttt_env.basic_agents import Baseline
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import OptionError
-from uttt_env.opponents import AgentLike, find_file, make_agent
+from uttt_env.players.agent import Agent, prepare, warn_of_caveats
+from uttt_env.players.basic_agents import Baseline
+from uttt_env.players.opponents import AgentLike, find_file, make_agent
 from uttt_env.render.renderer import RENDER_MODES
 from uttt_env.rules import PLAYERS, Rules, get_rules
 from uttt_env.spaces import ObservationKind, observation_kind
+from uttt_env.support import checks
 
 Opponents: TypeAlias = AgentLike | Sequence[AgentLike]
 SEATS = (*PLAYERS, "random")  # in the order of the engine's codes

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from uttt_env import checks, files
 from uttt_env.errors import FileError, UtttError
 from uttt_env.game import Game
 from uttt_env.rules import PLAYERS, Player, Result, Rules
+from uttt_env.support import checks, files
 
 FORMAT, VERSION = "uttt-game", 1
 HUMAN = "human"

@@ -5,10 +5,10 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine import state as layout
 from uttt_env.errors import OptionError
+from uttt_env.support import checks
 
 Player = Literal["X", "O"]
 Result = Literal["X", "O", "draw"]

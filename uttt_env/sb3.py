@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Report
@@ -13,6 +12,7 @@ from uttt_env.errors import OptionError
 from uttt_env.options import EnvOptions, Opponents, Options
 from uttt_env.render.renderer import RENDER_METADATA
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
+from uttt_env.support import checks
 
 with checks.extra("train"):
     from stable_baselines3.common.vec_env import VecEnv

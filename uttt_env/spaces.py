@@ -6,11 +6,11 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
 from uttt_env.engine.state import CELLS
 from uttt_env.rules import Rules
+from uttt_env.support import checks
 
 ObservationKind = Literal["planes", "flat", "dict", "box", "torchrl", "tianshou"]
 OBSERVATION_KINDS: tuple[ObservationKind, ...] = get_args(ObservationKind)

@@ -7,7 +7,6 @@ import numpy as np
 from gymnasium.spaces import MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Report, Seeds
@@ -23,6 +22,7 @@ from uttt_env.spaces import (
     pick,
     present,
 )
+from uttt_env.support import checks
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -19,14 +19,13 @@ from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.summary import Summary, summarize
 from uttt_agents.evaluation.tournament import Standings, tournament
 from uttt_agents.evaluation.watch import watch
-from uttt_agents.moved import forward_old_paths
 from uttt_agents.search.agent import Mcts
 from uttt_agents.search.solver import solve
 from uttt_agents.training.champion.selfplay import selfplay
 from uttt_agents.training.hyperparameters import KlentHyperparameters, PpoHyperparameters
 from uttt_agents.training.train import Training, train
-from uttt_env.basic_agents import FirstOpenLine, LineBuilder, RandomAgent
-from uttt_env.opponents import make_agent
+from uttt_env.players.basic_agents import FirstOpenLine, LineBuilder, RandomAgent
+from uttt_env.players.opponents import make_agent
 
 __all__ = [
     "Analysis",
@@ -76,5 +75,3 @@ __all__ = [
     "train",
     "watch",
 ]
-
-forward_old_paths()

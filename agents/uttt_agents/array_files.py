@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from uttt_env import files
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
+from uttt_env.support import files
 
 
 def write_arrays(

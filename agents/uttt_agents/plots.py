@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uttt_agents import curves
-from uttt_env import checks, files
 from uttt_env.arrays import Array
+from uttt_env.support import checks, files
 
 with checks.extra("plot"):
     from matplotlib.axes import Axes

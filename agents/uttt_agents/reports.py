@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from uttt_env.checks import printable
+from uttt_env.support.checks import printable
 
 
 class Table(NamedTuple):

@@ -13,8 +13,8 @@ from typing import Any
 
 import filelock
 
-from uttt_env import files
 from uttt_env.errors import FileError, MissingExtraError, OptionError, UtttWarning
+from uttt_env.support import files
 
 SETTINGS, HISTORY, LOGS = "settings.json", "progress.csv", "tensorboard"
 KEPT_OPPONENTS = "kept-opponents"

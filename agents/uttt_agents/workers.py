@@ -11,9 +11,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
-from uttt_env import checks
 from uttt_env.errors import ClusterError, OptionError, UtttError
-from uttt_env.threads import as_worker, core_count
+from uttt_env.support import checks
+from uttt_env.support.threads import as_worker, core_count
 
 CONNECT_SECONDS = 20
 Outcome = TypeVar("Outcome")

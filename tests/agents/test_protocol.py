@@ -24,8 +24,8 @@ from uttt_env import (
     OptionError,
     Rules,
     UtttWarning,
-    opponents,
 )
+from uttt_env.players import opponents
 
 STREAMS = np.zeros((1, 1), np.uint64)
 

@@ -10,7 +10,7 @@ import pytest
 from support import FIXTURES, first_legal
 from uttt_agents.terminal.sitting import Sitting
 from uttt_env import Game, Record, make_agent
-from uttt_env.board import place_of
+from uttt_env.drawing.board import place_of
 
 pytest.importorskip("textual")
 from uttt_agents.terminal.app import GameApp

@@ -13,7 +13,8 @@ import pytest
 from support import FIXTURES, UTTT, still_running, wait_until
 from uttt_agents import make_agent, runs
 from uttt_agents.runs import RunFolder
-from uttt_env import FileError, files
+from uttt_env import FileError
+from uttt_env.support import files
 
 CONTENTS = "model", "log"
 

@@ -7,7 +7,7 @@ import pytest
 
 from support import ENV_ID, FIXTURES, random_game
 from uttt_env import Game
-from uttt_env.board import action_at, place_of
+from uttt_env.drawing.board import action_at, place_of
 from uttt_env.render.image import draw_image
 from uttt_env.render.text import draw_frame, without_colour
 

@@ -7,7 +7,7 @@ import pytest
 
 from support import random_game
 from uttt_env import Game, NotationError
-from uttt_env.notation import read_moves
+from uttt_env.move_text.notation import read_moves
 
 MOVES = [31, 13, 40]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from uttt_env import Game, NotationError
-from uttt_env.notation import read_moves
+from uttt_env.move_text.notation import read_moves
 
 MOVES = [30, 10, 31]
 

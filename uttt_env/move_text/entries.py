@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from uttt_env import files
 from uttt_env.errors import NotationError
 from uttt_env.move_text import tables
 from uttt_env.move_text.words import (
@@ -17,6 +16,7 @@ from uttt_env.move_text.words import (
     read_numbers,
     read_words,
 )
+from uttt_env.support import files
 
 _PYTHON_WRAPPING = re.compile(
     r"\b(?:(?:np|numpy|torch)\.)?(?:u?int\d+|float\d+|array|tensor)(?=\()"

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from uttt_env import look
 from uttt_env.arrays import Array
+from uttt_env.drawing import look
 from uttt_env.engine.state import ACTION_AT
 from uttt_env.game import Game
 from uttt_env.position import board_digits, cell_digits

@@ -6,9 +6,9 @@ import sys
 import time
 from typing import Any
 
-from uttt_env.checks import printable
 from uttt_env.game import Game
 from uttt_env.render.text import Score, draw_frame, wants_colour
+from uttt_env.support.checks import printable
 
 
 class Screen:

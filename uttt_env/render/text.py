@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Mapping
 
-from uttt_env.board import draw_board
-from uttt_env.checks import printable
+from uttt_env.drawing.board import draw_board
 from uttt_env.engine.state import BOARD_OF, CELL_OF
 from uttt_env.game import Game
 from uttt_env.rules import Result
+from uttt_env.support.checks import printable
 
 Score = Mapping[Result, int]
 

@@ -16,16 +16,16 @@ import numpy as np
 from uttt_agents.adapters.python_file import PythonFileAgent
 from uttt_agents.adapters.wrappers import Legal
 from uttt_agents.reports import Block, Report
-from uttt_env import checks, files
-from uttt_env.agent import Agent, Batch, caveats_of
-from uttt_env.basic_agents import ModelAgent, RandomAgent
 from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.games import Games
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.players.agent import Agent, Batch, caveats_of
+from uttt_env.players.basic_agents import ModelAgent, RandomAgent
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules, get_rules
+from uttt_env.support import checks, files
 
 if TYPE_CHECKING:
-    from uttt_env.torch_agent import TorchAgent
+    from uttt_env.players.torch_agent import TorchAgent
 
 _CHECKED_GAMES = 16
 _ROUNDING = 1e-3  # probabilities that are closer than this count as the same
@@ -98,7 +98,7 @@ def _network_of(agent: Agent) -> "TorchAgent":
     while isinstance(agent, PythonFileAgent | Legal):
         agent = agent.inner
     with checks.extra("export"):
-        from uttt_env.torch_agent import TorchAgent
+        from uttt_env.players.torch_agent import TorchAgent
     if isinstance(agent, ModelAgent) and agent.has_opinion:
         agent = agent.as_network()
     if not isinstance(agent, TorchAgent):
@@ -118,7 +118,7 @@ def _sample_positions(rules: Rules) -> Batch:
 def _convert(network: "TorchAgent", batch: Batch, has_values: bool) -> Any:
     import torch
 
-    from uttt_env.torch_agent import as_input, evaluating
+    from uttt_env.players.torch_agent import as_input, evaluating
 
     with checks.extra("export"):
         import onnxscript  # noqa: F401  (torch's exporter needs it)

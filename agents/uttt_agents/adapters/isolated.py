@@ -16,13 +16,13 @@ from typing import IO, Any
 import numpy as np
 
 from uttt_agents.processes import Child
-from uttt_env import checks
-from uttt_env.agent import Agent, Batch
 from uttt_env.arrays import Array
 from uttt_env.engine.state import NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError
+from uttt_env.players.agent import Agent, Batch
 from uttt_env.rules import Rules
-from uttt_env.threads import lock_for, stop_if_given_up
+from uttt_env.support import checks
+from uttt_env.support.threads import lock_for, stop_if_given_up
 
 DEFAULT_SECONDS = 2.0
 LOADING_SECONDS = 300

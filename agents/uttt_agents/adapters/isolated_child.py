@@ -14,11 +14,11 @@ import numpy as np
 
 from uttt_agents.adapters.isolated import Message
 from uttt_agents.adapters.source import users_traceback
-from uttt_env.agent import Agent, Batch, checked_answers
-from uttt_env.basic_agents import RandomAgent
 from uttt_env.errors import UtttError
 from uttt_env.game import Game
-from uttt_env.opponents import make_agent
+from uttt_env.players.agent import Agent, Batch, checked_answers
+from uttt_env.players.basic_agents import RandomAgent
+from uttt_env.players.opponents import make_agent
 from uttt_env.rules import Rules
 
 _LONGEST_TEXT = 4000

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from uttt_env import checks, files
 from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS, OBSERVATION_SIZE, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError, FileError, OptionError
-from uttt_env.network_agent import NetworkAgent
+from uttt_env.players.network_agent import NetworkAgent
 from uttt_env.rules import Rules
+from uttt_env.support import checks, files
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read on import
 with checks.extra("onnx"):

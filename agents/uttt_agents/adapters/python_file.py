@@ -6,10 +6,10 @@ from typing import Any
 
 from uttt_agents.adapters.source import load_name, running
 from uttt_agents.adapters.wrappers import Wrapper
-from uttt_env.agent import Agent
-from uttt_env.basic_agents import takes
 from uttt_env.errors import AgentError, OptionError
-from uttt_env.opponents import is_network, make_agent
+from uttt_env.players.agent import Agent
+from uttt_env.players.basic_agents import takes
+from uttt_env.players.opponents import is_network, make_agent
 
 
 class PythonFileAgent(Wrapper):

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from uttt_env import checks, files
-from uttt_env.agent import Agent
-from uttt_env.basic_agents import NORMALISED, ModelAgent, was_normalised
 from uttt_env.errors import FileError, OptionError
+from uttt_env.players.agent import Agent
+from uttt_env.players.basic_agents import NORMALISED, ModelAgent, was_normalised
+from uttt_env.support import checks, files
 
 with checks.extra("train"):
     import torch

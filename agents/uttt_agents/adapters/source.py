@@ -19,7 +19,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from uttt_env.errors import FileError
-from uttt_env.threads import lock_for
+from uttt_env.support.threads import lock_for
 
 _PREFIX = "uttt_folder_"
 

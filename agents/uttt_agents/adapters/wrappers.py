@@ -4,14 +4,21 @@ import contextlib
 
 import numpy as np
 
-from uttt_env import checks
-from uttt_env.agent import Agent, Batch, Opinion, checked_answers, checked_opinion, with_opinion
 from uttt_env.arrays import Array
-from uttt_env.basic_agents import RandomAgent
 from uttt_env.engine.chance import draw_uniform
 from uttt_env.errors import OptionError, PartialForfeitError
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.players.agent import (
+    Agent,
+    Batch,
+    Opinion,
+    checked_answers,
+    checked_opinion,
+    with_opinion,
+)
+from uttt_env.players.basic_agents import RandomAgent
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
+from uttt_env.support import checks
 
 
 class Wrapper(Agent):

@@ -12,12 +12,12 @@ from uttt_agents.champion.thinker import Thinker
 from uttt_agents.champion.weights import load_network
 from uttt_agents.search.agent import MOST_STEPS, SearchAgent, search_each
 from uttt_agents.search.tree import Findings, Tree
-from uttt_env import checks
-from uttt_env.agent import Agent, Batch
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.game import Game
+from uttt_env.players.agent import Agent, Batch
 from uttt_env.rules import Rules, same_game
-from uttt_env.threads import lock_for
+from uttt_env.support import checks
+from uttt_env.support.threads import lock_for
 
 DEFAULT_EXPANSIONS = 5000
 

@@ -24,7 +24,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import ANY_BOARD, FORCED, MOVER
 from uttt_env.rules import Rules
-from uttt_env.threads import lock_for
+from uttt_env.support.threads import lock_for
 
 TURNS = 10  # nine forced boards and the free move
 NARROWEST, WIDEST = 16, 512

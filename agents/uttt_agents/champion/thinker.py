@@ -21,7 +21,7 @@ from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import play
 from uttt_env.engine.state import LAST_MOVE
 from uttt_env.rules import Rules
-from uttt_env.threads import stop_if_given_up
+from uttt_env.support.threads import stop_if_given_up
 
 _EXPANSIONS_BETWEEN_LOOKS = 256  # at the clock: about a third of a millisecond
 _NOT_FOUND = -1

@@ -9,10 +9,10 @@ from uttt_agents.array_files import read_arrays, write_arrays
 from uttt_agents.champion import network as net
 from uttt_agents.champion.network import Network
 from uttt_agents.search.patterns import BOARD_FEATURES, NETWORK_FEATURES
-from uttt_env import files
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.rules import Rules
+from uttt_env.support import files
 
 FORMAT, VERSION = "uttt-weights", 2
 

@@ -13,10 +13,10 @@ from uttt_agents.cli.game_files import open_game
 from uttt_agents.cli.output import show, working
 from uttt_agents.reports import Report
 from uttt_agents.runs import given
-from uttt_env import files
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.position import LENGTH
+from uttt_env.support import files
 
 
 def analyze(

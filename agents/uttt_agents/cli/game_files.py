@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from uttt_agents.cli.output import note
-from uttt_env import checks, files
 from uttt_env.errors import FileError
 from uttt_env.game import Game
+from uttt_env.move_text.notation import read_moves
 from uttt_env.move_text.words import NOTATIONS
-from uttt_env.notation import read_moves
 from uttt_env.record import Record, looks_like_record
 from uttt_env.rules import PLAYERS, get_rules
+from uttt_env.support import checks, files
 
 _MOST_NOTES = 20
 

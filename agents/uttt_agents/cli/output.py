@@ -20,7 +20,7 @@ from typer import Context
 from uttt_agents import curves
 from uttt_agents.reports import Report, warnings_of
 from uttt_agents.runs import Interrupted
-from uttt_env.checks import printable
+from uttt_env.support.checks import printable
 
 
 def note(message: str) -> None:

@@ -8,10 +8,10 @@ from typer import Argument, Option
 from uttt_agents.cli import options
 from uttt_agents.cli.game_files import open_game
 from uttt_agents.cli.output import note, print_json
-from uttt_env import checks
 from uttt_env.errors import FileError
 from uttt_env.record import Record
 from uttt_env.render.screen import Screen
+from uttt_env.support import checks
 
 
 def replay(

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from uttt_agents.codingame.process import LineProcess
-from uttt_env.agent import Agent, Batch
 from uttt_env.arrays import Array
 from uttt_env.engine.state import LAST_MOVE, NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError
 from uttt_env.game import Game
+from uttt_env.players.agent import Agent, Batch
 from uttt_env.position import cell_digits
 from uttt_env.rules import PRESETS
-from uttt_env.threads import lock_for
+from uttt_env.support.threads import lock_for
 
 MOST_PROCESSES = 64
 

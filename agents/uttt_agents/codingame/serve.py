@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from uttt_agents.codingame.bot import coordinates, read_coordinates
-from uttt_env.agent import Agent, prepare, warn_of_caveats
 from uttt_env.engine.state import NO_MOVE
 from uttt_env.errors import NotationError
 from uttt_env.game import Game
+from uttt_env.players.agent import Agent, prepare, warn_of_caveats
 from uttt_env.rules import Rules
 
 

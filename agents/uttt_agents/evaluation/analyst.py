@@ -12,15 +12,15 @@ from uttt_agents.evaluation.explanation import opinion_of
 from uttt_agents.evaluation.themes import themes_of
 from uttt_agents.search.solver import MOST_SOLVABLE_CELLS, Solver
 from uttt_agents.search.tree import ROOT
-from uttt_env import checks
-from uttt_env.agent import Agent, prepare, warn_of_caveats, with_opinion
 from uttt_env.arrays import Array
 from uttt_env.engine.moves import open_cells
 from uttt_env.errors import AgentError
 from uttt_env.game import Game
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.players.agent import Agent, prepare, warn_of_caveats, with_opinion
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.record import Record
 from uttt_env.rules import PLAYERS, Rules
+from uttt_env.support import checks
 
 _DOUBTFUL_LOSS = 0.5  # an estimate has to fall this far before a move is called doubtful
 _LONGEST_ESTIMATED_LINE = 10

@@ -21,9 +21,9 @@ from uttt_agents.evaluation.evaluate import (
 )
 from uttt_agents.evaluation.match import Match, opening_for, rules_for
 from uttt_agents.reports import Block, Report, Table, span
-from uttt_env.agent import Agent
 from uttt_env.errors import FileError, OptionError
-from uttt_env.opponents import AgentLike, find_file, make_agent, split_wrappers
+from uttt_env.players.agent import Agent
+from uttt_env.players.opponents import AgentLike, find_file, make_agent, split_wrappers
 from uttt_env.rules import Rules, same_game
 
 _SATURATED = 0.97

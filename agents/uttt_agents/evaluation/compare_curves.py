@@ -10,7 +10,7 @@ from uttt_agents.evaluation.differences import runs_margin
 from uttt_agents.plots import Band, plot_bands
 from uttt_agents.runs import RunFolder
 from uttt_env.errors import FileError
-from uttt_env.opponents import AgentLike, find_file
+from uttt_env.players.opponents import AgentLike, find_file
 
 _POINTS = 10
 _MOST_PANELS = 3

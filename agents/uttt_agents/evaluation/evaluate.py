@@ -12,11 +12,11 @@ from uttt_agents.evaluation.recorder import recording
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reports import Block, Report, Table, Verbatim, span
 from uttt_agents.runs import given
-from uttt_env import checks
-from uttt_env.agent import Agent
 from uttt_env.errors import AgentError, OptionError
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.players.agent import Agent
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import PLAYERS, Rules
+from uttt_env.support import checks
 
 MOST_GAMES = 10_000_000
 FEW_DISTINCT = 0.5  # the share of distinct games below which a report warns

@@ -14,18 +14,18 @@ from uttt_agents.evaluation.match import rules_for
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.evaluation.themes import SIGNS, THEMES, describe_loss, themes_of
 from uttt_agents.reports import Block, Report, Table, Verbatim, span
-from uttt_env import checks
-from uttt_env.agent import Agent, ask, caveats_of, prepare
 from uttt_env.arrays import Array
-from uttt_env.board import draw_board
+from uttt_env.drawing.board import draw_board
 from uttt_env.engine.chance import new_streams
 from uttt_env.engine.moves import open_cells
 from uttt_env.engine.state import CELLS, NO_MOVE
 from uttt_env.errors import ForfeitError, OptionError, PartialForfeitError
 from uttt_env.game import Game
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.players.agent import Agent, ask, caveats_of, prepare
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.render.text import describe_move, describe_turn
 from uttt_env.rules import Rules
+from uttt_env.support import checks
 
 ALL = "all"
 _BATCH = 256

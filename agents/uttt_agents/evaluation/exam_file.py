@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from uttt_env import files
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.position import states_from_digits
 from uttt_env.rules import PRESETS, Rules, get_rules, same_game
+from uttt_env.support import files
 
 VERSION = 1
 FOLDER = Path(__file__).with_name(f"exam-v{VERSION}")

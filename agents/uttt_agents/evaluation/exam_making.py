@@ -15,11 +15,11 @@ from uttt_agents.evaluation.exam import ALL, Exam, exam
 from uttt_agents.evaluation.exam_file import STAGES, Question, save_questions
 from uttt_agents.evaluation.ladder import ladder
 from uttt_agents.search.solver import Solver
-from uttt_env import files
-from uttt_env.basic_agents import RandomAgent
 from uttt_env.engine.moves import open_cells
 from uttt_env.game import Game
+from uttt_env.players.basic_agents import RandomAgent
 from uttt_env.rules import PLAYERS, PRESETS, Rules
+from uttt_env.support import files
 from uttt_env.symmetry import COUNT, transform_observations
 
 POSITIONS_A_STAGE = 850

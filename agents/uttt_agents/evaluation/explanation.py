@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from uttt_env.agent import Agent, Batch, checked_opinion
 from uttt_env.arrays import Array
 from uttt_env.game import Game
+from uttt_env.players.agent import Agent, Batch, checked_opinion
 
 PANEL_COLUMN = 43  # the board is 41 wide, and a panel at most 37
 _PANEL_WIDTH = 37

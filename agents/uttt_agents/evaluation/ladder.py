@@ -17,10 +17,10 @@ from uttt_agents.evaluation.evaluate import (
 from uttt_agents.evaluation.match import Match, PlayedGame, rules_for
 from uttt_agents.evaluation.statistics import Rating, Sample, fit_elo, misfit
 from uttt_agents.reports import Block, Report, Table
-from uttt_env import checks
 from uttt_env.errors import OptionError
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules, get_rules
+from uttt_env.support import checks
 
 _PROBES, _PROBE_GAMES = 3, 20
 _NEAREST = 2

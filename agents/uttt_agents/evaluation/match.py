@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_env import checks
-from uttt_env.agent import Agent, ask, caveats_of, prepare
 from uttt_env.arrays import Array
 from uttt_env.engine.batch import play_each
 from uttt_env.engine.chance import LONGEST_OPENING, deal, new_streams
 from uttt_env.engine.state import CELLS, MOVER, NO_MOVE, O_WINS, RESULT, UNDECIDED, new_states
 from uttt_env.errors import ForfeitError, OptionError, PartialForfeitError
 from uttt_env.game import Game
+from uttt_env.players.agent import Agent, ask, caveats_of, prepare
 from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules
-from uttt_env.threads import stop_if_given_up
+from uttt_env.support import checks
+from uttt_env.support.threads import stop_if_given_up
 
 DEFAULT_OPENING = 4
 _BATCH = 256

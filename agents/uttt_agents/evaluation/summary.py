@@ -12,10 +12,10 @@ from uttt_agents.evaluation.analysis import Mistake
 from uttt_agents.evaluation.analyst import Analyst
 from uttt_agents.evaluation.themes import THEMES
 from uttt_agents.reports import Block, Report, Table
-from uttt_env import checks, files
 from uttt_env.errors import FileError
 from uttt_env.record import Record
 from uttt_env.rules import PLAYERS, other
+from uttt_env.support import checks, files
 
 DEFAULT_SECONDS = 0.3
 PHASES = {f"moves {n + 1}-{n + 10}": range(n + 1, n + 11) for n in range(0, 60, 10)}

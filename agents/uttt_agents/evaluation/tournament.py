@@ -28,11 +28,11 @@ from uttt_agents.evaluation.tournament_games import load_games, save_games
 from uttt_agents.reports import Block, Report, Table
 from uttt_agents.runs import RunFolder
 from uttt_agents.workers import Workers, open_workers
-from uttt_env import files
-from uttt_env.agent import Agent
 from uttt_env.errors import OptionError
-from uttt_env.opponents import AgentLike, find_file, make_agent
+from uttt_env.players.agent import Agent
+from uttt_env.players.opponents import AgentLike, find_file, make_agent
 from uttt_env.rules import Rules
+from uttt_env.support import files
 
 FORMAT, VERSION = "uttt-tournament", 1
 SETTINGS, GAMES, RESULTS, PICTURE = "tournament.json", "games", "results.json", "ratings.png"

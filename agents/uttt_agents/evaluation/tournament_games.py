@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from uttt_agents.evaluation.match import Match, PlayedGame
-from uttt_env import checks, files
 from uttt_env.errors import FileError
+from uttt_env.support import checks, files
 
 FORMAT, VERSION = "uttt-tournament-games", 2
 

@@ -14,14 +14,14 @@ from uttt_agents.evaluation.match import Match
 from uttt_agents.evaluation.recorder import recording
 from uttt_agents.evaluation.themes import describe_loss
 from uttt_agents.search.solver import MOST_SOLVABLE_CELLS, Solver
-from uttt_env import checks
-from uttt_env.agent import warn_of_caveats, with_opinion
 from uttt_env.engine.moves import open_cells
 from uttt_env.game import Game
-from uttt_env.opponents import AgentLike, make_agent
+from uttt_env.players.agent import warn_of_caveats, with_opinion
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.render.screen import Screen
 from uttt_env.render.text import draw_frame, side_by_side
 from uttt_env.rules import Player, Result, Rules, other
+from uttt_env.support import checks
 
 _PROOF_NODES = 2_000_000  # about 0.2 s
 _LONG_PAUSE = 4

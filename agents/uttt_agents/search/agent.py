@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 from uttt_agents.search.mcts import mcts_search
 from uttt_agents.search.tree import Findings, Tree, new_tree
-from uttt_env import checks
-from uttt_env.agent import Agent, Batch, Opinion
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
+from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.rules import Rules
-from uttt_env.threads import core_count, in_parts, stop_if_given_up
+from uttt_env.support import checks
+from uttt_env.support.threads import core_count, in_parts, stop_if_given_up
 
 DEFAULT_SIMULATIONS = 1000
 MOST_STEPS = 100_000_000

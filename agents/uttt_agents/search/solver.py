@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE
 from uttt_env.engine.chance import scramble
@@ -32,7 +31,8 @@ from uttt_env.engine.state import (
     outcome,
 )
 from uttt_env.game import Game
-from uttt_env.threads import stop_if_given_up
+from uttt_env.support import checks
+from uttt_env.support.threads import stop_if_given_up
 
 MOST_SOLVABLE_CELLS = 36  # with more open cells than this, trying is a waste of time
 _OPEN = 2  # in place of a value: the position has moves left to try

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from uttt_env import checks, files, look
+from uttt_env.drawing import look
 from uttt_env.game import Game
 from uttt_env.record import Record
 from uttt_env.render.image import draw_image
 from uttt_env.render.text import describe_turn
+from uttt_env.support import checks, files
 
 with checks.extra("gif"):
     from PIL import Image, ImageDraw, ImageFont

@@ -15,9 +15,9 @@ from textual.widgets import Button, Footer, Input, OptionList, Static
 from uttt_agents.terminal.game_screen import GameScreen
 from uttt_agents.terminal.pages import RulesScreen
 from uttt_agents.terminal.sitting import Sitting
-from uttt_env.checks import printable
 from uttt_env.errors import OptionError, UtttError
 from uttt_env.rules import PLAYERS, PRESETS
+from uttt_env.support.checks import printable
 
 _OPPONENTS = "cpu", "human", "random", "line-builder", "mcts:100", "mcts:1000", "champion"
 _CHOICES = {"opponent": _OPPONENTS, "rules": tuple(PRESETS), "seat": PLAYERS}

@@ -5,7 +5,7 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
-from uttt_env.board import action_at, place_of
+from uttt_env.drawing.board import action_at, place_of
 from uttt_env.game import Game
 from uttt_env.render.text import colour_board
 

@@ -16,13 +16,13 @@ from uttt_agents.terminal import texts
 from uttt_agents.terminal.board_view import BoardView
 from uttt_agents.terminal.pages import EndScreen, RulesScreen
 from uttt_agents.terminal.sitting import Sitting
-from uttt_env.checks import printable
 from uttt_env.engine.state import ACTION_AT, BOARD_OF
 from uttt_env.errors import UtttError
 from uttt_env.game import Game
-from uttt_env.notation import TypedEntry
+from uttt_env.move_text.notation import TypedEntry
 from uttt_env.render.text import describe_last_move, describe_move, describe_score, describe_turn
 from uttt_env.rules import PLAYERS
+from uttt_env.support.checks import printable
 
 Thought = TypeVar("Thought")
 _HELP = "Click a cell, use the arrows and Enter, or type row col (1 to 3)."

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from uttt_agents.terminal import texts
 from uttt_agents.terminal.sitting import Sitting
-from uttt_env.checks import printable
 from uttt_env.errors import NotationError, UtttError
-from uttt_env.files import best_reading
+from uttt_env.move_text.notation import TypedEntry
 from uttt_env.move_text.words import read_numbers, read_words
-from uttt_env.notation import TypedEntry
 from uttt_env.render.text import describe_move, draw_frame, wants_colour
 from uttt_env.rules import PLAYERS
+from uttt_env.support.checks import printable
+from uttt_env.support.files import best_reading
 
 COMMANDS = "undo, restart, save [FILE], hint, rules, quit"
 _LONGEST_LINE = 100_000

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from uttt_agents.champion.agents import Champion
 from uttt_agents.evaluation.match import rules_for
-from uttt_env import checks
-from uttt_env.agent import Agent, prepare, warn_of_caveats
 from uttt_env.engine.chance import below, new_streams
 from uttt_env.errors import FileError, ForfeitError, OptionError
 from uttt_env.game import Game
-from uttt_env.opponents import BASELINES, make_agent
+from uttt_env.players.agent import Agent, prepare, warn_of_caveats
+from uttt_env.players.opponents import BASELINES, make_agent
 from uttt_env.record import HUMAN, Record
 from uttt_env.rules import PLAYERS, Player, Rules, other
+from uttt_env.support import checks
 
 _HINT_EXPANSIONS = 50_000
 

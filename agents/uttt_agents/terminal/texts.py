@@ -1,8 +1,8 @@
 """Sentences that both fronts show."""
 
 from uttt_agents.terminal.sitting import Sitting
-from uttt_env.checks import printable
 from uttt_env.rules import Player, Rules
+from uttt_env.support.checks import printable
 
 _STARTERS = {"X": "X starts.", "random": "A coin decides who starts."}
 _FULL_BOARDS = {

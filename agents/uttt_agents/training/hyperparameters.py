@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from uttt_env import checks
 from uttt_env.errors import OptionError
+from uttt_env.support import checks
 
 
 def _setting(default: Any, lowest: float, highest: float, meaning: str) -> Any:

@@ -9,8 +9,8 @@ from sb3_contrib.common.maskable.distributions import make_masked_proba_distribu
 from stable_baselines3.common.policies import BasePolicy
 
 from uttt_env import symmetry
-from uttt_env.agent import Agent
-from uttt_env.basic_agents import ModelAgent
+from uttt_env.players.agent import Agent
+from uttt_env.players.basic_agents import ModelAgent
 
 MOST_SNAPSHOTS = 32
 _LATEST, _EARLIER = 6, 3  # of ten episodes; the last goes to the fixed opponents

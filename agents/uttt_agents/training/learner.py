@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import nn
 
-from uttt_env.agent import Agent
+from uttt_env.players.agent import Agent
 
 EXPORTED = "model.onnx"
 

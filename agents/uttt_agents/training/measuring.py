@@ -7,7 +7,7 @@ from uttt_agents.evaluation.evaluate import evaluate
 from uttt_agents.evaluation.exam import exam
 from uttt_agents.evaluation.exam_file import has_exam
 from uttt_agents.runs import Row
-from uttt_env.agent import Agent
+from uttt_env.players.agent import Agent
 from uttt_env.rules import Rules
 
 _SEED = 2**31  # not that of `uttt eval`, which best.zip would then be picked to suit

@@ -8,13 +8,13 @@ from torch import nn
 from uttt_agents.adapters.python_file import build, is_factory
 from uttt_agents.training.klent.network import MoveNetwork
 from uttt_agents.training.settings import Settings
-from uttt_env import files
-from uttt_env.agent import Batch
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.games import Games
-from uttt_env.opponents import find_file, is_network
-from uttt_env.torch_agent import TorchAgent
+from uttt_env.players.agent import Batch
+from uttt_env.players.opponents import find_file, is_network
+from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.support import files
 
 
 class OwnNetwork(nn.Module):

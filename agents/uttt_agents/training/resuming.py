@@ -13,9 +13,9 @@ from uttt_agents.training.hyperparameters import (
     checked_values,
 )
 from uttt_agents.training.settings import FORMAT, LIVE, RUN_ATTRIBUTE, VERSION, Settings
-from uttt_env import files
 from uttt_env.errors import FileError, OptionError
-from uttt_env.opponents import find_file
+from uttt_env.players.opponents import find_file
+from uttt_env.support import files
 
 _CHECKPOINTS = "model.zip", "checkpoint.zip", "checkpoint.npz"
 

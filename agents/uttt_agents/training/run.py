@@ -16,9 +16,9 @@ from uttt_agents.training.hardware import torch_threads
 from uttt_agents.training.learner import Learner
 from uttt_agents.training.measuring import measure
 from uttt_agents.training.settings import FORMAT, VERSION, Settings
-from uttt_env import files
-from uttt_env.agent import Agent
 from uttt_env.errors import DivergedError
+from uttt_env.players.agent import Agent
+from uttt_env.support import files
 
 PICTURE = "learning-curve.png"
 _EVALUATIONS = 10

@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from uttt_agents.training.hyperparameters import ALGORITHMS, checked_values
-from uttt_env import checks, files
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import FileError, OptionError
-from uttt_env.opponents import find_file
+from uttt_env.players.opponents import find_file
 from uttt_env.rules import Rules
+from uttt_env.support import checks, files
 
 FORMAT, VERSION = "uttt-run", 2
 RUN_ATTRIBUTE = "uttt_run"  # of an SB3 model, so that one atomic write covers both

@@ -17,12 +17,12 @@ from uttt_agents.training.hyperparameters import (
 )
 from uttt_agents.training.resuming import stored_run
 from uttt_agents.training.settings import LIVE, SELF, Settings
-from uttt_env import checks
-from uttt_env.agent import Agent
 from uttt_env.errors import FileError, OptionError
-from uttt_env.opponents import AgentLike, TorchModule, find_file, make_agent
 from uttt_env.options import Opponents, listed_opponents
+from uttt_env.players.agent import Agent
+from uttt_env.players.opponents import AgentLike, TorchModule, find_file, make_agent
 from uttt_env.rules import Rules, get_rules
+from uttt_env.support import checks
 
 if TYPE_CHECKING:
     from uttt_agents.training.run import Run

@@ -22,9 +22,9 @@ from uttt_agents.training.champion.examples import play_examples
 from uttt_agents.training.champion.starting import random_weights, widened
 from uttt_agents.training.measuring import measure
 from uttt_agents.workers import Workers
-from uttt_env import checks, files
 from uttt_env.arrays import Array
 from uttt_env.rules import Rules, get_rules
+from uttt_env.support import checks, files
 
 with checks.extra("train"):
     from uttt_agents.plots import plot_scores

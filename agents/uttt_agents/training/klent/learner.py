@@ -20,12 +20,12 @@ from uttt_agents.training.klent.network import MoveNetwork
 from uttt_agents.training.learner import EXPORTED, Learner
 from uttt_agents.training.own_network import OwnNetwork
 from uttt_agents.training.settings import FORMAT, Settings
-from uttt_env import files
-from uttt_env.agent import Agent
 from uttt_env.errors import FileError
 from uttt_env.games import Games
-from uttt_env.threads import in_parts, stop_if_given_up
-from uttt_env.torch_agent import TorchAgent
+from uttt_env.players.agent import Agent
+from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.support import files
+from uttt_env.support.threads import in_parts, stop_if_given_up
 
 CHECKPOINT = "checkpoint.npz"
 _ADAMS_SHARE = 0.3  # of the learning rate

@@ -17,8 +17,8 @@ from uttt_agents.training.learner import EXPORTED, Learner
 from uttt_agents.training.own_network import OwnNetwork
 from uttt_agents.training.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
 from uttt_agents.training.settings import RUN_ATTRIBUTE, Settings
-from uttt_env.agent import Agent
-from uttt_env.basic_agents import ModelAgent
+from uttt_env.players.agent import Agent
+from uttt_env.players.basic_agents import ModelAgent
 from uttt_env.sb3 import make_vec_env
 
 MODEL, BEST, CHECKPOINT = "model.zip", "best.zip", "checkpoint.zip"

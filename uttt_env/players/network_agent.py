@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uttt_env.agent import Agent, Batch, Opinion
 from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
+from uttt_env.players.agent import Agent, Batch, Opinion
 
 
 class NetworkAgent(Agent):

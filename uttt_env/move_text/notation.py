@@ -1,11 +1,11 @@
 """Moves as text: typed pairs, CodinGame coordinates and plain actions."""
 
-from uttt_env import checks
 from uttt_env.engine.state import ACTION_AT
 from uttt_env.errors import IllegalMoveError, NotationError
 from uttt_env.game import Game
 from uttt_env.move_text.entries import read_entries
 from uttt_env.move_text.words import NOTATIONS
+from uttt_env.support import checks
 
 
 class TypedEntry:

@@ -10,9 +10,9 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from uttt_env import files
-from uttt_env.agent import Agent
-from uttt_env.basic_agents import (
+from uttt_env.errors import FileError, OptionError
+from uttt_env.players.agent import Agent
+from uttt_env.players.basic_agents import (
     FirstOpenLine,
     FunctionAgent,
     LineBuilder,
@@ -21,8 +21,8 @@ from uttt_env.basic_agents import (
     RandomAgent,
     takes,
 )
-from uttt_env.errors import FileError, OptionError
 from uttt_env.spaces import observation_kind
+from uttt_env.support import files
 
 # Groups of entry points. A factory may return anything that `make_agent` takes.
 NAME_GROUP = "uttt_env.agents"  # NAME[:ARGUMENT] -> factory(argument or None)
@@ -81,7 +81,7 @@ def make_agent(agent: AgentLike, observation: str = "planes") -> Agent:
         named.name = name
         return named
     if is_network(agent):
-        from uttt_env.torch_agent import TorchAgent
+        from uttt_env.players.torch_agent import TorchAgent
 
         return TorchAgent(agent)  # type: ignore[arg-type]
     if hasattr(agent, "predict") and not isinstance(agent, type):

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 from gymnasium import spaces
 
-from uttt_env import checks
-from uttt_env.agent import Agent, Batch, Opinion, no_opinion
 from uttt_env.arrays import Array
 from uttt_env.engine import baselines
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
+from uttt_env.players.agent import Agent, Batch, Opinion, no_opinion
 from uttt_env.spaces import OBSERVATION_KINDS, ObservationKind, observation_space, pick, rules_of
-from uttt_env.threads import lock_for
+from uttt_env.support import checks
+from uttt_env.support.threads import lock_for
 
 if TYPE_CHECKING:
-    from uttt_env.torch_agent import TorchAgent
+    from uttt_env.players.torch_agent import TorchAgent
 
 Policy = Callable[[Any, Array], SupportsIndex]
 NORMALISED = (
@@ -123,8 +123,8 @@ class ModelAgent(Agent):
         """The same network, which plays its likeliest legal move."""
         if not self.has_opinion:
             raise no_opinion(self)
-        from uttt_env.sb3_network import Sb3Network
-        from uttt_env.torch_agent import TorchAgent
+        from uttt_env.players.sb3_network import Sb3Network
+        from uttt_env.players.torch_agent import TorchAgent
 
         return TorchAgent(Sb3Network(self._policy, self.observation, self._normaliser), self.name)
 

@@ -10,8 +10,8 @@ from torch import nn
 
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError
-from uttt_env.network_agent import NetworkAgent
-from uttt_env.threads import lock_for
+from uttt_env.players.network_agent import NetworkAgent
+from uttt_env.support.threads import lock_for
 
 
 class TorchAgent(NetworkAgent):

@@ -1,7 +1,7 @@
 """The board as SVG, which is how a `Game` shows in a notebook."""
 
-from uttt_env import look
 from uttt_env.arrays import Array
+from uttt_env.drawing import look
 from uttt_env.engine.state import ACTION_AT, LAST_MOVE
 from uttt_env.position import board_digits, cell_digits
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_env import checks
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import new_streams
 from uttt_env.engine.state import CELLS, NO_MOVE, RESULT
@@ -18,6 +17,7 @@ from uttt_env.games import Games
 from uttt_env.position import checked_states
 from uttt_env.rules import Rules, get_rules, same_game
 from uttt_env.spaces import Observation, observe_rows
+from uttt_env.support import checks
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Drawing a position from its row alone, which lets a `Game` show itself."""

@@ -1,0 +1,54 @@
+"""Module paths of earlier releases, which programs, pickles and saved models may still name."""
+
+import importlib
+import sys
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+# For each package: each old module, and the modules that hold its names now.
+_MOVES = {
+    "uttt_env": {
+        "agent": ["players.agent"],
+        "basic_agents": ["players.basic_agents"],
+        "board": ["drawing.board"],
+        "checks": ["support.checks"],
+        "files": ["support.files"],
+        "look": ["drawing.look"],
+        "network_agent": ["players.network_agent"],
+        "notation": ["move_text.notation"],
+        "opponents": ["players.opponents"],
+        "sb3_network": ["players.sb3_network"],
+        "svg": ["drawing.svg"],
+        "threads": ["support.threads"],
+        "torch_agent": ["players.torch_agent"],
+    },
+    "uttt_agents": {
+        "search.agents": ["search.agent", "champion.agents"],
+        "search.analysis": ["evaluation.analysis", "evaluation.analyst"],
+        "search.network": ["champion.network"],
+        "search.puct": ["champion.puct"],
+        "search.weights": ["champion.weights"],
+        "training.models": ["adapters.sb3_file"],
+        "training.selfplay": ["training.champion.run"],
+    },
+}
+MOVED = {
+    f"{package}.{old}": [f"{package}.{home}" for home in homes]
+    for package, modules in _MOVES.items()
+    for old, homes in modules.items()
+}
+
+
+class _Forwarder(MetaPathFinder, Loader):
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in MOVED else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        for home in MOVED[module.__name__]:
+            names = vars(importlib.import_module(home))
+            vars(module).update({key: names[key] for key in names if not key.startswith("__")})
+
+
+def forward_old_paths() -> None:
+    sys.meta_path.append(_Forwarder())
