@@ -14,9 +14,9 @@ import numpy as np
 import torch
 
 from uttt_agents import evaluate, exam, rate, train
+from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.plots import Band, plot_bands
 from uttt_agents.runs import RunFolder
-from uttt_agents.training.klent.network import MoveNetwork
 
 PICTURE = Path("runs/elo-against-time.png")
 LEARNERS: dict[str, dict[str, Any]] = {

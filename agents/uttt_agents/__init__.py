@@ -7,18 +7,18 @@ from uttt_agents.champion.agents import Champion, TimedChampion
 from uttt_agents.champion.network import Network
 from uttt_agents.champion.puct import Tuning
 from uttt_agents.codingame.bot import ExecBot
-from uttt_agents.evaluation.analysis import Analysis, Mistake, Review, Verdict, View
-from uttt_agents.evaluation.analyst import analyze, review
+from uttt_agents.diagnosis.analysis import Analysis, Mistake, Review, Verdict, View
+from uttt_agents.diagnosis.analyst import analyze, review
+from uttt_agents.diagnosis.exam import Exam, exam
+from uttt_agents.diagnosis.exam_file import exam_positions
+from uttt_agents.diagnosis.summary import Summary, summarize
+from uttt_agents.diagnosis.watch import watch
 from uttt_agents.evaluation.compare import Comparison, compare
 from uttt_agents.evaluation.evaluate import Evaluation, evaluate
-from uttt_agents.evaluation.exam import Exam, exam
-from uttt_agents.evaluation.exam_file import exam_positions
 from uttt_agents.evaluation.ladder import Placement, rate
 from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.statistics import Rating
-from uttt_agents.evaluation.summary import Summary, summarize
 from uttt_agents.evaluation.tournament import Standings, tournament
-from uttt_agents.evaluation.watch import watch
 from uttt_agents.search.agent import Mcts
 from uttt_agents.search.solver import solve
 from uttt_agents.training.champion.selfplay import selfplay

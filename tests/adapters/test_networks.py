@@ -145,8 +145,8 @@ def test_a_zip_of_padding_is_refused_at_once(uttt):
 
 
 def test_the_cnn_reads_boards_alike_at_any_precision():
-    from uttt_agents.search.patterns import BY_CODE, pattern_of
-    from uttt_agents.training.boards import board_patterns
+    from uttt_agents.networks.boards import board_patterns
+    from uttt_agents.networks.patterns import BY_CODE, pattern_of
 
     policy, seen = make_agent(FIXTURES / "run-v1").model, batch()
     planes = torch.tensor(seen.observe("box")[0])

@@ -3,13 +3,13 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from exam_maker import make_questions, symmetric_key
 from naive import NaiveGame, board_and_cell
 from support import ROOT
 from uttt_agents import exam, exam_positions
-from uttt_agents.evaluation import exam_file
-from uttt_agents.evaluation.exam import rungs_marks
-from uttt_agents.evaluation.exam_making import make_questions, symmetric_key
-from uttt_agents.evaluation.themes import THEMES, themes_of
+from uttt_agents.diagnosis import exam_file
+from uttt_agents.diagnosis.exam import rungs_marks
+from uttt_agents.diagnosis.themes import THEMES, themes_of
 from uttt_env import PRESETS, Agent, OptionError, Rules
 from uttt_env.engine.moves import open_cells
 

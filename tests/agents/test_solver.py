@@ -3,7 +3,7 @@ import pytest
 from naive import NaiveGame
 from support import endgame, random_game
 from uttt_agents import analyze, solve
-from uttt_agents.evaluation.analyst import Analyst
+from uttt_agents.diagnosis.analyst import Analyst
 from uttt_agents.search.solver import Solver
 from uttt_env import PRESETS, Game, Rules
 

@@ -92,3 +92,12 @@ def test_the_module_paths_that_the_docs_gave():
     with ThreadPoolExecutor(1) as workers:
         SelfPlayRun.start(Path("run"), "super", minutes=0.01, width=16).learn(workers)
     assert SelfPlayRun.resume(Path("run")).history
+
+
+def test_every_module_of_the_second_release_still_imports():
+    """Pickles and saved models may name any of them."""
+    for extra in "sb3_contrib", "pettingzoo", "textual":
+        pytest.importorskip(extra)
+    for name in (FIXTURES / "modules.txt").read_text().split():
+        assert vars(importlib.import_module(name))
+    assert uttt_env.opponents.make_agent is uttt_env.make_agent

@@ -5,7 +5,7 @@ from support import FIXTURES, random_game
 from uttt_agents.champion.generations import CHAMPION
 from uttt_agents.champion.network import Network, evaluate_child, sum_boards
 from uttt_agents.champion.weights import load_network
-from uttt_agents.search.patterns import network_features, pattern_of
+from uttt_agents.networks.patterns import network_features, pattern_of
 from uttt_agents.training.champion.examples import play_examples
 from uttt_env import Game, Rules, transform_actions
 from uttt_env.engine.state import BOARD_OF

@@ -13,8 +13,8 @@ from uttt_env import Batch, Game, Games, transform_masks, transform_observations
 pytest.importorskip("sb3_contrib")
 import torch
 
+from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.klent import algorithm
-from uttt_agents.training.klent.network import MoveNetwork
 from uttt_agents.training.own_network import load_network
 from uttt_agents.training.settings import Settings
 

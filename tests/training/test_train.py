@@ -20,7 +20,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 
-from uttt_agents.training.league import MOST_SNAPSHOTS, Pool
+from uttt_agents.training.ppo.league import MOST_SNAPSHOTS, Pool
 from uttt_agents.training.ppo.learner import PpoLearner
 from uttt_agents.training.settings import Settings
 

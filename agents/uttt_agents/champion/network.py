@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uttt_agents.champion.lanes import LANES, ONE, weigh_squares
-from uttt_agents.search.patterns import NETWORK_FEATURES, PATTERNS, network_features, pattern_of
+from uttt_agents.networks.patterns import NETWORK_FEATURES, PATTERNS, network_features, pattern_of
 from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import ANY_BOARD, FORCED, MOVER

@@ -8,7 +8,7 @@ import numpy as np
 from uttt_agents.array_files import read_arrays, write_arrays
 from uttt_agents.champion import network as net
 from uttt_agents.champion.network import Network
-from uttt_agents.search.patterns import BOARD_FEATURES, NETWORK_FEATURES
+from uttt_agents.networks.patterns import BOARD_FEATURES, NETWORK_FEATURES
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.rules import Rules

@@ -1,1 +1,1 @@
-"""Measuring agents: matches, scores, ratings."""
+"""Who is stronger: matches, scores, comparisons and ratings."""

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from uttt_agents.adapters.python_file import build, is_factory
-from uttt_agents.training.klent.network import MoveNetwork
+from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.settings import Settings
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError

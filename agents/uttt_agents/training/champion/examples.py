@@ -6,7 +6,7 @@ import numpy as np
 
 from uttt_agents.champion.network import Network
 from uttt_agents.champion.puct import Evaluator, Tuning, grow
-from uttt_agents.search.patterns import pattern_of
+from uttt_agents.networks.patterns import pattern_of
 from uttt_agents.search.tree import ROOT, Tree, best_child, children_of, clear, new_tree
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import below, new_streams, random_move, uniform

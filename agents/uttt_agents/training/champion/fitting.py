@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from uttt_agents.champion import network as net
-from uttt_agents.search.patterns import MARK_COUNTS, network_features, pattern_symmetries
+from uttt_agents.networks.patterns import MARK_COUNTS, network_features, pattern_symmetries
 from uttt_agents.training.champion.layers import CompiledLayers, plain_layers
 from uttt_agents.training.champion.sparse import active_inputs
 from uttt_env import symmetry

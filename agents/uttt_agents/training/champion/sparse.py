@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from uttt_agents.search.patterns import NETWORK_FEATURES, network_features
+from uttt_agents.networks.patterns import NETWORK_FEATURES, network_features
 from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
 

@@ -12,11 +12,11 @@ from torch import Tensor, nn
 
 from uttt_agents.adapters.export import export
 from uttt_agents.array_files import read_arrays, write_arrays
+from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.hardware import flushing_denormals, torch_threads
 from uttt_agents.training.hyperparameters import KlentHyperparameters
 from uttt_agents.training.klent import algorithm
 from uttt_agents.training.klent.muon import Muon
-from uttt_agents.training.klent.network import MoveNetwork
 from uttt_agents.training.learner import EXPORTED, Learner
 from uttt_agents.training.own_network import OwnNetwork
 from uttt_agents.training.settings import FORMAT, Settings

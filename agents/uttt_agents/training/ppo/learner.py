@@ -12,10 +12,10 @@ from torch import nn
 
 from uttt_agents.adapters.export import export
 from uttt_agents.adapters.sb3_file import loading, save_model
-from uttt_agents.training.league import Pool, SymmetricRolloutBuffer
 from uttt_agents.training.learner import EXPORTED, Learner
 from uttt_agents.training.own_network import OwnNetwork
-from uttt_agents.training.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
+from uttt_agents.training.ppo.league import Pool, SymmetricRolloutBuffer
+from uttt_agents.training.ppo.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
 from uttt_agents.training.settings import RUN_ATTRIBUTE, Settings
 from uttt_env.players.agent import Agent
 from uttt_env.players.basic_agents import ModelAgent

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from uttt_agents.evaluation.analysis import Mistake
-from uttt_agents.evaluation.analyst import Analyst
-from uttt_agents.evaluation.themes import THEMES
+from uttt_agents.diagnosis.analysis import Mistake
+from uttt_agents.diagnosis.analyst import Analyst
+from uttt_agents.diagnosis.themes import THEMES
 from uttt_agents.reports import Block, Report, Table
 from uttt_env.errors import FileError
 from uttt_env.record import Record

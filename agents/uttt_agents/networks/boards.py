@@ -2,7 +2,7 @@
 
 import torch
 
-from uttt_agents.search.patterns import CODES
+from uttt_agents.networks.patterns import CODES
 from uttt_env.engine import observe
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uttt_agents.evaluation import exam_file
-from uttt_agents.evaluation.exam_file import STAGES
+from uttt_agents.diagnosis import exam_file
+from uttt_agents.diagnosis.exam_file import STAGES
+from uttt_agents.diagnosis.themes import SIGNS, THEMES, describe_loss, themes_of
 from uttt_agents.evaluation.match import rules_for
 from uttt_agents.evaluation.statistics import Sample
-from uttt_agents.evaluation.themes import SIGNS, THEMES, describe_loss, themes_of
 from uttt_agents.reports import Block, Report, Table, Verbatim, span
 from uttt_env.arrays import Array
 from uttt_env.drawing.board import draw_board

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.search.patterns import BY_CODE
-from uttt_agents.training.boards import board_patterns, mix
-from uttt_agents.training.klent.features import PLACES, board_kinds, marked_patterns
-from uttt_agents.training.klent.relations import RELATIONS, Relations
+from uttt_agents.networks.boards import board_patterns, mix
+from uttt_agents.networks.features import PLACES, board_kinds, marked_patterns
+from uttt_agents.networks.patterns import BY_CODE
+from uttt_agents.networks.relations import RELATIONS, Relations
 from uttt_env.arrays import Array
 from uttt_env.engine.bits import LINES, MEMBERS
 from uttt_env.engine.observe import LEGAL_CELLS

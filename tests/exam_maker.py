@@ -1,4 +1,4 @@
-"""Making the exam's positions: python -m uttt_agents.evaluation.exam_making FOLDER
+"""Making the exam's positions: python tests/exam_maker.py FOLDER
 
 Every budget is in nodes and every draw is seeded, so any machine makes the same set.
 """
@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from uttt_agents.champion.agents import Champion
-from uttt_agents.evaluation.exam import ALL, Exam, exam
-from uttt_agents.evaluation.exam_file import STAGES, Question, save_questions
+from uttt_agents.diagnosis.exam import ALL, Exam, exam
+from uttt_agents.diagnosis.exam_file import STAGES, Question, save_questions
 from uttt_agents.evaluation.ladder import ladder
 from uttt_agents.search.solver import Solver
 from uttt_env.engine.moves import open_cells

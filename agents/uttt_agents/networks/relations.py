@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.search import patterns
-from uttt_agents.search.patterns import OTHER, OWN
+from uttt_agents.networks import patterns
+from uttt_agents.networks.patterns import OTHER, OWN
 from uttt_env.engine.bits import COMPLETING, FULL, MEMBERS, SINGLES, SIZE
 
 RELATIONS = 18

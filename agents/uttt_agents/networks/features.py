@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from uttt_agents.search import patterns
-from uttt_agents.search.patterns import OTHER, OWN
+from uttt_agents.networks import patterns
+from uttt_agents.networks.patterns import OTHER, OWN
 from uttt_env.arrays import Array
 from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, LINES, MEMBERS, SINGLES, SIZE
 

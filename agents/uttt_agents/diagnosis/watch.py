@@ -3,16 +3,16 @@
 import os
 from collections import Counter
 
-from uttt_agents.evaluation.evaluate import Evaluation, game_numbers
-from uttt_agents.evaluation.explanation import (
+from uttt_agents.diagnosis.explanation import (
     PANEL_COLUMN,
     draw_probabilities,
     draw_values,
     opinion_of,
 )
+from uttt_agents.diagnosis.themes import describe_loss
+from uttt_agents.evaluation.evaluate import Evaluation, game_numbers
 from uttt_agents.evaluation.match import Match
 from uttt_agents.evaluation.recorder import recording
-from uttt_agents.evaluation.themes import describe_loss
 from uttt_agents.search.solver import MOST_SOLVABLE_CELLS, Solver
 from uttt_env.engine.moves import open_cells
 from uttt_env.game import Game

@@ -1,4 +1,4 @@
-"""MaskablePPO's policies in `uttt train`. Saved models name these classes: they cannot move."""
+"""MaskablePPO's policies in `uttt train`. Saved models name these classes."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from uttt_agents.search import patterns
-from uttt_agents.training.boards import board_patterns, mix, playable_boards
+from uttt_agents.networks import patterns
+from uttt_agents.networks.boards import board_patterns, mix, playable_boards
 from uttt_env.engine import observe
 from uttt_env.engine.bits import LINES, MEMBERS
 from uttt_env.engine.state import ACTION_AT, CELLS

@@ -7,9 +7,9 @@ from dataclasses import replace
 from uttt_agents.champion.generations import CHAMPION
 from uttt_agents.champion.puct import Evaluator
 from uttt_agents.champion.thinker import Thinker
-from uttt_agents.evaluation.analysis import Analysis, Mistake, Review, Verdict, View
-from uttt_agents.evaluation.explanation import opinion_of
-from uttt_agents.evaluation.themes import themes_of
+from uttt_agents.diagnosis.analysis import Analysis, Mistake, Review, Verdict, View
+from uttt_agents.diagnosis.explanation import opinion_of
+from uttt_agents.diagnosis.themes import themes_of
 from uttt_agents.search.solver import MOST_SOLVABLE_CELLS, Solver
 from uttt_agents.search.tree import ROOT
 from uttt_env.arrays import Array
