@@ -13,7 +13,8 @@ from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent, prepare, warn_of_caveats
 from uttt_env.players.basic_agents import Baseline
-from uttt_env.players.opponents import AgentLike, find_file, make_agent
+from uttt_env.players.names import names_a_file
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.render.renderer import RENDER_MODES
 from uttt_env.rules import PLAYERS, Rules, get_rules
 from uttt_env.spaces import ObservationKind, observation_kind
@@ -112,7 +113,7 @@ def make_opponents(
 
 
 def _means_self_play(name: str) -> bool:
-    return name == "self" and not find_file(name)  # unless a run's folder has that name
+    return name == "self" and not names_a_file(name)  # unless a run's folder has that name
 
 
 def _baseline_code(agent: Agent) -> int:

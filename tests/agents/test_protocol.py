@@ -25,7 +25,7 @@ from uttt_env import (
     Rules,
     UtttWarning,
 )
-from uttt_env.players import opponents
+from uttt_env.players.names import NAME_GROUP, registered
 
 STREAMS = np.zeros((1, 1), np.uint64)
 
@@ -186,5 +186,5 @@ def test_a_bad_wrapper_is_one_line(uttt, name, cause):
 @pytest.mark.parametrize("made", [first_legal, "cpu", Counting()])
 def test_an_entry_point_may_return_anything_that_is_an_agent(made, monkeypatch):
     entry = SimpleNamespace(load=lambda: lambda _argument: made)
-    monkeypatch.setitem(opponents._registered(opponents.NAME_GROUP), "mine", entry)
+    monkeypatch.setitem(registered(NAME_GROUP), "mine", entry)
     assert evaluate("mine", games=2).agent == "mine"

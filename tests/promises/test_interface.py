@@ -19,7 +19,7 @@ import uttt_env
 from support import FIXTURES
 from uttt_agents.cli.app import app
 from uttt_env.options import ILLEGAL_MOVES, Options
-from uttt_env.players.opponents import FILE_GROUP, WRAPPER_GROUP, agent_names
+from uttt_env.players.names import FILE_GROUP, WRAPPER_GROUP, agent_names
 from uttt_env.spaces import OBSERVATION_KINDS
 
 

@@ -60,6 +60,14 @@ class LineBuilder(Baseline):
         super().__init__(name, baselines.LINE_BUILDER)
 
 
+BASELINES: dict[str, Callable[[str], Agent]] = {
+    "cpu": FirstOpenLine,
+    "first-open-line": FirstOpenLine,
+    "random": RandomAgent,
+    "line-builder": LineBuilder,
+}
+
+
 class FunctionAgent(Agent):
     """Calls `policy(observation, mask)` once for each game. The mask is boolean."""
 

@@ -78,6 +78,11 @@ def reading(path: Path) -> Iterator[None]:
         raise FileError(f"{path}: cannot read: {error.strerror or error}") from error
 
 
+def check_readable(path: Path) -> None:
+    with reading(path):
+        path.open("rb").close()
+
+
 def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
     """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with plain newlines."""
     with path.open("rb") as file:

@@ -23,7 +23,8 @@ from uttt_agents.evaluation.match import Match, opening_for, rules_for
 from uttt_agents.reports import Block, Report, Table, span
 from uttt_env.errors import FileError, OptionError
 from uttt_env.players.agent import Agent
-from uttt_env.players.opponents import AgentLike, find_file, make_agent, split_wrappers
+from uttt_env.players.names import AgentName
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules, same_game
 
 _SATURATED = 0.97
@@ -145,10 +146,9 @@ def _margin(first: list[_Result], second: list[_Result]) -> float:
 def is_pattern(side: Side) -> bool:
     if not isinstance(side, str | os.PathLike):
         return False
-    name = os.fspath(side)
-    found = find_file(name)
-    has_wildcard = any(mark in name for mark in "*?[")
-    return has_wildcard and not (name.startswith("exec:") or (found and found.path.exists()))
+    name = AgentName.parse(side)
+    has_wildcard = any(mark in name.target for mark in "*?[")
+    return has_wildcard and not (name.is_command or (name.path and name.path.exists()))
 
 
 def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:
@@ -158,16 +158,16 @@ def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:
         return list(side)
     if not (isinstance(side, str | os.PathLike) and is_pattern(side)):
         return [side]
-    pattern = os.fspath(side)
-    wrappers, rest = split_wrappers(pattern)
-    paths = sorted(glob.glob(os.path.expanduser(rest)))
-    names = [wrappers + path for path in paths if find_file(path)]
+    pattern = AgentName.parse(side)
+    paths = sorted(glob.glob(os.path.expanduser(pattern.target)))
+    found = [AgentName.parse(Path(path)) for path in paths]
+    names = [pattern.wrappers + each.target for each in found if each.path]
     if not names:
-        raise FileError(f"the pattern {pattern!r} matches no run or model")
+        raise FileError(f"the pattern {str(pattern)!r} matches no run or model")
     warnings += [
-        f"{path} holds no model, so it is left out"
-        for path in paths
-        if os.path.isdir(path) and not find_file(path)
+        f"{each} holds no model, so it is left out"
+        for each in found
+        if os.path.isdir(each.target) and not each.path
     ]
     if len(names) == 1:
         warnings.append(

@@ -1,6 +1,5 @@
 """The learning curves of several runs, as one band for each side of a comparison."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,8 @@ from uttt_agents.evaluation.differences import runs_margin
 from uttt_agents.plots import Band, plot_bands
 from uttt_agents.runs import RunFolder
 from uttt_env.errors import FileError
-from uttt_env.players.opponents import AgentLike, find_file
+from uttt_env.players.names import AgentName
+from uttt_env.players.opponents import AgentLike
 
 _POINTS = 10
 _MOST_PANELS = 3
@@ -35,8 +35,8 @@ def plot_runs(path: Path, sides: dict[str, list[AgentLike]], title: str) -> None
 
 
 def _history(source: AgentLike) -> History | None:
-    found = isinstance(source, str | os.PathLike) and find_file(os.fspath(source))
-    return RunFolder(found.path.parent).read_history() if found and not found.is_source else None
+    name = AgentName.of(source)
+    return RunFolder(name.path.parent).read_history() if name.path and not name.is_source else None
 
 
 def _band(histories: list[History], curve: str) -> Band:

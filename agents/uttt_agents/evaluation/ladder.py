@@ -79,7 +79,9 @@ def rate(
         """Play the rung that is `rank`-th nearest to `elo`, among those unlike the agent."""
         while True:
             rung = sorted(others, key=lambda name: abs(rungs[name].elo - elo))[rank]
-            match = Match.between(player, make_agent(rung), rules, seed=match_seed)
+            opponent = make_agent(rung)
+            opponent.caveats = ()  # a folder of its name is no reason to doubt which is meant
+            match = Match.between(player, opponent, rules, seed=match_seed)
             played = play_match(match, count, on_game)
             if not _mirror_each_other(played) or len(others) <= _NEAREST:
                 return Evaluation.of(match, played), sample_of(match, played)

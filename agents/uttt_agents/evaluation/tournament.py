@@ -30,7 +30,8 @@ from uttt_agents.runs import RunFolder
 from uttt_agents.workers import Workers, open_workers
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
-from uttt_env.players.opponents import AgentLike, find_file, make_agent
+from uttt_env.players.names import AgentName, told_apart
+from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import files
 
@@ -222,18 +223,22 @@ def play_unit(match: Match, numbers: range) -> list[PlayedGame]:
 
 
 def _make_agents(entrants: Entrants) -> tuple[list[Agent], list[AgentLike]]:
-    if not isinstance(entrants, Mapping):
-        sources: list[AgentLike] = [entrants] if isinstance(entrants, str) else list(entrants)
-        return [make_agent(source) for source in sources], sources
-    agents: list[Agent] = [Wrapper(make_agent(source)) for source in entrants.values()]
-    for agent, name in zip(agents, entrants, strict=True):
+    if isinstance(entrants, Mapping):
+        sources = list(entrants.values())
+    else:
+        sources = [entrants] if isinstance(entrants, str) else list(entrants)
+    # Wrapped, so that the caller's own agents keep their names.
+    agents = [Wrapper(make_agent(source)) for source in sources]
+    own_names = told_apart(sources, [agent.inner.name for agent in agents])
+    names = entrants if isinstance(entrants, Mapping) else own_names
+    for agent, name in zip(agents, names, strict=True):
         agent.name = name
-    return agents, list(entrants.values())
+    return [*agents], sources
 
 
 def _digest(source: AgentLike) -> str | None:
-    found = isinstance(source, str | os.PathLike) and find_file(os.fspath(source))
-    return hashlib.sha256(found.path.read_bytes()).hexdigest()[:16] if found else None
+    path = AgentName.of(source).path
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path else None
 
 
 def _plot(standings: Standings, folder: RunFolder) -> None:

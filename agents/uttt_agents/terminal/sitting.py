@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import secrets
 import shlex
 import threading
@@ -16,7 +15,9 @@ from uttt_env.engine.chance import below, new_streams
 from uttt_env.errors import FileError, ForfeitError, OptionError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, prepare, warn_of_caveats
-from uttt_env.players.opponents import BASELINES, make_agent
+from uttt_env.players.basic_agents import BASELINES
+from uttt_env.players.names import AgentName
+from uttt_env.players.opponents import make_agent
 from uttt_env.record import HUMAN, Record
 from uttt_env.rules import PLAYERS, Player, Rules, other
 from uttt_env.support import checks
@@ -178,8 +179,9 @@ def _new_game(rules: Rules, seed: int, games_played: int) -> Game:
     return Game(rules, PLAYERS[drawn] if rules.starter == "random" else "X")
 
 
-def _is_built_in(name: str) -> bool:
-    return name in (HUMAN, *BASELINES) or bool(re.fullmatch("(mcts|champion)(:[0-9]+(ms)?)?", name))
+def _is_built_in(text: str) -> bool:
+    name = AgentName.parse(text)
+    return text == HUMAN or (not name.wrappers and name.family in (*BASELINES, "mcts", "champion"))
 
 
 def _check_can_join(agents: dict[Player, Agent]) -> None:

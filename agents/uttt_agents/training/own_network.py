@@ -12,7 +12,8 @@ from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.games import Games
 from uttt_env.players.agent import Batch
-from uttt_env.players.opponents import find_file, is_network
+from uttt_env.players.names import AgentName
+from uttt_env.players.opponents import is_network
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.support import files
 
@@ -37,10 +38,10 @@ class OwnNetwork(nn.Module):
 
 def load_network(policy: Any, settings: Settings) -> OwnNetwork:
     torch.manual_seed(settings.seed)
-    if found := find_file(policy) if isinstance(policy, str) else None:
-        with files.reading(found.path):
-            found.path.open("rb").close()
-        policy = build(found.path, found.setting)
+    name = AgentName.of(policy)
+    if name.path:
+        files.check_readable(name.path)
+        policy = build(name.path, name.setting)
     elif is_factory(policy):
         policy = policy()
     if not is_network(policy):

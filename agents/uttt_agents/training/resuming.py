@@ -12,9 +12,9 @@ from uttt_agents.runs import RunFolder
 from uttt_agents.training.hyperparameters import (
     checked_values,
 )
-from uttt_agents.training.settings import FORMAT, LIVE, RUN_ATTRIBUTE, VERSION, Settings
+from uttt_agents.training.settings import FORMAT, RUN_ATTRIBUTE, VERSION, Settings
 from uttt_env.errors import FileError, OptionError
-from uttt_env.players.opponents import find_file
+from uttt_env.players.names import AgentName
 from uttt_env.support import files
 
 _CHECKPOINTS = "model.zip", "checkpoint.zip", "checkpoint.npz"
@@ -38,7 +38,9 @@ def stored_run(
     )
     if settings.has_own_network and "policy" not in asked:
         raise _name_again(folder, "--policy", [settings.policy])
-    if "opponents" not in asked and any(map(_is_code, settings.opponents)):
+    if "opponents" not in asked and any(
+        AgentName.parse(each).runs_code for each in settings.opponents
+    ):
         raise _name_again(folder, "--opponent", settings.opponents)
     return settings, about, path
 
@@ -59,11 +61,6 @@ def _read_about(path: Path) -> object:
         raise
     except Exception as error:  # zipfile, zlib and json each raise kinds of their own
         raise FileError(f"damaged model: {error}") from error
-
-
-def _is_code(name: str) -> bool:
-    found = find_file(name)
-    return name.endswith(LIVE) or "exec:" in name or bool(found and found.is_source)
 
 
 def _name_again(folder: RunFolder, flag: str, names: Sequence[str]) -> OptionError:

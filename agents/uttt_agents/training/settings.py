@@ -6,7 +6,7 @@ from typing import Any
 from uttt_agents.training.hyperparameters import ALGORITHMS, checked_values
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import FileError, OptionError
-from uttt_env.players.opponents import find_file
+from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
 
@@ -15,7 +15,6 @@ RUN_ATTRIBUTE = "uttt_run"  # of an SB3 model, so that one atomic write covers b
 SELF = "self"
 DEFAULT_STEPS, DEFAULT_KLENT_MINUTES = 400_000, 1.0
 BUILT_IN_POLICIES = {"ppo": ("mlp", "cnn"), "klent": ("cnn",)}
-LIVE = " (a Python object)"  # follows the name of a policy or an opponent that was passed as one
 _MLP_LEARNING_RATE = 2e-3
 _SELF_PLAY_BASELINES = "cpu", "random", "line-builder"
 _SELF_PLAY_YARDSTICK = "mcts:100"
@@ -99,8 +98,8 @@ class Settings:
             raise FileError(f'"settings" is damaged: {error}') from error
 
     def _check_policy(self) -> None:
-        found = self.has_own_network and not self.policy.endswith(LIVE) and find_file(self.policy)
-        if self.has_own_network and not (self.policy.endswith(LIVE) or (found and found.is_source)):
+        name = AgentName.parse(self.policy)
+        if self.has_own_network and not (name.is_object or name.is_source):
             names = ", ".join(BUILT_IN_POLICIES[self.algorithm])
             raise OptionError(
                 f"unknown policy {self.policy!r} for {self.algorithm}; "

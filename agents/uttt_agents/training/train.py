@@ -2,7 +2,7 @@
 
 import importlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,11 +16,12 @@ from uttt_agents.training.hyperparameters import (
     as_mapping,
 )
 from uttt_agents.training.resuming import stored_run
-from uttt_agents.training.settings import LIVE, SELF, Settings
+from uttt_agents.training.settings import SELF, Settings
 from uttt_env.errors import FileError, OptionError
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.agent import Agent
-from uttt_env.players.opponents import AgentLike, TorchModule, find_file, make_agent
+from uttt_env.players.names import AgentName, told_apart
+from uttt_env.players.opponents import AgentLike, TorchModule, make_agent
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks
 
@@ -87,7 +88,7 @@ def train(
     hyperparameters = as_mapping(hyperparameters) | single_hyperparameters
     checks.integer("threads", threads, 1, 1024)
     listed = [] if opponent is None else listed_opponents(opponent)
-    names = _distinct_names(listed)
+    names = tuple(told_apart(listed, [str(AgentName.of(each)) for each in listed]))
     opponents = dict(zip(names, listed, strict=True))
     asked = runs.given(
         algorithm=algorithm,
@@ -95,7 +96,7 @@ def train(
         rules=None if rules is None else get_rules(rules),
         opening=opening,
         seed=seed,
-        policy=None if policy is None else _name_of(policy),
+        policy=None if policy is None else str(AgentName.of(policy)),
     )
     folder = RunFolder(os.fspath(out), runs.LEARNERS_FILES)
     with folder.locked(create=False):
@@ -123,24 +124,6 @@ def train(
     )
 
 
-def _name_of(thing: Any) -> str:
-    if isinstance(thing, str | os.PathLike):
-        return os.fspath(thing)
-    name = thing.name if isinstance(thing, Agent) else getattr(thing, "__name__", None)
-    return f"{name or type(thing).__name__}{LIVE}"
-
-
-def _distinct_names(opponents: Sequence[AgentLike]) -> tuple[str, ...]:
-    """Two objects of one class, such as two networks, are told apart by a number."""
-    first_of_name: dict[str, AgentLike] = {}
-    names = []
-    for number, opponent in enumerate(opponents, 1):
-        name = _name_of(opponent)
-        clashes = name.endswith(LIVE) and first_of_name.setdefault(name, opponent) is not opponent
-        names.append(f"{number}: {name}" if clashes else name)
-    return tuple(names)
-
-
 def _check_network_settings(settings: Settings) -> None:
     for name in {"channels", "blocks"} & settings.hyperparameters.keys():
         if settings.has_own_network and settings.hyperparameters[name] != getattr(
@@ -157,10 +140,10 @@ def _load_opponents(
     for name in settings.yardsticks:
         source = given.get(name, name)
         if name in settings.kept:
-            copy = find_file(settings.kept[name])
-            if copy is None or copy.is_source:
+            copy = AgentName.parse(settings.kept[name])
+            if copy.path is None or copy.runs_code:
                 raise FileError(f"{folder.path}: the copy of the opponent {name} is no model")
-            source = str(copy._replace(path=folder / runs.KEPT_OPPONENTS / copy.path.name))
+            source = str(copy.at(folder / runs.KEPT_OPPONENTS / copy.path.name))
         agents[name] = make_agent(source)
     return agents
 
@@ -169,12 +152,12 @@ def _keep_opponents(settings: Settings, folder: RunFolder) -> tuple[Settings, di
     """Plan a copy of each opponent's file that the new run replaces, for `--resume` to load."""
     kept, to_keep = {}, dict[Path, str]()
     for number, name in enumerate(settings.opponents):
-        found = name != SELF and find_file(name)
-        if found and folder.owns(found.path):
+        found = AgentName.parse(name)
+        if name != SELF and found.path and folder.owns(found.path):
             copy = to_keep.setdefault(
                 found.path, f"{runs.KEPT_OPPONENTS}/{number}{found.path.suffix}"
             )
-            kept[name] = str(found._replace(path=Path(copy)))
+            kept[name] = str(found.at(Path(copy)))
     return replace(settings, kept=kept), to_keep
 
 

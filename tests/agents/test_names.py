@@ -1,0 +1,63 @@
+"""What a name stands for, and that it never stands for something else in silence."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import FIXTURES, Counting, first_legal
+from uttt_agents import compare, evaluate, make_agent, rate, tournament
+from uttt_env import OptionError
+from uttt_env.players.names import AgentName
+
+
+def a_run(name):
+    Path(name).mkdir()
+    shutil.copy(FIXTURES / "weights-v2.npz", f"{name}/model.npz")
+
+
+@pytest.mark.parametrize(
+    ("text", "wrappers", "family", "path", "setting", "runs_code"),
+    [
+        ("cpu", "", "cpu", None, None, False),
+        ("noisy:0.2:sample:mcts:10", "noisy:0.2:sample:", "mcts", None, "10", False),
+        ("legal:run:5", "legal:", None, "run/model.npz", "5", False),
+        ("isolated:500ms:a/bot.py:play", "isolated:500ms:", None, "a/bot.py", "play", True),
+        ("isolated:exec:python bot.zip", "isolated:", "exec", None, "python bot.zip", True),
+        ("myexec:1.onnx", "", None, "myexec:1.onnx", None, False),
+        ("mcts:5 (a Python object)", "", None, None, None, True),
+    ],
+)
+def test_the_parts_of_a_name(text, wrappers, family, path, setting, runs_code):
+    a_run("run")
+    name = AgentName.parse(text)
+    assert (name.wrappers, name.family, name.path) == (wrappers, family, path and Path(path))
+    assert (name.setting, name.runs_code, str(name)) == (setting, runs_code, text)
+
+
+@pytest.mark.parametrize("name", ["champion", "champion:3", "sample:champion:3", "random"])
+def test_a_run_with_the_name_of_a_built_in_agent_is_pointed_to(uttt, name):
+    target = name.removeprefix("sample:")
+    a_run(target.partition(":")[0])
+    report = uttt("eval", name, "--games", 2, "--json").json
+    assert report["rules"] == "standard"  # the run's are codingame
+    assert [f"write ./{target}" in warning for warning in report["warnings"]] == [True]
+    assert uttt("eval", f"./{target}", "--games", 2, "--json").json["rules"] == "codingame"
+
+
+def test_a_path_and_a_pattern_mean_the_run_and_a_rung_means_the_rung():
+    a_run("mcts")
+    assert make_agent(Path("mcts")).network is not None
+    assert compare("mct*", "cpu", games=2).rules == "codingame"
+    assert "built-in" not in str(rate("line-builder", games=2))
+    assert evaluate(Path("cpu"), games=2).warnings == []
+
+
+def test_a_tournament_tells_two_objects_of_one_class_apart():
+    first, second = Counting(), Counting()
+    standings = tournament([first, second, first_legal, "random"], games=2)
+    assert set(standings.ratings) == {"Counting", "2: Counting", "first_legal", "random"}
+    assert second.name == "Counting"
+    for twice in [first, first], ["cpu", "cpu"]:
+        with pytest.raises(OptionError, match="each named once"):
+            tournament(twice, games=2)
