@@ -188,3 +188,21 @@ def test_an_entry_point_may_return_anything_that_is_an_agent(made, monkeypatch):
     entry = SimpleNamespace(load=lambda: lambda _argument: made)
     monkeypatch.setitem(registered(NAME_GROUP), "mine", entry)
     assert evaluate("mine", games=2).agent == "mine"
+
+
+@pytest.mark.parametrize("name", ["mcts:8", "sample:mcts:8", "noisy:0.5:legal:mcts:8"])
+def test_a_move_with_its_opinion_is_the_same_move_from_one_search(name, monkeypatch):
+    agent, searches, search = make_agent(name), [], Mcts._search
+    first, second = (Batch.of(Games(20, random_opening=9, seed=0)) for _ in range(2))
+    expected = agent.act(first)
+    monkeypatch.setattr(Mcts, "_search", lambda *given: searches.append(1) or search(*given))
+    assert agent.act_with_opinion(second)[0].tolist() == expected.tolist()
+    assert (second.streams.tolist(), searches) == (first.streams.tolist(), [1])
+
+
+def test_a_subclass_that_plays_otherwise_is_not_explained_by_its_parent():
+    class Stubborn(Mcts):
+        def act(self, batch):
+            return [80]
+
+    assert Stubborn(5).act_with_opinion(Batch.of(Game()))[0] == [80]

@@ -107,3 +107,12 @@ def test_every_result_shows_as_a_table_with_names_as_text():
 def test_a_game_draws_itself():
     picture = ElementTree.fromstring(Game().after([40, 30, 10])._repr_svg_())
     assert sum(shape.tag.endswith("path") for shape in picture) == 3
+
+
+@pytest.mark.parametrize("name", ["mcts:8", "legal:mcts:8", "noisy:0:mcts:8"])
+def test_explain_shows_the_search_that_made_the_move(uttt, name):
+    frames = re.split("(?m)^(?=Game )", uttt("watch", name, "--explain", "--games", 2).out)[1:]
+    panels = ["\n".join(line[43:] for line in frame.split("\n")[5:22]) for frame in frames]
+    played = [(re.search(r"\*(\d+)", p)[1], re.findall(r"\d+", p)) for p in panels if "*" in p]
+    assert len(played) > 20
+    assert [int(share) for share, _ in played] == [max(map(int, shares)) for _, shares in played]

@@ -101,6 +101,12 @@ class Agent(ABC):
     can_forfeit = False
     caveats: Sequence[str] = ()
 
+    def __init_subclass__(cls, **options: object) -> None:
+        super().__init_subclass__(**options)
+        # A shortcut that was written for the parent's play would not describe this class's.
+        if {"act", "opinion"} & vars(cls).keys() and "act_with_opinion" not in vars(cls):
+            cls.act_with_opinion = Agent.act_with_opinion  # type: ignore[method-assign]
+
     @property
     def name(self) -> str:
         return str(self.__dict__.get("_name", type(self).__name__))
@@ -116,6 +122,14 @@ class Agent(ABC):
     def opinion(self, batch: Batch) -> Opinion:
         """Optional: move probabilities and values, for `sample:`, `legal:` and `--explain`."""
         raise no_opinion(self)
+
+    def act_with_opinion(self, batch: Batch) -> tuple[Array | Sequence[int], Opinion]:
+        """The moves of `act` with the opinion behind them, for `--explain`.
+
+        By default both are asked with the same luck. Write this too if one search gives both.
+        """
+        opinion = self.opinion(Batch(batch.rules, batch.states.copy(), batch.streams.copy()))
+        return self.act(batch), opinion
 
     @property
     def has_opinion(self) -> bool:
@@ -149,7 +163,20 @@ def ask(agent: Agent, rules: Rules, states: Array, streams: Array) -> Array:
 
 
 def checked_answers(agent: Agent, batch: Batch) -> Array:
-    answer = agent.act(batch)
+    return _checked_answer(agent, batch, agent.act(batch))
+
+
+def checked_opinion(agent: Agent, batch: Batch) -> Opinion:
+    """The agent's opinion, with probabilities that add up to 1 over the legal moves."""
+    return _checked_opinion(agent, batch.observe()[1], agent.opinion(batch))
+
+
+def checked_answers_and_opinion(agent: Agent, batch: Batch) -> tuple[Array, Opinion]:
+    masks, (answer, said) = batch.observe()[1], agent.act_with_opinion(batch)
+    return _checked_answer(agent, batch, answer), _checked_opinion(agent, masks, said)
+
+
+def _checked_answer(agent: Agent, batch: Batch, answer: Array | Sequence[int]) -> Array:
     try:
         actions = np.asarray(answer)
     except (ValueError, TypeError):
@@ -164,19 +191,17 @@ def checked_answers(agent: Agent, batch: Batch) -> Array:
     return np.array(actions, np.int64)
 
 
-def checked_opinion(agent: Agent, batch: Batch) -> Opinion:
-    """The agent's opinion, with probabilities that add up to 1 over the legal moves."""
-    masks, said = batch.observe()[1], agent.opinion(batch)
+def _checked_opinion(agent: Agent, masks: Array, said: Opinion) -> Opinion:
     given, values = said if isinstance(said, tuple) and len(said) == 2 else (said, None)
     probabilities = np.asarray(given, np.float64)
-    if probabilities.shape != masks.shape or (values is not None and np.size(values) != len(batch)):
+    if probabilities.shape != masks.shape or (values is not None and np.size(values) != len(masks)):
         raise AgentError(
             f"agent {agent.name!r} must give probabilities of shape {masks.shape} "
-            f"and values of shape ({len(batch)},) or None"
+            f"and values of shape ({len(masks)},) or None"
         )
     probabilities = np.where(masks, probabilities, 0)
     totals = probabilities.sum(axis=1, keepdims=True)
-    values = None if values is None else np.asarray(values, np.float64).reshape(len(batch))
+    values = None if values is None else np.asarray(values, np.float64).reshape(len(masks))
     finite = np.isfinite(totals).all() and (values is None or np.isfinite(values).all())
     if not (finite and totals.all() and (probabilities >= 0).all()):
         raise AgentError(

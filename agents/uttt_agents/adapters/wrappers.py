@@ -12,6 +12,7 @@ from uttt_env.players.agent import (
     Batch,
     Opinion,
     checked_answers,
+    checked_answers_and_opinion,
     checked_opinion,
     with_opinion,
 )
@@ -39,6 +40,9 @@ class Wrapper(Agent):
     def opinion(self, batch: Batch) -> Opinion:
         return checked_opinion(self.inner, batch)
 
+    def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
+        return checked_answers_and_opinion(self.inner, batch)
+
     @property
     def has_opinion(self) -> bool:
         return self.inner.has_opinion
@@ -58,7 +62,11 @@ class Legal(Wrapper):
         self.name = f"legal:{self.inner.name}"
 
     def act(self, batch: Batch) -> Array:
-        return np.asarray(self.opinion(batch).probabilities.argmax(axis=1))
+        return Legal.act_with_opinion(self, batch)[0]
+
+    def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
+        opinion = self.opinion(batch)
+        return np.asarray(opinion.probabilities.argmax(axis=1)), opinion
 
 
 class Sampling(Wrapper):
@@ -69,9 +77,13 @@ class Sampling(Wrapper):
         self.name = f"sample:{self.inner.name}"
 
     def act(self, batch: Batch) -> Array:
-        cumulative = self.opinion(batch).probabilities.cumsum(axis=1)
+        return Sampling.act_with_opinion(self, batch)[0]
+
+    def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
+        opinion = self.opinion(batch)
+        cumulative = opinion.probabilities.cumsum(axis=1)
         thresholds = _draws(batch) * cumulative[:, -1]
-        return np.asarray((cumulative <= thresholds[:, None]).sum(axis=1))
+        return np.asarray((cumulative <= thresholds[:, None]).sum(axis=1)), opinion
 
 
 class Noisy(Wrapper):
@@ -87,7 +99,7 @@ class Noisy(Wrapper):
             )
 
     def act(self, batch: Batch) -> Array:
-        by_chance, random_moves = _draws(batch) < self.chance, RandomAgent().act(batch)
+        by_chance, random_moves = self._noise(batch)
         try:
             return np.where(by_chance, random_moves, super().act(batch))
         except PartialForfeitError as error:
@@ -95,7 +107,19 @@ class Noisy(Wrapper):
             raise
 
     def opinion(self, batch: Batch) -> Opinion:
-        (probabilities, values), masks = super().opinion(batch), batch.observe()[1]
+        return self._blurred(super().opinion(batch), batch)
+
+    def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
+        by_chance, random_moves = self._noise(batch)
+        actions, opinion = super().act_with_opinion(batch)
+        return np.where(by_chance, random_moves, actions), self._blurred(opinion, batch)
+
+    def _noise(self, batch: Batch) -> tuple[Array, Array]:
+        """Which games get a random move, and one for each game."""
+        return _draws(batch) < self.chance, RandomAgent().act(batch)
+
+    def _blurred(self, opinion: Opinion, batch: Batch) -> Opinion:
+        (probabilities, values), masks = opinion, batch.observe()[1]
         uniform = masks / masks.sum(axis=1, keepdims=True)
         return Opinion((1 - self.chance) * probabilities + self.chance * uniform, values)
 

@@ -11,9 +11,9 @@ _PANEL_WIDTH = 37
 _BARS = "▁▂▃▄▅▆▇█"
 
 
-def opinion_of(agent: Agent, game: Game, seed: int = 0) -> tuple[Array, float | None]:
+def opinion_of(agent: Agent, game: Game) -> tuple[Array, float | None]:
     """The agent's 81 probabilities in one game, and its value if it has one."""
-    probabilities, values = checked_opinion(agent, Batch.of(game, seed))
+    probabilities, values = checked_opinion(agent, Batch.of(game))
     return probabilities[0], None if values is None else float(values[0])
 
 

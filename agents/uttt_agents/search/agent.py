@@ -31,8 +31,11 @@ class SearchAgent(Agent):
         return self._search(batch).actions
 
     def opinion(self, batch: Batch) -> Opinion:
-        _, weights, values = self._search(batch)
-        return Opinion(weights / weights.sum(axis=1, keepdims=True), values)
+        return SearchAgent.act_with_opinion(self, batch)[1]
+
+    def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
+        actions, weights, values = self._search(batch)
+        return actions, Opinion(weights / weights.sum(axis=1, keepdims=True), values)
 
 
 def search_each(search: Search, count: int, steps: int, threads: int | None) -> Findings:
