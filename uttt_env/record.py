@@ -69,9 +69,9 @@ class Record:
 
 def looks_like_record(text: str) -> bool:
     """Whether `text` is meant as a saved game, whole or damaged, and not as another's JSON."""
-    return f'"{FORMAT}"' in text or bool(
-        re.search(r'"(clocks|forfeit)"\s*:.*"seed"\s*:', text, re.S)
-    )
+    uncommented = re.sub(r'(?m)^([^"#\n]*)#.*', r"\1", text)
+    has_its_keys = re.search(r'"(clocks|forfeit)"\s*:.*"seed"\s*:', uncommented, re.S)
+    return f'"{FORMAT}"' in uncommented or bool(has_its_keys)
 
 
 def _replay(document: dict[str, Any]) -> Game:

@@ -90,3 +90,40 @@ def test_short_files_in_every_encoding(uttt, encoding, text):
 def test_rules_in_anothers_json_are_not_passed_over_in_silence():
     notes = read_moves('{"rules": "super", "moves": [31]}', Game(), "actions")[1]
     assert notes == ['"rules" skipped: --rules sets that']
+
+
+COMMENTS = {
+    "cp1251": "первая партия, ход Њ",
+    "cp1252": "Müller",
+    "cp1250": "ťah Ťa Źle",
+    "koi8-r": "партия",
+    "gbk": "第一局对局丨",
+    "gb18030": "对局😀",
+    "big5": "許功蓋",
+    "shift_jis": "表ソ対局ポ",
+    "euc-kr": "첫 대국",
+    "utf-8": "coding: gbk 上\x85 12 \u2028 13",
+    "utf-16-le": "上 Њ 12",
+    "utf-16-be": "上 Њ 12",
+    "ascii": 'from "uttt-game"',
+}
+
+
+@pytest.mark.parametrize(("encoding", "comment"), COMMENTS.items())
+@pytest.mark.parametrize(
+    "layout",
+    ["# {}\n31 13 40\n", "31 #{0}\r\n13 40 # {0}!", '# {}\n{{"moves": [31, 13, 40]}}'],
+    ids=["above", "beside", "json"],
+)
+def test_a_comment_never_matters(uttt, encoding, comment, layout):
+    for length in range(1, len(comment) + 1):  # short files are the hardest to tell
+        Path("moves.txt").write_bytes(layout.format(comment[:length]).encode(encoding))
+        assert uttt("replay", "moves.txt", "--notation", "actions", "--json").json["moves"] == MOVES
+
+
+def test_a_comment_beside_a_position_or_a_typed_move(uttt):
+    position = Game().after(MOVES).position()
+    Path("position.txt").write_bytes(f"# позиция\n{position}\n".encode("cp1251"))
+    assert uttt("analyze", "position.txt", "--seconds", 0, "--json").json["position"] == position
+    typed = "2 2 2 2 # 对局\n".encode("gbk")
+    assert "(action 40)" in uttt("play", "--opponent", "human", keys=typed).out

@@ -79,3 +79,9 @@ def test_numpy_numbers_are_saved_as_numbers():
     Record(Game(), clocks=clocks, score=score, seed=np.int64(7)).save(PATH)
     loaded = Record.load(PATH)
     assert (loaded.seed, loaded.clocks["X"], loaded.score["X"]) == (7, 1.5, 1)
+
+
+@pytest.mark.parametrize("name", ["ソ aй上Њ1", "Zoë"])
+def test_a_players_name_stays_as_it_was_written(name):
+    Record(Game(), {"X": name, "O": "cpu"}).save("game.json")
+    assert Record.load("game.json").players["X"] == name

@@ -27,6 +27,7 @@ _LABEL = re.compile(
     r"(?:^|(?<=[\s,;]))(?:(?:move|turn|ply)\s*)?(\d+)[.):](?=\s|$)|^\s*[(\[](\d+)[)\]](?=\s+[\dXO])",
     re.I,
 )
+_COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.M)
 _BULLET = re.compile(r"^\s*[-*\u2022]\s+")
 _PLAYER = re.compile(r"([XO]):?", re.I)
 
@@ -40,8 +41,11 @@ class Entry(NamedTuple):
 def read_entries(text: str, notation: Notation) -> tuple[list[Entry], list[str]]:
     """The entries, and notes on the lines that were skipped."""
     notes = list[str]()
-    is_json = re.match(r'\ufeff?[\s\[]*\{\s*("|\}|$)', text)
-    lines = (_json_lines if is_json else _text_lines)(text, notation, notes)
+    as_json = _COMMENT_LINE.sub("", text.removeprefix("\ufeff"))
+    if re.match(r'[\s\[]*\{\s*("|\}|$)', as_json):
+        lines = _json_lines(as_json, notation, notes)
+    else:
+        lines = _text_lines(text, notation, notes)
     numbers, size = list(_numbers(lines, notation)), 1 if notation == "actions" else 2
     if not numbers:
         raise NotationError("there are no moves in it")
@@ -56,7 +60,7 @@ def read_entries(text: str, notation: Notation) -> tuple[list[Entry], list[str]]
 
 def _json_lines(text: str, notation: Notation, notes: list[str]) -> list[Line]:
     """The moves of a JSON list, or of the list under "moves" or "actions"."""
-    moves: Any = files.parse_json(text.removeprefix("\ufeff"))
+    moves: Any = files.parse_json(text)
     if isinstance(moves, dict):
         notes += [
             f'"{key}" skipped: --{key} sets that' for key in ("rules", "first") if key in moves

@@ -17,10 +17,10 @@ import numpy as np
 from uttt_env.errors import FileError, UtttError
 
 LARGEST_FILE = 1_000_000
-_ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"),
-    "cp1252",
-]
+# Moves are ASCII, which comes with NUL bytes in the wide encodings and in no other. Latin-1 takes
+# any bytes, so a comment in an encoding that is not listed does no harm.
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_NARROW = ["utf_8", "cp1252", "latin_1"]
 Value = TypeVar("Value")
 
 
@@ -84,20 +84,21 @@ def check_readable(path: Path) -> None:
 
 
 def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
-    """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with plain newlines."""
+    """The text of a file in Unicode or in an encoding that extends ASCII, with plain newlines."""
     with path.open("rb") as file:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise FileError(f"the file is larger than {limit / 1e6:g} MB")
     reading = best_reading(data)
     if reading is None or "\0" in str(reading):
-        raise FileError("it is a binary file, or text in neither Unicode nor Windows-1252")
+        raise FileError("it is a binary file, not text")
     return str(reading).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def best_reading(data: bytes) -> charset_normalizer.CharsetMatch | None:
-    # A threshold of 1 takes any text that decodes: a list of moves looks like noise otherwise.
-    return charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    encodings = _WIDE if data.count(0) > 1 else _NARROW
+    # This threshold takes any text that decodes: a list of moves looks like noise otherwise.
+    return charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100).best()
 
 
 def parse_document(text: str, kind: str, newest: int) -> dict[str, Any]:
@@ -128,15 +129,11 @@ def check_document(document: object, kind: str, newest: int) -> dict[str, Any]:
     return document
 
 
-def check_archive(archive: zipfile.ZipFile, limit: int) -> None:
-    """Refuse a zip archive that unpacks to more than `limit` bytes, before any are unpacked."""
-    if sum(entry.file_size for entry in archive.infolist()) > limit:
-        raise FileError(f"it unpacks to more than the limit of {limit / 1e6:,g} MB")
-
-
 def check_model_archive(archive: zipfile.ZipFile, path: Path) -> None:
     """Weights hardly compress, so a model that unpacks to far more than it holds is padding."""
-    check_archive(archive, min(max(50_000_000, 10 * path.stat().st_size), 2_000_000_000))
+    limit = min(max(50_000_000, 10 * path.stat().st_size), 2_000_000_000)
+    if sum(entry.file_size for entry in archive.infolist()) > limit:
+        raise FileError(f"it unpacks to more than the limit of {limit / 1e6:,g} MB")
 
 
 def field(document: dict[str, Any], key: str, kind: type[Value]) -> Value:

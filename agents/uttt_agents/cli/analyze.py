@@ -15,6 +15,7 @@ from uttt_agents.reports import Report
 from uttt_agents.runs import given
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
+from uttt_env.move_text.words import clean
 from uttt_env.position import LENGTH
 from uttt_env.support import files
 
@@ -63,5 +64,5 @@ def _position_in(target: str) -> str | None:
     if not os.path.isfile(target):
         return None
     with files.reading(Path(target)):
-        text = files.read_text(Path(target)).strip()
+        text = "".join(map(clean, files.read_text(Path(target)).split("\n"))).strip()
     return text if re.fullmatch(f"[0-9]{{{LENGTH}}}", text) else None
