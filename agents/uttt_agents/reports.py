@@ -11,7 +11,10 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from uttt_env.support.checks import printable
+from uttt_env.support.checks import fit_for_stdout, printable
+
+# In ASCII, because Windows writes a redirected standard output as cp1252.
+_RULE_UNDER_HEADINGS = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 
 
 class Table(NamedTuple):
@@ -49,7 +52,7 @@ class Report:
         return "\n".join(map(as_text, [*self._blocks(), *self._warnings() * with_warnings]))
 
     def __str__(self) -> str:
-        return self.text()
+        return fit_for_stdout(self.text())
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
         printer.text(self.text())
@@ -74,7 +77,7 @@ def as_text(block: Block) -> str:
         return printable(block)
     if isinstance(block, Verbatim):
         return "\n".join(map(printable, block.text.rstrip().split("\n")))
-    table = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = rich.table.Table(box=_RULE_UNDER_HEADINGS, show_edge=False, pad_edge=False)
     for column, heading in enumerate(block.headings):
         table.add_column(
             Text(printable(heading)), justify="left" if column < block.names else "right"

@@ -1,6 +1,8 @@
 """`watch --explain`, `analyze --agent`, folders of games, and notebooks."""
 
+import io
 import re
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -116,3 +118,15 @@ def test_explain_shows_the_search_that_made_the_move(uttt, name):
     played = [(re.search(r"\*(\d+)", p)[1], re.findall(r"\d+", p)) for p in panels if "*" in p]
     assert len(played) > 20
     assert [int(share) for share, _ in played] == [max(map(int, shares)) for _, shares in played]
+
+
+@pytest.mark.parametrize("name", ["mine", "我的"])
+def test_results_and_frames_print_where_standard_output_is_cp1252(monkeypatch, name):
+    agent, output = uttt_agents.Mcts(5), io.BytesIO()
+    agent.name = name
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output, "cp1252", write_through=True))
+    print(uttt_agents.watch(agent, explain=True))
+    print(uttt_agents.tournament([agent, "cpu"], games=2))
+    print(uttt_agents.review(random_game(0, plies=9), 0.01, agent))
+    shown = output.getvalue().decode("cp1252")
+    assert ("-----" in shown, "±" in shown, "\\u" in shown) == (True, True, name != "mine")

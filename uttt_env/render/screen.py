@@ -8,7 +8,7 @@ from typing import Any
 
 from uttt_env.game import Game
 from uttt_env.render.text import Score, draw_frame, wants_colour
-from uttt_env.support.checks import printable
+from uttt_env.support.checks import fit_for_stdout, printable
 
 
 class Screen:
@@ -25,6 +25,7 @@ class Screen:
     def show_text(self, frame: str, caption: str = "") -> None:
         if caption:
             frame = f"{printable(caption)}\n{frame}"
+        frame = fit_for_stdout(frame)
         if _in_notebook():
             self._show_in_notebook(frame)
         elif _in_terminal():

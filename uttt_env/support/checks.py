@@ -4,6 +4,7 @@ import contextlib
 import numbers
 import operator
 import reprlib
+import sys
 from collections.abc import Collection, Iterator
 from typing import Any, TypeVar
 
@@ -100,3 +101,9 @@ def extra(name: str) -> Iterator[None]:
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that a terminal shows and never obeys it."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def fit_for_stdout(text: str) -> str:
+    """`text` with whatever standard output cannot encode spelled out, so that `print` takes it."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from uttt_env.arrays import Array
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch, checked_opinion
+from uttt_env.support.checks import fit_for_stdout
 
 PANEL_COLUMN = 43  # the board is 41 wide, and a panel at most 37
 _PANEL_WIDTH = 37
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS, _PLAIN_BARS = "▁▂▃▄▅▆▇█", "_.-=+*#"
 
 
 def opinion_of(agent: Agent, game: Game) -> tuple[Array, float | None]:
@@ -31,8 +32,9 @@ def draw_probabilities(shares: dict[int, float], chosen: int | None = None) -> s
 
 def draw_values(values: Sequence[float], most: int = _PANEL_WIDTH) -> str:
     """A bar for each of the latest values, from -1 at the bottom to +1 at the top."""
-    levels = (round((min(max(value, -1), 1) + 1) / 2 * (len(_BARS) - 1)) for value in values)
-    return "".join(_BARS[level] for level in levels)[-most:]
+    bars = _BARS if fit_for_stdout(_BARS) == _BARS else _PLAIN_BARS
+    levels = (round((min(max(value, -1), 1) + 1) / 2 * (len(bars) - 1)) for value in values)
+    return "".join(bars[level] for level in levels)[-most:]
 
 
 def _cell(share: float | None, chosen: bool) -> str:
