@@ -103,16 +103,21 @@ class Games:
         return Game.from_state(self._states[index], self.rules)
 
     def observe(
-        self, kind: str = "planes", out: tuple[Observation, Any] | None = None
+        self, kind: str = "planes", out: tuple[Observation, Any] | Observation | None = None
     ) -> tuple[Observation, Array]:
         """Observations from each mover's side, and masks (n, 81), which are empty once it is over.
 
-        `out` is a pair of contiguous arrays or CPU tensors to fill, of any number type.
+        `out` is a pair of contiguous arrays or CPU tensors to fill, of any number type, or one
+        for the observations alone.
         """
         if out is None:
             return observe_rows(self._states, kind)
+        if not isinstance(out, tuple | list):
+            out = out, np.empty((len(self), CELLS), np.bool_)
+        if len(out) != 2:
+            raise OptionError(f"out is one array or the pair (observations, masks), not {len(out)}")
         self._observe_into(observation_kind(kind), *out)
-        return out
+        return tuple(out)
 
     def play(self, actions: ArrayLike) -> tuple[Array, Array]:
         """Play a move in every game. Returns the rewards of those who moved, and which ended."""

@@ -175,3 +175,13 @@ def test_bad_input_is_refused(call):
 def test_an_environment_without_an_opponent_points_here(opponent):
     with pytest.raises(OptionError, match=r"uttt_env\.Games"):
         UltimateTicTacToeEnv(opponent=opponent)
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_one_array_to_fill_takes_the_observations(count):
+    games, buffer = Games(count, random_opening=9, seed=0), np.empty((count, 6, 9, 9), np.float32)
+    observations, masks = games.observe(out=buffer)
+    assert observations is buffer
+    assert (buffer.tolist(), masks.tolist()) == tuple(each.tolist() for each in games.observe())
+    with pytest.raises(OptionError, match="or the pair"):
+        games.observe(out=(buffer,))
