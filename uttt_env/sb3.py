@@ -23,10 +23,21 @@ if TYPE_CHECKING:
 
 
 def make_vec_env(
-    num_envs: int, seed: int | None = None, threads: int = 1, **options: "Unpack[EnvOptions]"
+    num_envs: int | None = None,
+    seed: int | None = None,
+    threads: int = 1,
+    *,
+    n_envs: int | None = None,
+    **options: "Unpack[EnvOptions]",
 ) -> "UltimateTicTacToeVecEnv":
-    """`num_envs` games with the options of `UltimateTicTacToeEnv`. Game i gets `seed + i`."""
-    env = UltimateTicTacToeVecEnv(Episodes(num_envs, Options.checked(**options), threads))
+    """`num_envs` games with the options of `UltimateTicTacToeEnv`. Game i gets `seed + i`.
+
+    `n_envs` is Stable-Baselines3's name for `num_envs`.
+    """
+    if (num_envs is None) == (n_envs is None):
+        raise OptionError("give the number of games once, as num_envs or n_envs, and no id")
+    count = checks.integer("num_envs", n_envs if num_envs is None else num_envs, 1)
+    env = UltimateTicTacToeVecEnv(Episodes(count, Options.checked(**options), threads))
     if seed is not None:
         env.seed(checks.integer("seed", seed, 0))
     return env

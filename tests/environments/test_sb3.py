@@ -114,3 +114,10 @@ def test_a_model_loaded_into_another_environment_takes_its_rules():
     MaskablePPO("MlpPolicy", gymnasium.make(ENV_ID)).save("model")
     model = MaskablePPO.load("model", env=gymnasium.make(SUPER_ID))
     assert str(make_agent(model).rules) == "super"
+
+
+def test_sb3s_own_name_for_the_number_of_games():
+    assert make_vec_env(n_envs=3, seed=0).reset().shape == (3, 6, 9, 9)
+    for arguments in {}, {"num_envs": ENV_ID, "n_envs": 3}:
+        with pytest.raises(OptionError, match="number of games once"):
+            make_vec_env(**arguments)

@@ -78,6 +78,8 @@ def interface():
 def test_the_interface_is_what_was_promised():
     pytest.importorskip("sb3_contrib"), pytest.importorskip("pettingzoo")
     promised, present = set((FIXTURES / "interface.txt").read_text().splitlines()), set(interface())
+    # An argument that had to be given may gain a default.
+    present |= promised & {line.replace(" = None)", ")") for line in present}
     assert promised - present == set(), "these promises are broken"
     assert present - promised == set(), "add these to interface.txt"
 
