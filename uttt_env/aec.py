@@ -10,9 +10,10 @@ from uttt_env.engine.chance import deal, new_streams, random_move
 from uttt_env.engine.observe import PLANES, observe
 from uttt_env.engine.state import CELLS, new_states
 from uttt_env.game import Game
+from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import Options
 from uttt_env.position import parse_start
-from uttt_env.render.renderer import RENDER_METADATA, Renderer
+from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.rules import PLAYERS, Rules
 from uttt_env.support import checks
 
@@ -43,7 +44,7 @@ def env(
     return OrderEnforcingWrapper(UltimateTicTacToeAECEnv(options))
 
 
-class UltimateTicTacToeAECEnv(AECEnv):  # type: ignore[misc]
+class UltimateTicTacToeAECEnv(OptionAttributes, AECEnv):  # type: ignore[misc]
     """Observations are those of the Gymnasium environment's "dict", with channels last."""
 
     metadata = {  # noqa: RUF012
@@ -52,12 +53,14 @@ class UltimateTicTacToeAECEnv(AECEnv):  # type: ignore[misc]
         "is_parallelizable": False,
     }
 
+    _render_modes = RENDER_MODES
+
     def __init__(self, options: Options) -> None:
         super().__init__()
         self._options = options
         self._renderer = Renderer(options.render_mode)
         self._stream = np.random.SeedSequence().generate_state(1, np.uint64)
-        self.render_mode = options.render_mode
+        self._show_options(options, opponent=None)
         self.possible_agents = list(AGENTS)
         self.action_spaces = {agent: spaces.Discrete(CELLS) for agent in AGENTS}
         self.observation_spaces = {

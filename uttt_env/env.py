@@ -8,8 +8,9 @@ import numpy as np
 from uttt_env.arrays import Array
 from uttt_env.episodes import Episodes
 from uttt_env.game import Game
+from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
-from uttt_env.render.renderer import RENDER_METADATA
+from uttt_env.render.renderer import GYMNASIUM_METADATA, Renderer
 from uttt_env.rules import Player, Rules
 from uttt_env.spaces import Observation, action_space, observation_space, present
 from uttt_env.support import checks
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 _ONLY_GAME = np.zeros(1, np.int64)
 
 
-class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
+class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, SupportsIndex]):
     """One step is the agent's move and the opponent's reply.
 
     The reward is +1, -1 or 0 for the agent, on the last step only.
@@ -32,15 +33,15 @@ class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
         random_opening: How many random moves are played before the episode starts.
         observation: "planes", "flat", "dict", "box", "torchrl" or "tianshou".
         illegal_move: "lose", "raise", or "random" to have a random legal move played instead.
-        render_mode: None, "ansi", "human" or "rgb_array".
+        render_mode: None, "ansi", "human", "rgb_array", "ansi_list" or "rgb_array_list".
     """
 
-    metadata = dict(RENDER_METADATA)  # noqa: RUF012
+    metadata = dict(GYMNASIUM_METADATA)  # noqa: RUF012
 
     def __init__(self, **options: "Unpack[EnvOptions]") -> None:
         self._episodes = Episodes(1, Options.checked(**options))
         self._kind = self._episodes.options.observation
-        self.render_mode = self._episodes.options.render_mode
+        self._show_options(self._episodes.options)
         self.action_space = action_space(self.rules)
         self.observation_space = observation_space(self._kind)
 
@@ -65,6 +66,7 @@ class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
     def set_opponent(self, opponent: Opponents) -> None:
         """Change the opponent from the next reply on."""
         self._episodes.set_opponent(opponent)
+        vars(self)["opponent"] = opponent
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -99,3 +101,7 @@ class UltimateTicTacToeEnv(gymnasium.Env[Observation, SupportsIndex]):
 
     def close(self) -> None:
         self._episodes.release()
+
+    @property
+    def _renderer(self) -> Renderer:  # type: ignore[override]
+        return self._episodes.renderer

@@ -93,7 +93,7 @@ class Episodes:
             if starts:
                 placed, rows = np.array([*starts]), np.stack([*starts.values()])
                 step.begin_some_at(self._rows, self._streams, self._setup, placed, rows)
-            self._forget_starts(games)
+            self._forget(games)
             self._starts |= starts
             self._ask_opponents()
             if starts and self._rows[placed, RESULT].any():
@@ -130,13 +130,14 @@ class Episodes:
         if not self._begun:
             self._refuse(0, checked[0])
         report = Report.empty(self.count)
-        restarting = np.flatnonzero(self._rows[:, RESULT]) if self._starts else None
+        keeps_track = self._starts or self.renderer.mode
+        restarting = np.flatnonzero(self._rows[:, RESULT]) if keeps_track else None
         with self.all_or_nothing():
             refused = self._step_each(checked, restart, report)
             if refused != ALL_ACCEPTED:
                 self._refuse(refused, checked[refused])
             if restarting is not None:
-                self._forget_starts(restarting)
+                self._forget(restarting)
             if self._asked_opponents:
                 self._ask_opponents()
                 step.report_each(self._rows, *report)
@@ -247,7 +248,10 @@ class Episodes:
                     starts[game] = parse_start(given[game], rules)
         return starts
 
-    def _forget_starts(self, games: Array) -> None:
+    def _forget(self, games: Array) -> None:
+        """Drop what is known of those games' last episodes."""
+        if self.renderer.mode:
+            self.renderer.start_anew(games)
         if self._starts:
             for game in games.tolist():
                 self._starts.pop(game, None)

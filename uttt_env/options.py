@@ -15,7 +15,7 @@ from uttt_env.players.agent import Agent, prepare, warn_of_caveats
 from uttt_env.players.basic_agents import Baseline
 from uttt_env.players.names import names_a_file
 from uttt_env.players.opponents import AgentLike, make_agent
-from uttt_env.render.renderer import RENDER_MODES
+from uttt_env.render.renderer import LIST_MODES, RENDER_MODES
 from uttt_env.rules import PLAYERS, Rules, get_rules
 from uttt_env.spaces import ObservationKind, observation_kind
 from uttt_env.support import checks
@@ -70,7 +70,9 @@ class Options:
             random_opening=random_opening,
             observation=observation_kind(observation),
             illegal_move=checks.choice("illegal_move", illegal_move, ILLEGAL_MOVES),
-            render_mode=checks.choice("render_mode", render_mode, (None, *RENDER_MODES)),
+            render_mode=checks.choice(
+                "render_mode", render_mode, (None, *RENDER_MODES, *LIST_MODES)
+            ),
             opponents=make_opponents(opponent, rules, observation, random_opening),
         )
 

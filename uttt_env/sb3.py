@@ -9,8 +9,9 @@ from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Report
 from uttt_env.errors import OptionError
+from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
-from uttt_env.render.renderer import RENDER_METADATA
+from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 from uttt_env.support import checks
 
@@ -43,11 +44,14 @@ def make_vec_env(
     return env
 
 
-class UltimateTicTacToeVecEnv(VecEnv):
+class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
     """Gives the results of `DummyVecEnv` over the single environment."""
+
+    _render_modes = RENDER_MODES
 
     def __init__(self, episodes: Episodes) -> None:
         self._episodes = episodes
+        self._show_options(episodes.options, threads=episodes.threads)
         self._kind = episodes.options.observation
         self._attributes: dict[str, dict[int, Any]] = {}
         self._actions: Any = None
@@ -63,6 +67,7 @@ class UltimateTicTacToeVecEnv(VecEnv):
     def set_opponent(self, opponent: Opponents) -> None:
         """Change the opponent of every game from the next reply on."""
         self._episodes.set_opponent(opponent)
+        vars(self)["opponent"] = opponent
 
     def reset(self) -> Observation:
         report = self._episodes.reset_each(self._seeds, self._options)
@@ -121,6 +126,10 @@ class UltimateTicTacToeVecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._games(indices)]
 
+    @property
+    def _renderer(self) -> Renderer:  # type: ignore[override]
+        return self._episodes.renderer
+
     def _present(self, report: Report) -> Observation:
         self._masks = report.masks.astype(np.bool_)
         if self.render_mode == "human":
@@ -149,9 +158,9 @@ class UltimateTicTacToeVecEnv(VecEnv):
             return self._attributes[name][game]
         if name in ("game", "seat"):
             return getattr(self._episodes, name)(game)
-        if name in ("render_mode", "rules"):
-            return getattr(self._episodes.options, name)
-        if name in ("observation_space", "action_space", "set_opponent"):
+        if name == "rules":
+            return self._episodes.options.rules
+        if name in ("observation_space", "action_space", "set_opponent", "render_mode"):
             return getattr(self, name)
         if name == "metadata":
             return dict(RENDER_METADATA)

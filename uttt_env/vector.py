@@ -12,8 +12,9 @@ from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Report, Seeds
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
+from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
-from uttt_env.render.renderer import RENDER_METADATA
+from uttt_env.render.renderer import GYMNASIUM_METADATA, Renderer
 from uttt_env.spaces import (
     Observation,
     action_space,
@@ -31,7 +32,7 @@ Info = dict[str, Any]
 _NEXT_STEP, _SAME_STEP = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP  # slow to look up
 
 
-class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
+class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, Array]):
     """Many games in one compiled call, with the results of `SyncVectorEnv` over the single one.
 
     Args:
@@ -40,7 +41,7 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
         options: As for `UltimateTicTacToeEnv`.
     """
 
-    metadata = {**RENDER_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+    metadata = {**GYMNASIUM_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(
         self,
@@ -57,7 +58,7 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
         self._episodes = Episodes(num_envs, Options.checked(**options), threads)
         self._kind = self._episodes.options.observation
         self.num_envs = self._episodes.count
-        self.render_mode = self._episodes.options.render_mode
+        self._show_options(self._episodes.options, threads=threads)
         self.single_action_space = action_space(self._episodes.options.rules)
         self.single_observation_space = observation_space(self._kind)
         self.action_space = MultiDiscrete(np.full(self.num_envs, CELLS))
@@ -74,6 +75,7 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
     def set_opponent(self, opponent: Opponents) -> None:
         """Change the opponent of every game from the next reply on."""
         self._episodes.set_opponent(opponent)
+        vars(self)["opponent"] = opponent
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
@@ -113,7 +115,7 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
         return observations, report.rewards, report.ended, np.zeros(self.num_envs, np.bool_), info
 
     def render(self) -> tuple[Any, ...]:
-        """A frame for each game. The "human" mode prints the first game alone."""
+        """A frame, or a list of them, for each game. The "human" mode prints only the first."""
         shown = 1 if self.render_mode == "human" else self.num_envs
         frames = [self._episodes.render(index) for index in range(shown)]
         return (*frames, *[None] * (self.num_envs - shown))
@@ -139,6 +141,10 @@ class UltimateTicTacToeVectorEnv(VectorEnv[Observation, Any, Array]):
             final[game] = pick(last_observations, index)
         info |= _info(ended, action_mask=np.zeros_like(report.masks))
         return _info(ended, final_obs=final, final_info=info)
+
+    @property
+    def _renderer(self) -> Renderer:  # type: ignore[override]
+        return self._episodes.renderer
 
     @functools.cached_property
     def _everywhere(self) -> Array:

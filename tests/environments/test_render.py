@@ -79,3 +79,31 @@ def test_each_cell_is_found_where_it_is_drawn():
         x, y = place_of(action)
         assert str(Game().after([action])).split("\n")[y][x + 1] == "X"
         assert [action_at(x + offset, y) for offset in range(-1, 4)] == [None, *[action] * 3, None]
+
+
+@pytest.mark.parametrize("mode", ["ansi", "rgb_array"])
+def test_a_list_of_frames_has_every_move_once(mode):
+    env = gymnasium.make(ENV_ID, render_mode=f"{mode}_list")
+    env.reset(), env.step(40), env.step(10)
+    frames = env.render()
+    env.step(10)
+    *played, forfeited = frames + env.render()
+    draw = draw_image if mode == "rgb_array" else lambda game: draw_frame(game, {}, colour=True)
+    moves = env.unwrapped.game.moves
+    np.testing.assert_equal(played, [draw(Game().after(moves[:ply])) for ply in range(5)])
+    assert mode == "rgb_array" or forfeited.startswith("X wins: 0   O wins: 1")
+    assert (env.render(), len(env.reset() and env.render())) == ([], 1)
+
+
+@pytest.mark.parametrize("autoreset_mode", ["NextStep", "SameStep"])
+def test_the_vector_environment_lists_frames_as_single_ones_do(autoreset_mode):
+    options, mode = {"render_mode": "ansi_list"}, {"autoreset_mode": autoreset_mode}
+    ours = gymnasium.make_vec(ENV_ID, 2, **options, **mode)
+    theirs = gymnasium.make_vec(ENV_ID, 2, "sync", vector_kwargs=mode, **options)
+    ours.reset(seed=0), theirs.reset(seed=0)
+    for actions in [40, 0], [40, 9], [40, 40], [10, 10]:
+        ours.step(actions), theirs.step(actions)
+        assert ours.render() == theirs.render() != ([], [])
+    pictures = gymnasium.make_vec(ENV_ID, 2, render_mode="rgb_array_list")
+    pictures.reset(), pictures.step([40, 0])
+    assert np.shape(pictures.render()) == (2, 3, 384, 384, 3)

@@ -1,0 +1,49 @@
+"""An environment's options as its attributes, so that setting one never passes unnoticed."""
+
+import warnings
+from typing import Any
+
+from uttt_env.errors import OptionError, UtttWarning
+from uttt_env.options import EnvOptions, Options
+from uttt_env.render.renderer import LIST_MODES, RENDER_MODES, Renderer
+from uttt_env.support import checks
+
+OPTION_NAMES = frozenset([*EnvOptions.__annotations__, "threads"])
+
+
+class OptionAttributes:
+    """Setting `opponent` or `render_mode` acts, and setting another option is refused."""
+
+    _render_modes: tuple[str, ...] = (*RENDER_MODES, *LIST_MODES)
+    _renderer: Renderer
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in OPTION_NAMES and name in vars(self) and not _is_same(vars(self)[name], value):
+            self._change_option(name, value)
+        super().__setattr__(name, value)
+
+    def _show_options(self, options: Options, **more: object) -> None:
+        """Called by `__init__`. What a subclass has set before it stays."""
+        shown = {name: value for name, value in vars(options).items() if name in OPTION_NAMES}
+        opponents = options.opponents
+        shown["opponent"] = opponents[0] if len(opponents) == 1 else opponents
+        mode = self._checked_mode(options.render_mode)
+        vars(self).update(shown | more | vars(self), render_mode=mode)
+
+    def _change_option(self, name: str, value: Any) -> None:
+        advice = "only set_opponent and render_mode change an environment that exists"
+        if not type(self).__module__.startswith("uttt_env."):  # the name may be a subclass's own
+            warnings.warn(f"setting {name} changes no option; {advice}", UtttWarning, stacklevel=3)
+        elif name == "render_mode":
+            self._renderer.mode = self._checked_mode(value)
+        elif name == "opponent" and hasattr(self, "set_opponent"):
+            self.set_opponent(value)
+        else:
+            raise OptionError(f"{name} is fixed; {advice}")
+
+    def _checked_mode(self, mode: object) -> str | None:
+        return checks.choice("render_mode", mode, (None, *self._render_modes))
+
+
+def _is_same(old: object, new: object) -> bool:
+    return old is new or (isinstance(old, str | int) and type(new) is type(old) and old == new)
