@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import errno
 import io
 import shutil
 import warnings
@@ -24,6 +25,7 @@ LEARNERS_FILES = (
     *(SETTINGS, HISTORY, LOGS, KEPT_OPPONENTS, "learning-curve.png", "strength.png"),
 )
 _LOCK = ".lock"
+_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP  # Lustre, or NFS without its daemon
 # A new run's first files pass through these names, so that a kill at any moment leaves one run.
 _UNFINISHED, _READY, _MOVING = ".new-unfinished", ".new-ready", ".new-moving"
 
@@ -72,14 +74,18 @@ class RunFolder:
         if self._held or not (create or self.path.is_dir()):
             yield
             return
-        lock = filelock.FileLock(self / _LOCK, blocking=False)
+        # Without the fallback, whose file would outlive a kill and pass for a second writer.
+        lock = filelock.FileLock(self / _LOCK, blocking=False, fallback_to_soft=False)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except filelock.Timeout:
             raise FileError(f"{self.path}: another job is writing to this folder") from None
         except OSError as error:
-            raise FileError(f"{self.path}: cannot write: {error.strerror or error}") from error
+            if error.errno not in _NO_LOCKS:
+                raise FileError(f"{self.path}: cannot write: {error.strerror or error}") from error
+            advice = f"{self.path}: this disk has no locks, so start no second job in this folder"
+            warnings.warn(advice, UtttWarning, stacklevel=1)
         self._held = True
         try:
             self._finish_replacing()

@@ -1,5 +1,6 @@
 """No long job loses work: replacing, locking, interrupting and resuming."""
 
+import errno
 import os
 import shlex
 import shutil
@@ -87,6 +88,19 @@ def test_one_writer_at_a_time_until_it_is_killed(uttt, command):
         first.kill()
     assert "another job is writing" in refusal.error
     assert uttt(*command.split(), "--games", 2).status == 0
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_disk_without_locks_is_no_second_writer(uttt, monkeypatch, code):
+    def flock(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    Path("run").mkdir()
+    Path("run/.lock").write_text("1\nanother-node\n")
+    outcome = uttt("tournament", "cpu", "random", "--games", 2, "--out", "run")
+    assert (outcome.status, "this disk has no locks" in outcome.err) == (0, True)
+    assert not Path("run/.lock").exists()
 
 
 def test_a_long_search_gives_way_and_the_advice_can_be_typed():
