@@ -1,0 +1,79 @@
+"""Reading what a network returns, the same way in play, in training and in an export.
+
+All of this takes NumPy arrays and torch tensors alike.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uttt_env.engine.state import CELLS
+from uttt_env.errors import AgentError
+
+_ROUNDING = 0.02  # probabilities in fp16 or bf16 add up to 1 only within about half of this
+_LEAST_PROBABILITY = 1e-36  # its logarithm still has a finite gradient in float32
+_NAMES_VALUES = re.compile(r"val|critic|(?<![a-z])(qs?|v|vf)(?![a-z])")
+_NAMES_LOGITS = re.compile(r"logit|polic|prob|prior|actor|(?<![a-z])(pi?)(?![a-z])")
+
+
+class Heads(NamedTuple):
+    """Which of a network's outputs is which."""
+
+    policy: int
+    value: int | None
+    ends_in_softmax: bool
+
+    @classmethod
+    def of(cls, agent: str, outputs: Sequence[Any], count: int) -> "Heads":
+        """For the outputs for `count` positions. Of two with 81 columns, the policy is first."""
+        shapes = [tuple(output.shape) for output in outputs]
+        widths = [_width(shape, count) for shape in shapes]
+        if widths not in ([CELLS], [CELLS, 1], [1, CELLS], [CELLS, CELLS]):
+            returned = " and ".join(map(str, shapes)) or "nothing"
+            raise AgentError(
+                f"agent {agent!r} must return logits (n, 81), or those and values (n,), (n, 1) or "
+                f"(n, 81), but for n = {count} it returned {returned}"
+            )
+        policy = widths.index(CELLS)
+        value = 1 - policy if len(outputs) == 2 else None
+        return cls(policy, value, _are_probabilities(outputs[policy]))
+
+    def logits(self, outputs: Sequence[Any]) -> Any:
+        scores = outputs[self.policy]
+        if not self.ends_in_softmax:
+            return scores
+        scores = scores.clip(min=_LEAST_PROBABILITY)
+        return np.log(scores) if isinstance(scores, np.ndarray) else scores.log()
+
+
+def read_outputs(agent: str, outputs: Sequence[Any], count: int) -> tuple[Any, Any | None]:
+    """Logits (n, 81), and values (n, 1) or (n, 81) if there are any, from float32 or wider."""
+    heads = Heads.of(agent, outputs, count)
+    values = None if heads.value is None else outputs[heads.value].reshape(count, -1)
+    return heads.logits(outputs).reshape(count, CELLS), values
+
+
+def policy_first(names: Sequence[str]) -> list[int]:
+    """An order for named outputs. Those whose names say nothing keep theirs."""
+    return sorted(range(len(names)), key=lambda index: role(names[index]))
+
+
+def role(name: str) -> int:
+    """-1 for the name of a policy, 1 for that of values, and otherwise 0."""
+    name = name.lower()
+    return bool(_NAMES_VALUES.search(name)) - bool(_NAMES_LOGITS.search(name))
+
+
+def _width(shape: tuple[int, ...], count: int) -> int | None:
+    """How many numbers an output has for each position."""
+    if count == 1 and len(shape) < 2:  # as `squeeze()` leaves it
+        return shape[0] if shape else 1
+    if shape == (count,):
+        return 1
+    return shape[1] if len(shape) == 2 and shape[0] == count else None
+
+
+def _are_probabilities(scores: Any) -> bool:
+    return bool(scores.min() >= 0 and abs(scores.sum(-1) - 1).max() <= _ROUNDING)
