@@ -21,14 +21,16 @@ def write_arrays(
         (np.savez_compressed if compress else np.savez)(file, **entries)
 
 
-def read_arrays(path: Path, kind: str) -> tuple[Any, dict[str, Array]]:
+def read_arrays(path: Path, kind: str, about_only: bool = False) -> tuple[Any, dict[str, Array]]:
     """What a file that should be of format `kind` says about itself, and its arrays."""
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 files.check_model_archive(archive, path)
             file.seek(0)
-            arrays = {name: np.asarray(a) for name, a in np.load(file, allow_pickle=False).items()}
+            stored = np.load(file, allow_pickle=False)
+            names = [name for name in stored if name == "about" or not about_only]
+            arrays = {name: np.asarray(stored[name]) for name in names}
         except Exception as error:  # zipfile, zlib and NumPy each raise kinds of their own
             raise FileError(f"damaged weights file: {error}") from error
     about = arrays.pop("about", None)

@@ -32,6 +32,17 @@ def linear_onnx(path, shape, weights=WEIGHTS, kind=TensorProto.FLOAT, **saving):
     onnx.save(model, path, **saving)
 
 
+def two_headed_onnx(path, operations):
+    """Each output is the linear scores after an operation."""
+    linear_onnx(path, ("n", 486))
+    model = onnx.load(path)
+    model.graph.output.pop()
+    for name, operation in operations.items():
+        model.graph.node.append(helper.make_node(operation, ["scores"], [name]))
+        model.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["n", 81]))
+    onnx.save(model, path)
+
+
 @pytest.mark.parametrize(
     "shape", [("n", 6, 9, 9), (1, 6, 9, 9), (16, 486), (6, 9, 9), (None, 9, 9, 6)], ids=str
 )
@@ -53,6 +64,48 @@ def test_weights_outside_the_folder_are_refused(uttt, location):
     Path("theirs/link").symlink_to("../w")
     Path("theirs/net.onnx").write_bytes(model.SerializeToString())
     assert "theirs/net.onnx: damaged or unusable" in uttt("eval", "theirs/net.onnx").error
+
+
+@pytest.mark.parametrize(
+    ("values", "policy"),
+    [("values", "logits"), ("Q", "pi"), ("action_values", "out"), ("head_1", "policy_probs")],
+)
+def test_two_outputs_of_81_are_told_apart_by_name(values, policy):
+    two_headed_onnx("net.onnx", {values: "Neg", policy: "Identity"})
+    agent = make_agent("net.onnx")
+    assert (agent.act(batch()).tolist(), agent.caveats) == (expected_moves(), [])
+
+
+def test_names_that_say_nothing_are_a_warning():
+    two_headed_onnx("net.onnx", {"b": "Identity", "a": "Neg"})
+    agent = make_agent("net.onnx")
+    assert agent.act(batch()).tolist() == expected_moves()
+    assert "'b' is taken for the policy" in agent.caveats[0]
+
+
+@pytest.fixture
+def thread_counts(monkeypatch):
+    """Those of the sessions that are opened, in a process that may use five cores."""
+    runtime, counts = pytest.importorskip("onnxruntime"), []
+    usual = runtime.InferenceSession
+
+    def session(path, options, **more):
+        counts.append(options.intra_op_num_threads)
+        return usual(path, options, **more)
+
+    monkeypatch.setattr(runtime, "InferenceSession", session)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(5), raising=False)
+    linear_onnx("net.onnx", ("n", 486))
+    return counts
+
+
+@pytest.mark.parametrize(
+    ("command", "threads"),
+    [("eval net.onnx --games 2", 5), ("tournament net.onnx cpu --games 2 --threads 2", 1)],
+)
+def test_onnxruntime_keeps_to_the_threads_that_it_is_given(uttt, thread_counts, command, threads):
+    assert uttt(*command.split()).status == 0
+    assert thread_counts == [threads]
 
 
 def test_bad_onnx_files_are_one_line(uttt):

@@ -1,13 +1,13 @@
 """Running work on several threads, and giving it up at an interrupt."""
 
+import contextlib
 import functools
 import itertools
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -15,7 +15,8 @@ Outcome = TypeVar("Outcome")
 
 # In a worker, the event that says that nobody waits for its work any more.
 _given_up: ContextVar[threading.Event | None] = ContextVar("given_up", default=None)
-_locks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_limit: ContextVar[int | None] = ContextVar("limit", default=None)
+_locks: "weakref.WeakValueDictionary[int, threading.RLock]" = weakref.WeakValueDictionary()
 _making_a_lock = threading.Lock()
 
 
@@ -23,6 +24,21 @@ def core_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def allowed_threads() -> int:
+    """How many threads a model that is loaded now may start."""
+    return min(_limit.get() or core_count(), core_count())
+
+
+@contextlib.contextmanager
+def thread_limit(count: int) -> Iterator[None]:
+    """Around the loading of models, which keep to `count` threads for as long as they live."""
+    token = _limit.set(count)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def as_worker(given_up: threading.Event, work: Callable[..., Outcome], *arguments: Any) -> Outcome:
@@ -60,11 +76,10 @@ def in_parts(work: Callable[[slice], None], count: int, threads: int) -> None:
         wait(futures)
 
 
-def lock_for(thing: object) -> AbstractContextManager[object]:
+def lock_for(thing: object) -> contextlib.AbstractContextManager[object]:
     """A lock that is kept apart from `thing`, which so can still be copied and pickled."""
     with _making_a_lock:
-        lock: AbstractContextManager[object] = _locks.setdefault(id(thing), threading.RLock())
-    return lock
+        return _locks.setdefault(id(thing), threading.RLock())
 
 
 @functools.cache

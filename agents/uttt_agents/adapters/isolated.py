@@ -22,7 +22,7 @@ from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfei
 from uttt_env.players.agent import Agent, Batch
 from uttt_env.rules import Rules
 from uttt_env.support import checks
-from uttt_env.support.threads import lock_for, stop_if_given_up
+from uttt_env.support.threads import allowed_threads, lock_for, stop_if_given_up
 
 DEFAULT_SECONDS = 2.0
 LOADING_SECONDS = 300
@@ -43,6 +43,7 @@ class Isolated(Agent):
         self.seconds = checks.number("the time limit in seconds", seconds, 0.001, 1e6)
         self.name = f"isolated:{name}"
         self._order = {"name": os.fspath(name), "observation": observation, "seconds": self.seconds}
+        self._order["threads"] = allowed_threads()
         self._folder = os.getcwd()
         self._connection: _Connection | None = None
         self._prepared: Rules | None = None

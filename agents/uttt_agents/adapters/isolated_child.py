@@ -20,6 +20,7 @@ from uttt_env.players.agent import Agent, Batch, checked_answers
 from uttt_env.players.basic_agents import RandomAgent
 from uttt_env.players.opponents import make_agent
 from uttt_env.rules import Rules
+from uttt_env.support.threads import core_count, thread_limit
 
 _LONGEST_TEXT = 4000
 
@@ -44,7 +45,8 @@ def main() -> None:
 def _serve(orders: Iterator[Message]) -> Iterator[Message]:
     first = next(orders)
     sys.path[:] = first["path"]
-    agent, rules = make_agent(first["name"], first["observation"]), Rules()
+    with thread_limit(first.get("threads", core_count())):  # an older pickle names none
+        agent, rules = make_agent(first["name"], first["observation"]), Rules()
     yield {
         "rules": agent.rules and agent.rules.to_json(),
         "caveats": list(agent.caveats),

@@ -9,19 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from uttt_agents.checkpoints import lag_behind_checkpoint
 from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS, OBSERVATION_SIZE, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.players.network_agent import NetworkAgent
+from uttt_env.players.outputs import policy_first, role
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
+from uttt_env.support.threads import allowed_threads
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read on import
 with checks.extra("onnx"):
     import onnxruntime
 
-RULES_KEY, CAVEATS_KEY = "uttt_rules", "uttt_caveats"
+RULES_KEY, CAVEATS_KEY, STEPS_KEY = "uttt_rules", "uttt_caveats", "uttt_steps"
 _CHANNELS_LAST, _MASK = (9, 9, PLANES[0]), (CELLS,)
 _FORMS = PLANES, (OBSERVATION_SIZE,), _CHANNELS_LAST, _MASK
 _TYPES = {"float": "float32", "double": "float64"}  # the other names are NumPy's too
@@ -31,17 +34,24 @@ _ONLY_FATAL_ERRORS = 4
 class OnnxAgent(NetworkAgent):
     """Reads the form of observation from the input's shape, and the rules from the metadata."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, threads: int | None = None) -> None:
         self.name, self._path = str(path), path.absolute()
+        self._threads = threads or allowed_threads()
         with files.reading(path):
-            self._session = _open_session(self._path)
+            self._session = _open_session(self._path, self._threads)
             self._inputs = [_Input(each) for each in self._session.get_inputs()]
             if all(each.form == _MASK for each in self._inputs):
                 raise FileError("it has no input for the observation")
             metadata = self._session.get_modelmeta().custom_metadata_map
             if rules := metadata.get(RULES_KEY):
                 self.rules = Rules.from_json(files.parse_json(rules) if "{" in rules else rules)
-            self.caveats = metadata.get(CAVEATS_KEY, "").splitlines()
+        declared = self._session.get_outputs()
+        self._output_names = [declared[at].name for at in policy_first([e.name for e in declared])]
+        self.caveats = [
+            *metadata.get(CAVEATS_KEY, "").splitlines(),
+            *_doubts_about(declared),
+            *lag_behind_checkpoint(path, metadata.get(STEPS_KEY)),
+        ]
 
     def outputs(self, planes: Array) -> Sequence[Array]:
         size = self._inputs[0].batch_size
@@ -53,22 +63,22 @@ class OnnxAgent(NetworkAgent):
         return [np.concatenate(column)[: len(planes)] for column in zip(*parts, strict=True)]
 
     def _run(self, planes: Array) -> list[Array]:
+        inputs = {each.name: each.of(planes) for each in self._inputs}
         try:
-            given = self._session.run(None, {each.name: each.of(planes) for each in self._inputs})
+            given = self._session.run(self._output_names, inputs)
         except Exception as error:  # onnxruntime's errors share no base class
             raise AgentError(f"agent {self.name!r} failed: {_reason(error)}") from error
-        outputs = [np.asarray(output) for output in given]
+        outputs = [np.asarray(output, np.float32) for output in given]
         if not self._inputs[0].is_batched:
-            outputs = [output.reshape(1, -1) for output in outputs]
-        outputs = [np.atleast_1d(output) for output in outputs]
-        # Some networks give the value first.
-        return sorted(outputs, key=lambda output: output.shape[1:] != (CELLS,))
+            return [output.reshape(1, -1) for output in outputs]
+        # One position's outputs may have been squeezed.
+        return [(np.atleast_2d if len(planes) == 1 else np.atleast_1d)(each) for each in outputs]
 
     def __deepcopy__(self, _memo: object) -> "OnnxAgent":
         return self  # a session serves any number of threads
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OnnxAgent, (self._path,), {"_name": self.name}
+        return OnnxAgent, (self._path, self._threads), {"_name": self.name}
 
 
 class _Input:
@@ -95,8 +105,13 @@ class _Input:
         return np.ascontiguousarray(planes, self._type).reshape(shape)
 
 
-def metadata_for(rules: Rules | None, caveats: Sequence[str]) -> dict[str, str]:
-    entries = {RULES_KEY: rules and json.dumps(rules.to_json()), CAVEATS_KEY: "\n".join(caveats)}
+def metadata_for(rules: Rules | None, caveats: Sequence[str], steps: int | None) -> dict[str, str]:
+    """`steps` is how far the run that writes the file has come."""
+    entries = {
+        RULES_KEY: rules and json.dumps(rules.to_json()),
+        CAVEATS_KEY: "\n".join(caveats),
+        STEPS_KEY: None if steps is None else str(steps),
+    }
     return {key: text for key, text in entries.items() if text}
 
 
@@ -106,9 +121,20 @@ def agent_from_file(path: Path, argument: str | None) -> OnnxAgent:
     return OnnxAgent(path)
 
 
-def _open_session(path: Path) -> Any:
+def _doubts_about(outputs: Sequence[Any]) -> list[str]:
+    names = [each.name for each in outputs if list(each.shape or [])[-1:] == [CELLS]]
+    if len(names) != 2 or role(names[0]) != role(names[1]):
+        return []
+    return [
+        f"has two outputs of 81 numbers, and {names[0]!r} is taken for the policy because it is "
+        'first; name them "logits" and "values" to be sure'
+    ]
+
+
+def _open_session(path: Path, threads: int) -> Any:
     """onnxruntime itself refuses weights in files outside the model's folder."""
     options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads  # its default is every core of the host
     options.log_severity_level = _ONLY_FATAL_ERRORS  # the others are raised as well
     # Spinning threads would take the cores from the opponent's search.
     options.add_session_config_entry("session.force_spinning_stop", "1")

@@ -57,12 +57,14 @@ def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
 
 def users_traceback(error: BaseException) -> str | None:
     """The traceback from where a user's file was entered, if the error came through one."""
-    for candidate in filter(None, (error, error.__cause__)):
+    candidate: BaseException | None = error
+    while candidate:
         step = candidate.__traceback__
         while step and not step.tb_frame.f_globals.get("__name__", "").startswith(_PREFIX):
             step = step.tb_next
         if step:
             return "".join(traceback.format_exception(type(candidate), candidate, step))
+        candidate = candidate.__cause__
     return None
 
 

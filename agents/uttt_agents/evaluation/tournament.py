@@ -34,6 +34,7 @@ from uttt_env.players.names import AgentName, told_apart
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import files
+from uttt_env.support.threads import thread_limit
 
 FORMAT, VERSION = "uttt-tournament", 1
 SETTINGS, GAMES, RESULTS, PICTURE = "tournament.json", "games", "results.json", "ratings.png"
@@ -228,7 +229,8 @@ def _make_agents(entrants: Entrants) -> tuple[list[Agent], list[AgentLike]]:
     else:
         sources = [entrants] if isinstance(entrants, str) else list(entrants)
     # Wrapped, so that the caller's own agents keep their names.
-    agents = [Wrapper(make_agent(source)) for source in sources]
+    with thread_limit(1):  # each plays on a worker's thread
+        agents = [Wrapper(make_agent(source)) for source in sources]
     own_names = told_apart(sources, [agent.inner.name for agent in agents])
     names = entrants if isinstance(entrants, Mapping) else own_names
     for agent, name in zip(agents, names, strict=True):

@@ -1,0 +1,99 @@
+"""Writing a network as ONNX again and again, each time once it has played the same moves."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from uttt_agents.adapters.onnx_file import OnnxAgent, metadata_for
+from uttt_agents.adapters.torch_to_onnx import Convertible
+from uttt_env.errors import AgentError
+from uttt_env.games import Games
+from uttt_env.players.agent import Agent, Batch, Opinion
+from uttt_env.players.basic_agents import RandomAgent
+from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.rules import Rules
+from uttt_env.support import files
+from uttt_env.support.threads import allowed_threads
+
+_CHECKED_GAMES = 16
+_ROUNDING = 1e-3  # probabilities that are closer than this count as the same
+_ROUNDING_OF_VALUES = 1e-2
+
+
+class Exporter:
+    """Converts the network once, which takes seconds. After that it only exchanges the weights.
+
+    Args:
+        rules: Those that the file names, if any.
+        never_branches: Whether the network is known to take one path through its code.
+    """
+
+    def __init__(
+        self, network: TorchAgent, rules: Rules | None, never_branches: bool = False
+    ) -> None:
+        self.positions = _sample_positions(rules or Rules())
+        self._network, self._rules, self._never_branches = network, rules, never_branches
+        self._threads = allowed_threads()
+        self._model: Any = None
+
+    def write(self, path: Path, steps: int | None = None) -> float:
+        """Save the network as it is now. Returns the largest difference in a move's probability."""
+        expected = self._network.opinion(self.positions)
+        convertible = Convertible(self._network, self.positions.observe()[0][:5])
+        if self._model is not None:
+            convertible.put_weights_into(self._model)
+            # The graph may hold as a constant something that has changed.
+            with contextlib.suppress(AgentError):
+                return self._save_if_right(path, steps, expected)
+        self._model = convertible.convert(self._never_branches)
+        return self._save_if_right(path, steps, expected)
+
+    def _save_if_right(self, path: Path, steps: int | None, expected: Opinion) -> float:
+        network = self._network
+        onnx.helper.set_model_props(self._model, metadata_for(self._rules, network.caveats, steps))
+        data = self._model.SerializeToString()
+        with tempfile.TemporaryDirectory() as folder:
+            trial = Path(folder, "export.onnx")
+            files.write_bytes(trial, data)
+            exported = OnnxAgent(trial, self._threads)
+        exported.name = f"the export of {network.name}"
+        difference = _checked_difference(exported, self.positions, expected)
+        files.write_bytes(path, data)
+        return difference
+
+
+def _mismatch(exported: Agent, what: str) -> AgentError:
+    return AgentError(
+        f"{exported.name} {what} than it does, so it was not saved; does the network draw "
+        "random numbers, as F.dropout does, or depend on the rest of its batch?"
+    )
+
+
+def _sample_positions(rules: Rules) -> Batch:
+    """Every position of some random games."""
+    games, states = Games(_CHECKED_GAMES, rules, random_opening=1, seed=0), []
+    while len(games):
+        states.append(games.states)
+        games = games[~games.play(RandomAgent().choose_each(games))[1]]
+    return Batch.of(Games.from_states(np.concatenate(states), rules, seed=0))
+
+
+def _checked_difference(exported: Agent, batch: Batch, expected: Opinion) -> float:
+    """The largest gap in probability, whether the positions come together or one alone."""
+    first = Batch(batch.rules, batch.states[:1], batch.streams[:1])
+    together, alone = exported.opinion(batch), exported.opinion(first)
+    right, picked = expected.probabilities, together.probabilities.argmax(axis=1)
+    shortfall = right.max(axis=1) - right[np.arange(len(batch)), picked]
+    gaps = abs(together.probabilities - right), abs(alone.probabilities - right[:1]), shortfall
+    difference = float(max(gap.max() for gap in gaps))
+    if difference > _ROUNDING:
+        raise _mismatch(exported, "picks other moves")
+    if together.values is not None and expected.values is not None:
+        allowed = _ROUNDING_OF_VALUES * max(1, abs(expected.values).max())
+        if abs(together.values - expected.values).max() > allowed:
+            raise _mismatch(exported, "gives other values")
+    return difference

@@ -1,0 +1,121 @@
+"""Turning a torch module into an ONNX graph whose weights keep their names."""
+
+import contextlib
+import io
+import itertools
+import logging
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import onnx
+import onnxscript  # noqa: F401  (torch's exporter needs it)
+import torch
+from torch import nn
+
+from uttt_env.arrays import Array
+from uttt_env.errors import AgentError
+from uttt_env.players.outputs import Heads
+from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.players.torch_modules import as_input, call_network, evaluating
+
+_OPSET = 18
+
+
+class Convertible(nn.Module):
+    """A network as its export presents it: logits first, then its values if it has any."""
+
+    def __init__(self, network: TorchAgent, planes: Array) -> None:
+        super().__init__()
+        self.network, self._name, self._planes = network.module, network.name, planes
+        self._heads = Heads.of(network.name, network.outputs(planes), len(planes))
+        self._output_names = ["logits"] if self._heads.value is None else ["logits", "values"]
+        self.training = False  # so that restoring this module's mode leaves the network's alone
+
+    def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        outputs = call_network(self.network, planes.clone(), self._name)
+        logits, value = self._heads.logits(outputs), self._heads.value
+        return (logits,) if value is None else (logits, outputs[value])
+
+    def convert(self, never_branches: bool) -> Any:
+        """The ONNX model. Tracing is ten times as quick, but misses a branch on the data."""
+        is_scripted = any(isinstance(part, torch.jit.ScriptModule) for part in self.modules())
+        example = as_input(self.network, self._planes)
+        try:
+            with evaluating(self.network), _quietly():
+                if is_scripted:
+                    return self._traced(torch.jit.trace(self, example, check_trace=False), example)  # type: ignore[no-untyped-call]
+                if never_branches:
+                    with contextlib.suppress(Exception):  # torch means to drop this exporter
+                        return self._traced(self, example)
+                return self._captured(example)
+        except Exception as error:  # the exporter passes on whatever it meets
+            raise AgentError(f"torch cannot export {self._name}: {_reason(error)}") from error
+
+    def put_weights_into(self, model: Any) -> None:
+        tensors = dict(
+            itertools.chain(
+                self.named_parameters(remove_duplicate=False),
+                self.named_buffers(remove_duplicate=False),
+            )
+        )
+        for stored in model.graph.initializer:
+            if stored.name in tensors:
+                weights = tensors[stored.name].detach().cpu().numpy()
+                stored.CopyFrom(onnx.numpy_helper.from_array(weights, stored.name))
+
+    def _captured(self, example: torch.Tensor) -> Any:
+        program = torch.onnx.export(
+            self,
+            (example,),
+            input_names=["planes"],
+            output_names=self._output_names,
+            dynamic_shapes=({0: torch.export.Dim("n")},),
+            dynamo=True,
+            optimize=False,  # it would fold the weights into each other
+            verbose=False,
+        )
+        assert program
+        model = program.model_proto
+        for graph in model.graph, *model.functions:
+            for node in graph.node:
+                del node.metadata_props[:]  # the author's file paths and lines of source
+        return model
+
+    def _traced(self, module: nn.Module, example: torch.Tensor) -> Any:
+        file: Any = io.BytesIO()
+        torch.onnx.export(
+            module,
+            (example,),
+            file,
+            input_names=["planes"],
+            output_names=self._output_names,
+            dynamic_axes={name: {0: "n"} for name in ["planes", *self._output_names]},
+            dynamo=False,
+            do_constant_folding=False,
+            training=torch.onnx.TrainingMode.PRESERVE,
+            opset_version=_OPSET,
+        )
+        return onnx.load_from_string(file.getvalue())
+
+
+def _reason(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    reason = str(error).strip().partition("\n")[0][:300]
+    if "data-dependent" in reason:
+        return f"it branches on its data, so use torch.where in place of `if` ({reason})"
+    return reason
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns of its own deprecations, and of packages that it does not need."""
+    before = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(before)

@@ -1,0 +1,95 @@
+"""Reading the checkpoint of a `uttt train` run, without torch and without running its pickles."""
+
+import contextlib
+import json
+import shlex
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from uttt_agents import runs
+from uttt_agents.array_files import read_arrays
+from uttt_env.arrays import Array
+from uttt_env.errors import FileError
+from uttt_env.support import files
+
+FORMAT, VERSION = "uttt-run", 2
+RUN_ATTRIBUTE = "uttt_run"  # of an SB3 model, so that one atomic write covers both
+EXPORTED = "model.onnx"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What a checkpoint says about its run, with its arrays if it is an `.npz` file."""
+
+    path: Path
+    settings: dict[str, Any]
+    history: list[runs.Row]
+    steps: int
+    minutes: float
+    arrays: dict[str, Array]
+
+    @classmethod
+    def read(cls, path: Path, with_arrays: bool = True) -> "Checkpoint":
+        with files.reading(path):
+            about, arrays = (
+                _read_npz(path, with_arrays) if path.suffix == ".npz" else _read_zip(path)
+            )
+            about = files.check_document(about, FORMAT, VERSION)
+            settings = files.field(about, "settings", dict)
+            history = runs.checked_history(about, "steps")
+            last = history[-1]["minutes"] if history else 0.0  # version 1 has no other clock
+            minutes = files.field({"minutes": last} | about, "minutes", float)
+            return cls(path, settings, history, files.field(about, "steps", int), minutes, arrays)
+
+    @property
+    def is_finished(self) -> bool:
+        reached = {"steps": self.steps, "minutes": self.minutes}
+        limits = {name: self.settings.get(name) for name in reached}
+        return any(
+            isinstance(limit, int | float) and reached[name] >= limit
+            for name, limit in limits.items()
+        )
+
+
+def lag_behind_checkpoint(model: Path, steps: str | None) -> list[str]:
+    """A caveat if `model` is a run's export, made after `steps`, and the run has gone further.
+
+    An export that does not name its steps was written when its run last finished.
+    """
+    for path in sorted(model.parent.glob("checkpoint.*")) if model.name == EXPORTED else ():
+        with contextlib.suppress(FileError):  # the export plays without it
+            checkpoint = Checkpoint.read(path, with_arrays=False)
+            if steps is None:
+                is_behind = not checkpoint.is_finished
+            else:
+                is_behind = steps.isdecimal() and int(steps[:20]) < checkpoint.steps
+            if is_behind:
+                return [
+                    f"plays earlier weights than its checkpoint of step {checkpoint.steps:,}; "
+                    f"`uttt train --out {shlex.quote(str(model.parent))} --resume --steps 1` "
+                    "brings it up to date"
+                ]
+    return []
+
+
+def _read_npz(path: Path, with_arrays: bool) -> tuple[object, dict[str, Array]]:
+    about, arrays = read_arrays(path, FORMAT, about_only=not with_arrays)
+    if not isinstance(about, dict) or about.get("format") != FORMAT:
+        raise FileError("it was not made by uttt train; try uttt selfplay --resume")
+    return about, arrays
+
+
+def _read_zip(path: Path) -> tuple[object, dict[str, Array]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files.check_model_archive(archive, path)
+            model = json.loads(archive.read("data"))
+        return model[RUN_ATTRIBUTE] | {"steps": model["num_timesteps"]}, {}
+    except KeyError:
+        raise FileError("it was not made by uttt train, so it cannot be resumed") from None
+    except (OSError, FileError):
+        raise
+    except Exception as error:  # zipfile, zlib and json each raise kinds of their own
+        raise FileError(f"damaged model: {error}") from error
