@@ -22,7 +22,8 @@ from uttt_agents.evaluation.tournament import Standings, tournament
 from uttt_agents.search.agent import Mcts
 from uttt_agents.search.solver import solve
 from uttt_agents.training.champion.selfplay import selfplay
-from uttt_agents.training.hyperparameters import KlentHyperparameters, PpoHyperparameters
+from uttt_agents.training.klent import KlentHyperparameters
+from uttt_agents.training.ppo import PpoHyperparameters
 from uttt_agents.training.train import Training, train
 from uttt_env.players.basic_agents import FirstOpenLine, LineBuilder, RandomAgent
 from uttt_env.players.opponents import make_agent

@@ -18,12 +18,6 @@ from uttt_env.errors import FileError, MissingExtraError, OptionError, UtttWarni
 from uttt_env.support import files
 
 SETTINGS, HISTORY, LOGS = "settings.json", "progress.csv", "tensorboard"
-KEPT_OPPONENTS = "kept-opponents"
-# What any learner may leave. A new run replaces all of it, so that a folder names one agent.
-LEARNERS_FILES = (
-    *("model.zip", "model.npz", "model.onnx", "best.zip", "checkpoint.zip", "checkpoint.npz"),
-    *(SETTINGS, HISTORY, LOGS, KEPT_OPPONENTS, "learning-curve.png", "strength.png"),
-)
 _LOCK = ".lock"
 _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP  # Lustre, or NFS without its daemon
 # A new run's first files pass through these names, so that a kill at any moment leaves one run.

@@ -101,9 +101,18 @@ def thread_counts(monkeypatch):
 
 @pytest.mark.parametrize(
     ("command", "threads"),
-    [("eval net.onnx --games 2", 5), ("tournament net.onnx cpu --games 2 --threads 2", 1)],
+    [
+        ("eval net.onnx --games 2", 5),
+        ("tournament net.onnx cpu --games 2 --threads 2", 1),
+        (
+            "train --opponent net.onnx --out run --steps 1 --threads 2 --set n_envs=64",
+            2,
+        ),
+    ],
 )
 def test_onnxruntime_keeps_to_the_threads_that_it_is_given(uttt, thread_counts, command, threads):
+    if command.startswith("train"):
+        pytest.importorskip("sb3_contrib")
     assert uttt(*command.split()).status == 0
     assert thread_counts == [threads]
 

@@ -11,17 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, UTTT, still_running, wait_until
+from support import FIXTURES, UTTT, contents, still_running, wait_until
 from uttt_agents import make_agent, runs
 from uttt_agents.runs import RunFolder
 from uttt_env import FileError
 from uttt_env.support import files
 
 CONTENTS = "model", "log"
-
-
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
 
 
 def begin(text, overwrite=False):

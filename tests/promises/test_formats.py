@@ -1,6 +1,7 @@
 """What users stored with a release opens in every later one. These fixtures never change."""
 
 import pickle
+import shlex
 import shutil
 from pathlib import Path
 
@@ -104,18 +105,14 @@ def test_an_export_of_format_1():
 
 
 @pytest.mark.parametrize("name", ["klent", "own"])
-def test_runs_of_format_2(uttt, name, monkeypatch):
+def test_runs_of_format_2(uttt, name):
     pytest.importorskip("sb3_contrib")
     shutil.copytree(FIXTURES / f"run-v2-{name}", "run")
     shutil.copy(FIXTURES / "tiny.py", "tiny.py")
-    exported = []
-    for learner in "klent", "ppo":
-        target = f"uttt_agents.training.{learner}.learner.export"
-        monkeypatch.setattr(target, lambda network, *_, **__: exported.append(network))
     command = "train", "--out", "run", "--resume", *["--policy", "tiny.py:Tiny"] * (name == "own")
     assert uttt(*command).status == 0
     position = Batch.of(Game("super").after([40, 30, 10, 31]))
-    probabilities, values = make_agent(exported[0]).opinion(position)
+    probabilities, values = make_agent("run").opinion(position)
     if name == "klent":
         assert (probabilities[0, 4], values[0]) == pytest.approx((0.11409, -0.01167), abs=1e-4)
     else:
@@ -152,6 +149,19 @@ def test_finished_runs_of_the_second_release_play_and_go_on(uttt, name, options,
     assert uttt("train", "--out", "run", "--resume", "--steps", steps, *options).status == 0
     assert Path("run/progress.csv").read_text().startswith(old)
     assert likes("run") != before
+
+
+def test_a_stopped_run_of_the_second_release_says_what_it_plays(uttt):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / "run-v2-stopped", "run")
+    shutil.copy(FIXTURES / "valued.py", "valued.py")
+    stale = likes("run")
+    (warning,) = uttt("eval", "run", "--games", 2, "--json").json["warnings"]
+    assert "plays earlier weights than its checkpoint" in warning
+    advice = shlex.split(warning.split("`")[1])[1:]
+    assert "--policy valued.py:Valued" in uttt(*advice).error
+    assert uttt(*advice, "--policy", "valued.py:Valued").status == 0
+    assert (likes("run") != stale, make_agent("run").caveats) == (True, [])
 
 
 def pickled(name):

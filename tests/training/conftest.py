@@ -5,3 +5,12 @@ import pytest
 def evaluate_once(monkeypatch):
     """At the end of a run alone, for tests that are not about the ten periodic evaluations."""
     monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 1)
+
+
+@pytest.fixture
+def quickly(monkeypatch):
+    """Without the export and the periodic evaluations, for tests that are about neither."""
+    monkeypatch.setattr("uttt_agents.adapters.exporter.Exporter.write", lambda *_: 0.0)
+    monkeypatch.setattr("uttt_agents.training.run.measure", lambda *_: {})
+    monkeypatch.setattr("uttt_agents.training.run.plot_scores", lambda *_: None)
+    monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 1)

@@ -22,13 +22,6 @@ KLENT = "train", "--algorithm", "klent", "--out", "run"
 SMALL = {"games": 32, "batch_size": 64}
 
 
-@pytest.fixture
-def _quickly(monkeypatch, evaluate_once):
-    """Without the export and with one evaluation, for tests that are about neither."""
-    for name in "klent", "ppo":
-        monkeypatch.setattr(f"uttt_agents.training.{name}.learner.export", lambda *_, **__: None)
-
-
 def weights(folder):
     with np.load(f"{folder}/checkpoint.npz", allow_pickle=False) as arrays:
         return {name: arrays[name] for name in arrays if name != "about"}
@@ -49,7 +42,7 @@ def test_it_learns_in_both_seats_and_leaves_everything(uttt):
     assert last["low of exam"] < last["exam"] < last["high of exam"]
 
 
-@pytest.mark.usefixtures("_quickly")
+@pytest.mark.usefixtures("quickly")
 def test_a_seeded_run_on_one_thread_is_reproducible_and_resumes():
     for name, seed in ("a", 1), ("b", 1), ("c", 2):
         train(name, "klent", steps=1000, seed=seed, **SMALL)
@@ -92,7 +85,7 @@ def test_the_users_own_network_under_both_algorithms(uttt, name):
 
 
 @pytest.mark.parametrize("name", ["klent", "ppo"])
-@pytest.mark.usefixtures("_quickly")
+@pytest.mark.usefixtures("quickly")
 def test_the_users_own_network_learns(name):
     class Liking(torch.nn.Module):
         """The same liking for each of the nine cells in every board, which is quickly learned."""
@@ -109,7 +102,7 @@ def test_the_users_own_network_learns(name):
     assert evaluate(network, "random").interval[0] > 0.6
 
 
-@pytest.mark.usefixtures("_quickly")
+@pytest.mark.usefixtures("quickly")
 def test_a_module_with_logits_alone_is_trained_in_place():
     module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(486, 81))
     before = module[1].weight.clone()
@@ -119,7 +112,7 @@ def test_a_module_with_logits_alone_is_trained_in_place():
     assert load_network(module, Settings(policy="x")).critic is not None
 
 
-@pytest.mark.usefixtures("_quickly")
+@pytest.mark.usefixtures("quickly")
 @pytest.mark.parametrize("name", ["klent", "ppo"])
 def test_a_loss_that_is_not_finite_keeps_the_last_good_checkpoint(uttt, name):
     source = """
@@ -127,9 +120,11 @@ import torch
 class Net(torch.nn.Linear):
     def __init__(self):
         super().__init__(486, 81)
+        self.register_buffer("calls", torch.tensor(0))
     def forward(self, planes):
         scores = super().forward(planes.flatten(1))
-        return scores, scores * (torch.nan if self.training else 1)
+        self.calls += self.training
+        return scores, scores * (torch.nan if self.training and self.calls > 5 else 1)
 """
     Path("net.py").write_text(source)
     line = uttt("train", "--out", "run", "--algorithm", name, "--policy", "net.py:Net").error

@@ -2,6 +2,7 @@ import csv
 import functools
 import json
 import random
+import shutil
 import signal
 import subprocess
 import zipfile
@@ -11,7 +12,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from support import ENV_ID, SUPER_ID, UTTT, wait_until
+from support import ENV_ID, FIXTURES, SUPER_ID, UTTT, wait_until
 from uttt_agents import evaluate, make_agent
 from uttt_env import AgentError, FileError, transform_actions, transform_observations
 
@@ -20,6 +21,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 
+from uttt_agents.training.learner import Start
 from uttt_agents.training.ppo.league import MOST_SNAPSHOTS, Pool
 from uttt_agents.training.ppo.learner import PpoLearner
 from uttt_agents.training.settings import Settings
@@ -103,7 +105,7 @@ def test_self_play_learns_and_resumes(uttt):
 def self_play_model():
     settings = Settings(("self",)).checked()
     agents = {name: make_agent(name) for name in settings.fixed_opponents}
-    return PpoLearner(settings, None, "cpu", None, agents).model
+    return PpoLearner(Start(settings, None, "cpu", agents)).model
 
 
 def test_augmented_samples_are_symmetries_of_what_was_played():
@@ -173,3 +175,10 @@ def test_damaged_and_foreign_models():
     for name in "cut.zip", "other.zip":
         with pytest.raises(FileError, match=f"^{name}: damaged model"):
             make_agent(name)
+
+
+@pytest.mark.usefixtures("quickly")
+def test_a_run_called_self_is_pointed_to(uttt):
+    shutil.copytree(FIXTURES / "run-v2-self", "self")
+    told = uttt("train", "--opponent", "self", "--steps", 1, "--set", "n_envs=64", "--out", RUN).err
+    assert "write ./self" in told

@@ -39,6 +39,7 @@ _MOVES = {
         "search.puct": ["champion.puct"],
         "search.weights": ["champion.weights"],
         "training.boards": ["networks.boards"],
+        "training.hyperparameters": ["training.hyperparameter", "training.klent", "training.ppo"],
         "training.klent.features": ["networks.features"],
         "training.klent.network": ["networks.move_network"],
         "training.klent.relations": ["networks.relations"],

@@ -30,6 +30,7 @@ def agent_from_file(path: Path, argument: str | None) -> Agent:
     """The policy alone, which is the same to load whatever algorithm trained it."""
     if argument is not None:
         raise OptionError(f"a .zip model takes no setting, but got {argument!r}")
+    _check_size(path)
     with loading(path):
         data, parameters, _ = load_from_zip_file(path, device="cpu")
         if not data:
@@ -49,7 +50,6 @@ def agent_from_file(path: Path, argument: str | None) -> Agent:
 @contextlib.contextmanager
 def loading(path: Path) -> Iterator[None]:
     """Around SB3's loaders: gives one clear error, and leaves the global random states alone."""
-    _check_size(path)
     python_state, numpy_state = random.getstate(), np.random.get_state()
     with (
         files.reading(path),

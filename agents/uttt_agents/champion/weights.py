@@ -37,13 +37,17 @@ def _about(network: Network) -> dict[str, Any]:
 
 def load_network(path: Path) -> Network:
     """A network that is safe to hand to the kernels."""
+    return load_checkpoint(path)[0]
+
+
+def load_checkpoint(path: Path) -> tuple[Network, dict[str, Array]]:
+    """The network, and all the file's arrays."""
     with files.reading(path):
         about, arrays = read_arrays(path, FORMAT)
         about = files.check_document(about, FORMAT, VERSION)
         rules = Rules.from_json(files.field(about, "rules", dict))
-        if about["version"] == 1:
-            arrays = _from_version_1(arrays)
-        return Network(_checked_weights(arrays), rules, files.field(about, "settings", dict))
+        weights = _checked_weights(_from_version_1(arrays) if about["version"] == 1 else arrays)
+        return Network(weights, rules, files.field(about, "settings", dict)), arrays
 
 
 def _from_version_1(arrays: dict[str, Array]) -> dict[str, Array]:

@@ -1,5 +1,6 @@
 """`uttt train` and `uttt selfplay`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,13 +10,27 @@ import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import note, note_row, resumable, working
 from uttt_agents.runs import Row
-from uttt_agents.training.hyperparameters import ALGORITHMS, describe_settings, parse_assignments
-from uttt_agents.training.settings import DEFAULT_STEPS
+from uttt_agents.training.algorithm import Algorithm
+from uttt_agents.training.hyperparameter import describe, parse_assignments
+from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM
 
 # \b keeps a paragraph's lines as they are.
 EPILOG = "\n\n".join(
-    "\n  ".join([f"\b\nFor --set, under {name}:", *describe_settings(name)]) for name in ALGORITHMS
+    "\n  ".join([f"\b\nFor --set, under {name}:", *describe(algorithm.hyperparameters)])
+    for name, algorithm in ALGORITHMS.items()
 )
+
+
+def _by_algorithm(say: Callable[[Algorithm], object]) -> str:
+    """What `say` gives for each algorithm for which it gives anything."""
+    return "; ".join(f"{name}: {say(each)}" for name, each in ALGORITHMS.items() if say(each))
+
+
+_SUMMARIES = _by_algorithm(lambda each: each.summary)
+_STEPS = _by_algorithm(lambda each: each.steps)
+_MINUTES = _by_algorithm(lambda each: each.minutes)
+_OPPONENTS = _by_algorithm(lambda each: " and ".join(each.opponents))
+_POLICIES = _by_algorithm(lambda each: ", ".join(each.policies))
 
 
 def train(
@@ -23,21 +38,21 @@ def train(
     out: options.Out,
     algorithm: Annotated[
         str | None,
-        Option(metavar="ppo|klent", show_default="ppo", help="Against opponents, or by self-play."),
+        Option(metavar="|".join(ALGORITHMS), show_default=DEFAULT_ALGORITHM, help=f"{_SUMMARIES}."),
     ] = None,
     steps: Annotated[
         int | None,
-        Option(show_default=f"{DEFAULT_STEPS} for ppo", help="The length of the whole run."),
+        Option(show_default=_STEPS, help="The length of the whole run."),
     ] = None,
     minutes: Annotated[
-        float | None, Option(show_default="1 for klent", help="The same, in time.")
+        float | None, Option(show_default=_MINUTES, help="The same, in time.")
     ] = None,
     opponent: Annotated[
         list[str] | None,
         Option(
             metavar="NAME",
-            show_default="cpu and random",
-            help="For ppo: an agent or self; can repeat.",
+            show_default=_OPPONENTS,
+            help="An agent or self; can repeat.",
         ),
     ] = None,
     rules: options.RulesName = None,
@@ -45,7 +60,7 @@ def train(
     seed: options.RunSeed = None,
     policy: Annotated[
         str | None,
-        Option(metavar="NAME", show_default="cnn", help="cnn, mlp (for ppo) or FILE.py:NAME."),
+        Option(metavar="NAME", show_default="cnn", help=f"FILE.py:NAME, or {_POLICIES}."),
     ] = None,
     assignments: Annotated[
         list[str] | None,

@@ -1,74 +1,99 @@
-"""A training run of either algorithm: its clock, evaluations, checkpoints and logs."""
+"""The one loop of all learners: its clock, evaluations, checkpoints and logs."""
 
-import shutil
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from torch.utils.tensorboard import SummaryWriter
 
 from uttt_agents import curves, runs
+from uttt_agents.checkpoints import EXPORTED
 from uttt_agents.plots import plot_scores
 from uttt_agents.runs import Row, RunFolder
 from uttt_agents.training.hardware import torch_threads
-from uttt_agents.training.learner import Learner
+from uttt_agents.training.learner import Learner, Past
 from uttt_agents.training.measuring import measure
-from uttt_agents.training.settings import FORMAT, VERSION, Settings
-from uttt_env.errors import DivergedError
+from uttt_env.errors import AgentError, DivergedError, UtttWarning
 from uttt_env.players.agent import Agent
-from uttt_env.support import files
+from uttt_env.rules import Rules
 
-PICTURE = "learning-curve.png"
+if TYPE_CHECKING:
+    from uttt_agents.adapters.exporter import Exporter
+
 _EVALUATIONS = 10
-_EVALUATION_GAMES = {"ppo": 400, "klent": 200}
 _MOST_MINUTES_UNSAVED = 1
 _SECONDS_BETWEEN_PLOTS = 15
 
 
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """How long a run lasts, and how it is measured and drawn."""
+
+    rules: Rules
+    steps: int | None = None
+    minutes: float | None = None  # whichever is set and comes first
+    yardsticks: Mapping[str, Agent]
+    games: int  # against each
+    picture: str
+    title: str
+    axis: str
+
+
 @dataclass
 class Run:
-    """Everything is loaded and checked before one is made, and nothing is written until `learn`."""
+    """Everything is loaded and checked before one is made, and only `carry_out` writes."""
 
     folder: RunFolder
-    settings: Settings
+    plan: Plan
     learner: Learner
-    yardsticks: Mapping[str, Agent]
     history: list[Row] = field(default_factory=list)
     minutes: float = 0.0
+    exporter: "Exporter | None" = None
+    has_begun: bool = False
     _writer: SummaryWriter | None = None
 
     @property
     def progress(self) -> float:
-        return self.settings.progress(self.learner.steps, self.minutes)
+        by_steps = self.learner.steps / self.plan.steps if self.plan.steps else 0
+        by_time = self.minutes / self.plan.minutes if self.plan.minutes else 0
+        return min(1.0, max(by_steps, by_time))
 
-    def write_first_files(self, folder: Path, to_keep: Mapping[Path, str]) -> None:
-        for source, name in to_keep.items():
-            (folder / name).parent.mkdir(exist_ok=True)
-            shutil.copy(source, folder / name)
-        self.write_settings(folder)
-        self._checkpoint(folder)
+    def carry_out(
+        self,
+        *,
+        is_new: bool,
+        overwrite: bool,
+        threads: int,
+        on_row: Callable[[Row], None],
+        on_progress: Callable[[float], None],
+        write_description: Callable[[Path], None] = lambda _folder: None,
+    ) -> None:
+        """Take the folder over and learn to the limit. An interrupt saves the work so far."""
 
-    def write_settings(self, folder: Path) -> None:
-        versions = runs.versions("gymnasium", "torch", "stable-baselines3", "sb3-contrib")
-        used = {self.settings.algorithm: self.settings.hyperparameters, "versions": versions}
-        files.write_json(folder / runs.SETTINGS, self._about() | used)
+        def begin(folder: Path) -> None:
+            write_description(folder)
+            self._save(folder)
 
-    def learn(
+        with torch_threads(threads), self.folder.running(begin if is_new else None, overwrite):
+            self.has_begun = True
+            if not is_new:
+                begin(self.folder.path)  # with the limits that it has been given now
+            self._learn(threads, on_row, on_progress)
+
+    def _learn(
         self, threads: int, on_row: Callable[[Row], None], on_progress: Callable[[float], None]
-    ) -> Path:
-        """Train to the run's limit, and return the model. An interrupt saves the work so far."""
-        self._checkpoint(self.folder.path)  # with the limits that a resumed run was given
+    ) -> None:
         self._began, self._plotted = time.monotonic() - 60 * self.minutes, time.monotonic()
         try:
-            with torch_threads(threads):
-                while self.progress < 1:
-                    self._learn_until_due(threads, on_progress)
-                    on_row(self._evaluate())
+            while self.progress < 1 and self._has_time():
+                self._learn_until_due(threads, on_progress)
+                on_row(self._evaluate())
         except KeyboardInterrupt:
-            if self.learner.is_finite():
-                self._checkpoint(self.folder.path)
+            if self.learner.steps > self._saved_steps and self.learner.is_finite():
+                self._save(self.folder.path)
             raise
         finally:
             if self._writer:
@@ -76,7 +101,9 @@ class Run:
                     self._writer.close()
         if self.history:
             self._plot()
-        return self.learner.finish(self.folder.path)
+
+    def _has_time(self) -> bool:
+        return self.plan.minutes is None or self.learner.can_use(self.plan.minutes - self.minutes)
 
     def _learn_until_due(self, threads: int, on_progress: Callable[[float], None]) -> None:
         steps, tenth, minutes = self.learner.steps, int(self.progress * _EVALUATIONS), self.minutes
@@ -100,42 +127,49 @@ class Run:
                 f"{self.folder.path} keeps the checkpoint of step {steps:,}. "
                 "Try a lower learning_rate"
             )
+        schedule()  # for the clock, which a learner that paused by itself has not read
 
     def _evaluate(self) -> Row:
-        row: Row = {"steps": self.learner.steps, "minutes": round(self.minutes, 3)}
-        games = _EVALUATION_GAMES[self.settings.algorithm]
-        row |= measure(self.learner.agent(), self.yardsticks, games, self.settings.rules)
+        row = self.learner.counters() | {"minutes": round(self.minutes, 3)}
+        row |= measure(self.learner.agent(), self.plan.yardsticks, self.plan.games, self.plan.rules)
         if self.history:  # a run keeps the columns that it began with
             row = {column: row[column] for column in self.history[0] if column in row}
         best = max(map(_total_score, self.history), default=0)
         self.history.append(row)
-        self._checkpoint(self.folder.path, is_best=_total_score(row) >= best)
+        self._save(self.folder.path, is_best=_total_score(row) >= best)
         self._log(row)
         return row
 
+    def _save(self, folder: Path, is_best: bool = False) -> None:
+        """The model goes first, so that after a kill it is never behind the checkpoint."""
+        try:
+            if self.exporter:
+                self.exporter.write(folder / EXPORTED, self.learner.steps)
+        except AgentError as error:
+            if self.progress == 1:
+                raise
+            warnings.warn(f"{error}; the run goes on", UtttWarning, stacklevel=1)
+        finally:
+            self.learner.save(folder, Past(self.history, self.minutes), is_best)
+        self._saved_steps = self.learner.steps
+
     def _log(self, row: Row) -> None:
         self.folder.write_history(self.history)
-        scores = {f"eval/{name}": row[name] for name in filter(curves.is_curve, row)}
-        with runs.optional_output():
-            self._writer = self._writer or SummaryWriter(self.folder / runs.LOGS)
-            for name, value in (scores | self.learner.figures()).items():
-                self._writer.add_scalar(name, value, self.learner.steps)
-            self._writer.flush()
+        if (figures := self.learner.figures()) is not None:
+            scores = {f"eval/{name}": row[name] for name in filter(curves.is_curve, row)}
+            with runs.optional_output():
+                self._writer = self._writer or SummaryWriter(self.folder / runs.LOGS)
+                for name, value in (scores | figures).items():
+                    self._writer.add_scalar(name, value, self.learner.steps)
+                self._writer.flush()
         if time.monotonic() - self._plotted > _SECONDS_BETWEEN_PLOTS:
             self._plot()
 
     def _plot(self) -> None:
-        settings, self._plotted = self.settings, time.monotonic()
-        title = f"{self.folder.path}: {settings.algorithm}, {settings.rules} rules"
+        plan, self._plotted = self.plan, time.monotonic()
+        title = f"{self.folder.path}: {plan.title}, {plan.rules} rules"
         with runs.optional_output():
-            plot_scores(self.folder / PICTURE, self.history, "steps", title)
-
-    def _checkpoint(self, folder: Path, is_best: bool = False) -> None:
-        state = {"history": self.history, "minutes": self.minutes}
-        self.learner.save(folder, self._about() | state, is_best)
-
-    def _about(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": VERSION, "settings": self.settings.to_json()}
+            plot_scores(self.folder / plan.picture, self.history, plan.axis, title)
 
 
 def _total_score(row: Row) -> float:

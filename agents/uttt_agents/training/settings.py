@@ -3,19 +3,16 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from uttt_agents.training.hyperparameters import ALGORITHMS, checked_values
+from uttt_agents.checkpoints import FORMAT, VERSION
+from uttt_agents.training.algorithm import Algorithm
+from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import FileError, OptionError
 from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
 
-FORMAT, VERSION = "uttt-run", 2
-RUN_ATTRIBUTE = "uttt_run"  # of an SB3 model, so that one atomic write covers both
 SELF = "self"
-DEFAULT_STEPS, DEFAULT_KLENT_MINUTES = 400_000, 1.0
-BUILT_IN_POLICIES = {"ppo": ("mlp", "cnn"), "klent": ("cnn",)}
-_MLP_LEARNING_RATE = 2e-3
 _SELF_PLAY_BASELINES = "cpu", "random", "line-builder"
 _SELF_PLAY_YARDSTICK = "mcts:100"
 
@@ -35,34 +32,38 @@ class Settings:
     seed: int = 0
     policy: str = "cnn"
     opening: int = 4
-    algorithm: str = "ppo"
+    algorithm: str = DEFAULT_ALGORITHM
     hyperparameters: dict[str, Any] = field(default_factory=dict)
     kept: dict[str, str] = field(default_factory=dict)
 
     def checked(self) -> "Settings":
         """These settings, validated, with every default filled in."""
-        is_ppo = checks.choice("algorithm", self.algorithm, ALGORITHMS) == "ppo"
-        if self.opponents and not is_ppo:
-            raise OptionError("--opponent does not apply to klent, which only plays itself")
+        method = self.method
+        if self.opponents and not method.opponents:
+            raise OptionError(
+                f"--opponent does not apply to {method.name}, which only plays itself"
+            )
         steps, minutes = self.steps, self.minutes
         if steps is None and minutes is None:
-            steps, minutes = (DEFAULT_STEPS, None) if is_ppo else (None, DEFAULT_KLENT_MINUTES)
-        self._check_policy()
-        rate = {"learning_rate": _MLP_LEARNING_RATE} if self.policy == "mlp" else {}
-        values: dict[str, Any] = rate | checked_values(self.algorithm, self.hyperparameters)
+            steps, minutes = method.steps, method.minutes
         return replace(
             self,
-            opponents=self.opponents or (("cpu", "random") if is_ppo else ()),
+            hyperparameters=self._checked_hyperparameters(),
+            opponents=self.opponents or method.opponents,
             steps=None if steps is None else checks.integer("steps", steps, 1),
             minutes=None if minutes is None else checks.number("minutes", minutes, 0.001, 1e6),
             seed=checks.integer("seed", self.seed, 0, 2**32 - 1),
             opening=checks.integer("opening", self.opening, 0, LONGEST_OPENING),
-            hyperparameters=asdict(ALGORITHMS[self.algorithm](**values)),
         )
 
     @property
+    def method(self) -> Algorithm:
+        """The record that `algorithm` names."""
+        return ALGORITHMS[checks.choice("algorithm", self.algorithm, ALGORITHMS)]
+
+    @property
     def has_own_network(self) -> bool:
-        return self.policy not in BUILT_IN_POLICIES[self.algorithm]
+        return self.policy not in self.method.policies
 
     @property
     def self_play(self) -> bool:
@@ -70,22 +71,19 @@ class Settings:
 
     @property
     def fixed_opponents(self) -> list[str]:
-        """Those that PPO trains against, besides the policy's own snapshots."""
+        """Those that it trains against, besides the policy's own snapshots."""
         return [name for name in self.opponents if name != SELF] or list(_SELF_PLAY_BASELINES)
 
     @property
     def yardsticks(self) -> list[str]:
         """Those that the periodic evaluation plays."""
-        if self.algorithm == "klent":
+        if not self.opponents:
             return ["cpu", _SELF_PLAY_YARDSTICK]
         return list(dict.fromkeys(self.fixed_opponents + [_SELF_PLAY_YARDSTICK] * self.self_play))
 
-    def progress(self, steps: int, minutes: float) -> float:
-        by_steps = steps / self.steps if self.steps else 0
-        return min(1.0, max(by_steps, minutes / self.minutes if self.minutes else 0))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    def document(self) -> dict[str, Any]:
+        """How `settings.json` and every checkpoint begin."""
+        return {"format": FORMAT, "version": VERSION, "settings": asdict(self)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Settings":
@@ -97,11 +95,18 @@ class Settings:
         except (TypeError, AttributeError) as error:
             raise FileError(f'"settings" is damaged: {error}') from error
 
-    def _check_policy(self) -> None:
-        name = AgentName.parse(self.policy)
+    def _checked_hyperparameters(self) -> dict[str, Any]:
+        method, name = self.method, AgentName.parse(self.policy)
         if self.has_own_network and not (name.is_object or name.is_source):
-            names = ", ".join(BUILT_IN_POLICIES[self.algorithm])
             raise OptionError(
-                f"unknown policy {self.policy!r} for {self.algorithm}; "
-                f"choose from {names}, or give FILE.py:NAME"
+                f"unknown policy {self.policy!r} for {method.name}; "
+                f"choose from {', '.join(method.policies)}, or give FILE.py:NAME"
             )
+        defaults = method.defaults(self.policy)
+        values = defaults | method.checked_values(self.hyperparameters)
+        for key in method.network_shape if self.has_own_network else ():
+            if values[key] != defaults[key]:
+                raise OptionError(
+                    f"{key} shapes the built-in network, so it does not apply to yours"
+                )
+        return values

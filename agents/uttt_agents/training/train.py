@@ -1,32 +1,27 @@
-"""`train`: starting or resuming a run of either algorithm."""
+"""`train`: starting or resuming a run of any algorithm."""
 
-import importlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from uttt_agents import curves, runs
+from uttt_agents.checkpoints import EXPORTED
 from uttt_agents.reports import Block, Report, Table
 from uttt_agents.runs import Row, RunFolder
-from uttt_agents.training.hyperparameters import (
-    Hyperparameters,
-    KlentHyperparameters,
-    as_mapping,
-)
+from uttt_agents.training.hyperparameter import Hyperparameters, as_mapping
+from uttt_agents.training.opponents import load_opponents, make_copies, plan_copies
+from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_agents.training.resuming import stored_run
-from uttt_agents.training.settings import SELF, Settings
-from uttt_env.errors import FileError, OptionError
+from uttt_agents.training.settings import Settings
 from uttt_env.options import Opponents, listed_opponents
-from uttt_env.players.agent import Agent
 from uttt_env.players.names import AgentName, told_apart
-from uttt_env.players.opponents import AgentLike, TorchModule, make_agent
+from uttt_env.players.opponents import TorchModule
 from uttt_env.rules import Rules, get_rules
-from uttt_env.support import checks
-
-if TYPE_CHECKING:
-    from uttt_agents.training.run import Run
+from uttt_env.support import checks, files
+from uttt_env.support.threads import thread_limit
 
 _SHOWN_ROWS = 10
 
@@ -98,91 +93,37 @@ def train(
         seed=seed,
         policy=None if policy is None else str(AgentName.of(policy)),
     )
-    folder = RunFolder(os.fspath(out), runs.LEARNERS_FILES)
-    with folder.locked(create=False):
+    folder = RunFolder(os.fspath(out), LEARNERS_FILES)
+    with folder.locked(create=False), thread_limit(threads):
         if resume:
-            settings, about, checkpoint = stored_run(folder, asked, hyperparameters)
+            settings, checkpoint = stored_run(folder, asked, hyperparameters)
             if steps is not None or minutes is not None:
                 settings = replace(settings, steps=steps, minutes=minutes).checked()
         else:
-            settings = Settings(
-                steps=steps, minutes=minutes, hyperparameters=hyperparameters, **asked
-            )
-            settings, about, checkpoint = settings.checked(), {}, None
-            _check_network_settings(settings)
+            asked |= {"steps": steps, "minutes": minutes, "hyperparameters": hyperparameters}
+            settings, checkpoint = Settings(**asked).checked(), None
             folder.check_free(overwrite)
-        agents = _load_opponents(settings, opponents, folder)
-        settings, to_keep = (settings, {}) if resume else _keep_opponents(settings, folder)
-        run = _make_run(folder, settings, agents, policy, device, checkpoint)
-        run.history, run.minutes = about.get("history", []), about.get("minutes", 0.0)
-        first_files = None if resume else lambda path: run.write_first_files(path, to_keep)
-        with folder.running(first_files, overwrite):
-            run.write_settings(folder.path)
-            model = run.learn(threads, on_row, on_progress)
+        agents = load_opponents(settings, opponents, folder)
+        settings, copies = (settings, {}) if resume else plan_copies(settings, folder)
+        with checks.extra("train"):
+            from uttt_agents.training.preparing import prepare_run
+        run = prepare_run(folder, settings, policy, device, agents, checkpoint)
+        run.carry_out(
+            is_new=not resume,
+            overwrite=overwrite,
+            threads=threads,
+            on_row=on_row,
+            on_progress=on_progress,
+            write_description=partial(_write_description, settings, copies),
+        )
+    model = folder / (EXPORTED if run.exporter else settings.method.checkpoints[0])
     return Training(
         os.fspath(out), str(model), settings.algorithm, str(settings.rules), run.history
     )
 
 
-def _check_network_settings(settings: Settings) -> None:
-    for name in {"channels", "blocks"} & settings.hyperparameters.keys():
-        if settings.has_own_network and settings.hyperparameters[name] != getattr(
-            KlentHyperparameters, name
-        ):
-            raise OptionError(f"{name} shapes the built-in network, so it does not apply to yours")
-
-
-def _load_opponents(
-    settings: Settings, given: Mapping[str, AgentLike], folder: RunFolder
-) -> dict[str, Agent]:
-    """Each is loaded once, here, so that none can turn into a file that the run has written."""
-    agents = {}
-    for name in settings.yardsticks:
-        source = given.get(name, name)
-        if name in settings.kept:
-            copy = AgentName.parse(settings.kept[name])
-            if copy.path is None or copy.runs_code:
-                raise FileError(f"{folder.path}: the copy of the opponent {name} is no model")
-            source = str(copy.at(folder / runs.KEPT_OPPONENTS / copy.path.name))
-        agents[name] = make_agent(source)
-    return agents
-
-
-def _keep_opponents(settings: Settings, folder: RunFolder) -> tuple[Settings, dict[Path, str]]:
-    """Plan a copy of each opponent's file that the new run replaces, for `--resume` to load."""
-    kept, to_keep = {}, dict[Path, str]()
-    for number, name in enumerate(settings.opponents):
-        found = AgentName.parse(name)
-        if name != SELF and found.path and folder.owns(found.path):
-            copy = to_keep.setdefault(
-                found.path, f"{runs.KEPT_OPPONENTS}/{number}{found.path.suffix}"
-            )
-            kept[name] = str(found.at(Path(copy)))
-    return replace(settings, kept=kept), to_keep
-
-
-def _make_run(
-    folder: RunFolder,
-    settings: Settings,
-    agents: dict[str, Agent],
-    policy: Policy | None,
-    device: str,
-    checkpoint: Path | None,
-) -> "Run":
-    with checks.extra("train"):
-        from uttt_agents.training.hardware import checked_device
-        from uttt_agents.training.own_network import load_network
-        from uttt_agents.training.run import Run
-
-        if settings.algorithm == "klent":
-            from uttt_agents.training.klent.learner import KlentLearner
-        else:
-            from uttt_agents.training.ppo.learner import PpoLearner
-        if settings.algorithm == "klent" or settings.has_own_network:  # these end with an export
-            importlib.import_module("onnxscript")
-            importlib.import_module("uttt_agents.adapters.onnx_file")
-    device = checked_device(device)
-    network = load_network(policy, settings) if settings.has_own_network else None
-    if settings.algorithm == "klent":
-        return Run(folder, settings, KlentLearner(settings, network, device, checkpoint), agents)
-    return Run(folder, settings, PpoLearner(settings, network, device, checkpoint, agents), agents)
+def _write_description(settings: Settings, copies: Mapping[Path, str], folder: Path) -> None:
+    make_copies(copies, folder)
+    versions = runs.versions("gymnasium", "torch", "stable-baselines3", "sb3-contrib")
+    used = {settings.algorithm: settings.hyperparameters, "versions": versions}
+    files.write_json(folder / runs.SETTINGS, settings.document() | used)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from uttt_agents import runs
 from uttt_agents.runs import Row, RunFolder
+from uttt_agents.training.champion import MODEL
+from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_agents.training.train import Training
 from uttt_agents.workers import open_workers
 from uttt_env.errors import OptionError
@@ -29,12 +31,12 @@ def selfplay(
     on_progress: Callable[[float], None] = lambda _share: None,
 ) -> Training:
     """Train the value network of a champion by search-guided self-play, into the folder `out`."""
-    from uttt_agents.training.champion.run import MODEL, SelfPlayRun
+    from uttt_agents.training.champion.run import SelfPlayRun
 
     if init and resume:
         raise OptionError("--init starts a new run: drop either it or --resume")
     asked = runs.given(rules=None if rules is None else get_rules(rules), seed=seed, width=width)
-    folder = RunFolder(os.fspath(out), runs.LEARNERS_FILES)
+    folder = RunFolder(os.fspath(out), LEARNERS_FILES)
     with open_workers(ray, threads, background=True) as workers, folder.locked(create=False):
         if resume:
             run = SelfPlayRun.resume(folder.path, minutes, device)
@@ -43,10 +45,5 @@ def selfplay(
         else:
             asked |= runs.given(minutes=minutes, init=init and Path(init))
             run = SelfPlayRun.start(folder.path, device=device, overwrite=overwrite, **asked)
-
-        def report(row: Row) -> None:
-            on_row(row)
-            on_progress(run.minutes_spent / run.minutes)
-
-        run.learn(workers, report, folder)
+        run.learn(workers, on_row, folder, on_progress)
     return Training(os.fspath(out), str(folder / MODEL), "selfplay", str(run.rules), run.history)

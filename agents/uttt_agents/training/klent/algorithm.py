@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.training.hyperparameters import KlentHyperparameters
+from uttt_agents.training.klent import KlentHyperparameters
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.games import Games
 
@@ -52,7 +52,9 @@ def minibatches(
         order = torch.as_tensor(
             rng.permutation(len(rollout.actions)), device=rollout.actions.device
         )
-        for rows in order.tensor_split(max(1, round(len(order) / settings.batch_size))):
+        # No minibatch of one, which BatchNorm refuses.
+        count = min(round(len(order) / settings.batch_size), len(order) // 2)
+        for rows in order.tensor_split(max(1, count)):
             yield Samples(*(column.index_select(0, rows) for column in rollout))
 
 
@@ -69,7 +71,7 @@ def play(
     plies, outcomes, values = [], [], []
     for ply in range(settings.plies + 1):
         planes, masks = (torch.as_tensor(each, device=device) for each in games.observe())
-        logits, q = network(planes.float())
+        logits, q, *_ = network(planes.float())
         policy, value = improve(logits, q, masks, settings)
         values.append(value)
         if ply == settings.plies:
@@ -116,8 +118,10 @@ def lambda_returns(
 
 
 def losses(network: nn.Module, samples: Samples) -> Losses:
-    logits, q = network(samples.planes.float())
+    """A network may have a value for the position as a third output, which learns the return."""
+    logits, q, *position_values = network(samples.planes.float())
     log_policy = torch.where(samples.masks, logits, _NEVER).log_softmax(dim=1)
     cross_entropy = -(samples.policies * log_policy).sum() / len(logits)
-    played = q.gather(1, samples.actions)[:, 0]
-    return Losses(cross_entropy, nn.functional.mse_loss(played, samples.returns))
+    estimates = [q.gather(1, samples.actions), *position_values]
+    errors = [nn.functional.mse_loss(each[:, 0], samples.returns) for each in estimates]
+    return Losses(cross_entropy, torch.stack(errors).sum())

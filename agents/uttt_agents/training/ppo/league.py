@@ -1,6 +1,5 @@
 """`--opponent self`: a pool of the policy's earlier selves, and symmetry augmentation."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from stable_baselines3.common.policies import BasePolicy
 from uttt_env import symmetry
 from uttt_env.players.agent import Agent
 from uttt_env.players.basic_agents import ModelAgent
+from uttt_env.players.torch_modules import copy_module
 
 MOST_SNAPSHOTS = 32
 _LATEST, _EARLIER = 6, 3  # of ten episodes; the last goes to the fixed opponents
@@ -37,7 +37,7 @@ class Pool:
 def _frozen(policy: BasePolicy) -> BasePolicy:
     """A copy without the optimiser, and without the last batch, which the distribution holds."""
     fresh = make_masked_proba_distribution(policy.action_space)
-    return copy.deepcopy(policy, {id(policy.action_dist): fresh, id(policy.optimizer): None})
+    return copy_module(policy, {id(policy.action_dist): fresh, id(policy.optimizer): None})
 
 
 class SymmetricRolloutBuffer(MaskableRolloutBuffer):

@@ -1,6 +1,5 @@
 """MaskablePPO on the native vector environment, in both seats and from random openings."""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +9,26 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecMonitor
 from torch import nn
 
-from uttt_agents.adapters.export import export
 from uttt_agents.adapters.sb3_file import loading, save_model
-from uttt_agents.training.learner import EXPORTED, Learner
-from uttt_agents.training.own_network import OwnNetwork
+from uttt_agents.checkpoints import RUN_ATTRIBUTE
+from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
+from uttt_agents.training.ppo import BEST, CHECKPOINT, MODEL, PpoHyperparameters
 from uttt_agents.training.ppo.league import Pool, SymmetricRolloutBuffer
 from uttt_agents.training.ppo.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
-from uttt_agents.training.settings import RUN_ATTRIBUTE, Settings
 from uttt_env.players.agent import Agent
 from uttt_env.players.basic_agents import ModelAgent
 from uttt_env.sb3 import make_vec_env
 
-MODEL, BEST, CHECKPOINT = "model.zip", "best.zip", "checkpoint.zip"
 _ROLLOUTS_PER_SNAPSHOT = 10
 _LAST_RATE = 0.05  # of the first
 
 
-class PpoLearner(Learner):
-    def __init__(
-        self,
-        settings: Settings,
-        network: OwnNetwork | None,
-        device: str,
-        checkpoint: Path | None,
-        agents: Mapping[str, Agent],
-    ) -> None:
-        self._settings, self._network = settings, network
-        opponents = [agents[name] for name in settings.fixed_opponents]
+class PpoLearner(PolicyLearner):
+    def __init__(self, start: Start) -> None:
+        super().__init__(start)
+        settings, self._network = start.settings, start.network
+        self.exported = None if start.network is None else start.network.network
+        opponents = [start.opponents[name] for name in settings.fixed_opponents]
         envs = make_vec_env(
             settings.hyperparameters["n_envs"],
             opponent=opponents,
@@ -44,10 +36,11 @@ class PpoLearner(Learner):
             agent="random",
             random_opening=settings.opening,
         )
-        if checkpoint:
-            self.model = self._load(VecMonitor(envs), device, checkpoint)
+        if start.checkpoint:
+            self.model = self._load(VecMonitor(envs), start.device, start.checkpoint.path)
         else:
-            self.model = self._begin(VecMonitor(envs), device)
+            self.model = self._begin(VecMonitor(envs), start.device)
+        self.model.batch_size = _batch_size(PpoHyperparameters(**settings.hyperparameters))
         self._figures = _LatestFigures()
         self.model.set_logger(Logger(None, [self._figures]))
         self.trained = self.model.policy
@@ -57,8 +50,8 @@ class PpoLearner(Learner):
     def steps(self) -> int:  # type: ignore[override]
         return self.model.num_timesteps
 
-    def learn(self, schedule: Callable[[], float | None], threads: int) -> None:
-        model, settings = self.model, self._settings
+    def learn(self, schedule: Schedule, threads: int) -> None:
+        model, settings = self.model, self.settings
         while (progress := schedule()) is not None:
             if settings.self_play and self._rollouts % _ROLLOUTS_PER_SNAPSHOT == 0:
                 assert model.env
@@ -76,8 +69,8 @@ class PpoLearner(Learner):
     def agent(self) -> Agent:
         return ModelAgent(self.model)
 
-    def save(self, folder: Path, about: dict[str, Any], is_best: bool) -> None:
-        setattr(self.model, RUN_ATTRIBUTE, about)
+    def save(self, folder: Path, past: Past, is_best: bool) -> None:
+        setattr(self.model, RUN_ATTRIBUTE, self.document(past))
         if self._network is None:
             for name in [BEST] * is_best + [MODEL]:
                 save_model(self.model, folder / name)
@@ -89,18 +82,12 @@ class PpoLearner(Learner):
         finally:
             self.model.policy_kwargs = arguments
 
-    def finish(self, folder: Path) -> Path:
-        if self._network is None:
-            return folder / MODEL
-        export(self._network.network, folder / EXPORTED, self._settings.rules, overwrite=True)
-        return folder / EXPORTED
-
     def figures(self) -> dict[str, float]:
         self.model.logger.dump(self.steps)
         return self._figures.latest
 
     def _begin(self, envs: VecMonitor, device: str) -> MaskablePPO:
-        settings = self._settings
+        settings = self.settings
         policy: Any = {"cnn": CnnPolicy, "mlp": "MlpPolicy"}.get(settings.policy, NetworkPolicy)
         return MaskablePPO(
             policy,
@@ -118,7 +105,7 @@ class PpoLearner(Learner):
             model = MaskablePPO.load(path, device=device, custom_objects=replaced)
         model.set_env(envs)
         # A new seed, or it would play the run's first games again.
-        model.set_random_seed((self._settings.seed + model.num_timesteps) % 2**32)
+        model.set_random_seed((self.settings.seed + model.num_timesteps) % 2**32)
         return model
 
     def _policy_arguments(self) -> dict[str, Any]:
@@ -128,7 +115,15 @@ class PpoLearner(Learner):
                 "features_extractor_kwargs": {"network": self._network},
             }
         mlp = {"net_arch": [128, 128], "activation_fn": nn.ReLU}
-        return mlp if self._settings.policy == "mlp" else {}
+        return mlp if self.settings.policy == "mlp" else {}
+
+
+def _batch_size(tuning: PpoHyperparameters) -> int:
+    """A last minibatch of one has no spread, neither for the advantages nor for BatchNorm."""
+    size = tuning.batch_size
+    while tuning.n_steps * tuning.n_envs % size == 1:
+        size += 1
+    return size
 
 
 class _LatestFigures(KVWriter):

@@ -1,0 +1,124 @@
+"""Search-guided self-play, a generation at a time: how the champion's networks are made."""
+
+import math
+import time
+from collections import deque
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from uttt_agents import runs
+from uttt_agents.champion.agents import Champion
+from uttt_agents.champion.network import Network
+from uttt_agents.champion.weights import save_checkpoint, save_network
+from uttt_agents.runs import Row
+from uttt_agents.training.champion import CHECKPOINT, MODEL
+from uttt_agents.training.champion.examples import play_examples
+from uttt_agents.training.champion.fitting import BATCH, Fitter
+from uttt_agents.training.learner import Learner, Past, Schedule
+from uttt_agents.workers import Workers
+from uttt_env.arrays import Array
+from uttt_env.players.agent import Agent
+from uttt_env.rules import Rules
+
+EXPANSIONS = 24, 128  # a move, at the start and at the end
+LEARNING_RATES = 3e-3, 2e-5
+PASSES = 8  # how often an example is learned from, on average
+LARGEST_GENERATION = 400_000  # examples
+LARGEST_WINDOW = 16_000_000  # examples of 24 bytes
+UNIT = 25_000  # examples
+
+
+class ChampionLearner(Learner):
+    """`settings` are the run's "minutes", "seed" and "parent", as its weights files keep them."""
+
+    def __init__(
+        self,
+        fitter: Fitter,
+        rules: Rules,
+        settings: dict[str, Any],
+        history: list[Row],
+        workers: Workers,
+    ) -> None:
+        self._fitter, self._rules, self._settings, self._workers = fitter, rules, settings, workers
+        self._generation, self._loss = len(history), 0.0
+        self.steps = history[-1]["examples"] if history else 0
+        self._size = int(np.clip(settings["minutes"] * 15_000, 2000, LARGEST_GENERATION))
+        self._window: deque[Array] = deque()
+        self._playing: list[Future[Array]] = []
+        self._began, self._latest_examples = 0.0, 0
+
+    def learn(self, schedule: Schedule, threads: int) -> None:
+        """One generation."""
+        self._began, has_parent = time.monotonic(), self._settings["parent"]
+        spent = schedule() or 0.0
+        progress = (1 + spent) / 2 if has_parent else spent  # trained weights skip the first half
+        if not self._playing:
+            # Trained weights would overfit a window that holds a single generation.
+            self._play(4 if self._generation or has_parent else 1, progress, ahead=0)
+        fresh = np.concatenate([unit.result() for unit in self._playing])
+        # The next games are played while this thread fits, so that no core waits.
+        self._play(1, progress, ahead=1)
+        self._loss = self._fit(fresh, progress)
+        self._generation, self._latest_examples = self._generation + 1, len(fresh)
+        self.steps += len(fresh)
+
+    def can_use(self, minutes: float) -> bool:
+        if not self._latest_examples:
+            return True
+        one_more = (time.monotonic() - self._began) / 60 * self._size / self._latest_examples
+        return 1.5 * one_more <= minutes
+
+    def stop(self) -> None:
+        """Give up the games that no generation will learn from."""
+        for unit in self._playing:
+            unit.cancel()
+
+    def agent(self) -> Agent:
+        return Champion(1, self._network())
+
+    def counters(self) -> Row:
+        return {
+            "generation": self._generation,
+            "examples": self.steps,
+            "loss": round(self._loss, 5),
+        }
+
+    def is_finite(self) -> bool:
+        return all(np.isfinite(weights).all() for weights in self._fitter.weights().values())
+
+    def save(self, folder: Path, past: Past, is_best: bool) -> None:
+        about = {"reached": past.history[-1] if past.history else None}
+        about["versions"] = runs.versions("torch")
+        save_network(self._network(**about), folder / MODEL)
+        checkpoint = self._network(**about, history=past.history)
+        save_checkpoint(checkpoint, folder / CHECKPOINT, self._fitter.optimiser_arrays())
+
+    def _play(self, generations: int, progress: float, ahead: int) -> None:
+        expansions = round(float(np.interp(progress, (0, 1), EXPANSIONS)))
+        network, total = self._network(), generations * self._size
+        units = max(2, total // UNIT)
+        key = self._settings["seed"], self._generation, ahead
+        self._playing = [
+            self._workers.submit(play_examples, network, total // units, expansions, (*key, unit))
+            for unit in range(units)
+        ]
+
+    def _fit(self, fresh: Array, progress: float) -> float:
+        """Add `fresh` to the window of the latest examples, and fit it. Returns the loss."""
+        window, played = self._window, self.steps + len(fresh)
+        window.append(fresh)
+        # Random weights begin with junk.
+        worth_keeping = played if self._settings["parent"] else played / 2
+        while sum(map(len, window)) - len(window[0]) >= min(worth_keeping, LARGEST_WINDOW):
+            window.popleft()
+        highest, lowest = LEARNING_RATES
+        rate = lowest + (highest - lowest) * (1 + math.cos(math.pi * progress)) / 2
+        steps = math.ceil(PASSES * self._size / BATCH)
+        rng = np.random.default_rng([self._settings["seed"], self._generation])
+        return self._fitter.fit(np.concatenate(window), steps, rate, rng)
+
+    def _network(self, **more_settings: Any) -> Network:
+        return Network(self._fitter.weights(), self._rules, self._settings | more_settings)

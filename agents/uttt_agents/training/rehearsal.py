@@ -1,0 +1,87 @@
+"""Trying a user's network on all that a run will ask of it, before the folder is touched."""
+
+import contextlib
+import itertools
+import tempfile
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import torch
+from torch import nn
+
+from uttt_agents.checkpoints import EXPORTED
+from uttt_agents.training.learner import Past, PolicyLearner, Start
+from uttt_agents.training.own_network import OwnNetwork
+from uttt_env.errors import AgentError, UtttError
+from uttt_env.games import Games
+from uttt_env.players.basic_agents import RandomAgent
+from uttt_env.players.torch_modules import as_input
+
+if TYPE_CHECKING:
+    from uttt_agents.adapters.exporter import Exporter
+
+
+def rehearse(kind: type[PolicyLearner], start: Start, exporter: "Exporter") -> None:
+    """One small training step, a checkpoint and an export. The network is left as it was.
+
+    So is a seeded result, because every learner seeds its own randomness when it is made.
+    """
+    settings, network = start.settings, start.network
+    assert network is not None
+    given, limits = settings.hyperparameters, settings.method.rehearsal
+    small = given | {name: min(given[name], limit) for name, limit in limits.items()}
+    opponents = dict.fromkeys(start.opponents, RandomAgent())
+    trial = Start(replace(settings, hyperparameters=small), network, start.device, opponents)
+    with _left_as_it_was(network.to(start.device)), tempfile.TemporaryDirectory() as folder:
+        with _refusing(f"the policy {settings.policy} cannot be trained"):
+            _check_gradient(network)
+            learner = kind(trial)
+            learner.learn(lambda: None if learner.steps else 0.0, threads=1)
+            if not learner.is_finite():
+                raise FloatingPointError
+        with _refusing(f"the policy {settings.policy} cannot be saved"):
+            learner.save(Path(folder), Past([], 0.0), is_best=False)
+        exporter.write(Path(folder, EXPORTED))
+
+
+def _check_gradient(network: OwnNetwork) -> None:
+    """Beside a critic, the loss would have a gradient all the same."""
+    planes = Games(4, random_opening=4, seed=0).observe()[0]
+    with torch.enable_grad():
+        logits = network.train()(as_input(network, planes))[0]
+    if not logits.requires_grad:
+        raise AgentError("no gradient reaches its logits; look for no_grad, detach or NumPy")
+
+
+@contextlib.contextmanager
+def _refusing(verdict: str) -> Iterator[None]:
+    try:
+        yield
+    except FloatingPointError as error:
+        raise AgentError(f"{verdict}: its first loss or gradient is not finite") from error
+    except Exception as error:  # the user's code may raise anything
+        kind = "" if isinstance(error, UtttError) else f"{type(error).__name__}: "
+        reason = str(error).strip().partition("\n")[0][:300]
+        raise AgentError(f"{verdict}: {kind}{reason}") from error
+
+
+@contextlib.contextmanager
+def _left_as_it_was(module: nn.Module) -> Iterator[None]:
+    """Its weights, gradients and buffers, and plain attributes such as its mode or a counter."""
+    attributes = [(part, dict(vars(part))) for part in module.modules()]
+    values = {name: (each.data.clone(), each.grad) for name, each in _tensors(module)}
+    module.zero_grad()
+    try:
+        yield
+    finally:
+        for name, tensor in _tensors(module):
+            if name in values:
+                tensor.data, tensor.grad = values[name]
+        for part, before in attributes:
+            vars(part).update(before)
+
+
+def _tensors(module: nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
+    return itertools.chain(module.named_parameters(), module.named_buffers())
