@@ -11,10 +11,8 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-import torch
 
 from uttt_agents import evaluate, exam, rate, train
-from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.plots import Band, plot_bands
 from uttt_agents.runs import RunFolder
 
@@ -69,21 +67,13 @@ def _klent(minutes: float, seed: int, rules: str) -> dict[str, float]:
 def _rated_run(minutes: float, options: dict[str, Any]) -> Band:
     with tempfile.TemporaryDirectory() as folder:
         run, copies = Path(folder, "run"), {}
-        checkpoint = run / ("checkpoint.npz" if "algorithm" in options else "model.zip")
+        model = run / ("model.onnx" if "algorithm" in options else "model.zip")
 
         def keep(row: dict[str, Any]) -> None:
-            copy = Path(folder, f"{row['steps']}{checkpoint.suffix}")
-            copies[60 * row["minutes"]] = shutil.copy(checkpoint, copy)
+            copy = Path(folder, f"{row['steps']}{model.suffix}")
+            copies[60 * row["minutes"]] = shutil.copy(model, copy)
 
         train(run, minutes=minutes, threads=2, seed=SEEDS[0], on_row=keep, **options)
-        places = [rate(_player(Path(copy))) for copy in copies.values()]
+        places = [rate(copy) for copy in copies.values()]
     rows = [(place.elo, *place.match_interval) for place in places]
     return Band(np.array([*copies]), *np.array(rows).T)
-
-
-def _player(checkpoint: Path) -> Any:
-    if checkpoint.suffix == ".zip":
-        return checkpoint
-    network, arrays = MoveNetwork(), np.load(checkpoint)
-    network.load_state_dict({n: torch.tensor(arrays[f"network.{n}"]) for n in network.state_dict()})
-    return network
