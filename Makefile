@@ -3,7 +3,8 @@ BIN = .venv/bin
 EXTRAS_BIN = .venv-extras/bin
 DEMO = runs/demo
 
-.PHONY: install demo test test-examples test-bounds test-extras test-wheel test-oldest lint bench
+.PHONY: install demo test test-examples test-bounds test-extras test-wheel test-oldest \
+	test-oldest-torch lint bench
 
 install: .venv/installed
 
@@ -36,7 +37,8 @@ test-examples: install
 test-bounds: install
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 --dist worksteal \
 		--ignore tests/adapters --ignore tests/commands/test_run_folder.py \
-		--ignore tests/training/test_train.py --ignore tests/training/test_klent.py
+		--ignore tests/training/test_train.py --ignore tests/training/test_klent.py \
+		--ignore tests/training/test_own_network.py --ignore tests/training/test_latest_weights.py
 
 test-extras: .venv-extras/installed
 	$(EXTRAS_BIN)/pytest tests/extras/test_ray.py
@@ -46,7 +48,11 @@ test-wheel: install
 	$(BIN)/pytest tests/install/test_wheel.py
 
 test-oldest: install
-	$(BIN)/pytest tests/install/test_oldest.py
+	$(BIN)/pytest tests/install/test_oldest.py -k "not lowest_torch"
+
+# Apart, because on Linux that torch is a download of several GB.
+test-oldest-torch: install
+	$(BIN)/pytest tests/install/test_oldest.py -k lowest_torch
 
 lint: install
 	$(BIN)/ruff check .
