@@ -7,6 +7,8 @@ import pytest
 
 from support import UTTT, still_running, wait_until
 from uttt_agents import evaluate, exam, make_agent
+from uttt_env import Game
+from uttt_env.support.threads import thread_limit
 
 SUBMISSIONS = """
 import os, signal, subprocess, sys, time
@@ -108,3 +110,15 @@ def test_no_process_outlives_the_command(how):
         wait_until(lambda: len(still_running()) == 2)
         command.send_signal(how)
     wait_until(lambda: not still_running(), 10)
+
+
+def test_its_process_keeps_to_the_callers_threads():
+    source = """
+from uttt_env.support.threads import allowed_threads
+THREADS = allowed_threads()
+def play(observation, mask):
+    return THREADS
+"""
+    Path("bot.py").write_text(source)
+    with thread_limit(1):
+        assert make_agent("isolated:bot.py:play").choose(Game()) == 1

@@ -160,3 +160,25 @@ def test_the_cnn_reads_boards_alike_at_any_precision():
         for state, mover in zip(seen.states, movers, strict=True)
     ]
     torch.testing.assert_close(rounded.float(), exact, atol=0.15, rtol=0.05)
+
+
+def test_models_that_cannot_play(uttt):
+    model = MaskablePPO("MlpPolicy", gymnasium.make(ENV_ID))
+    model.policy.action_net.bias.data[3] = torch.nan
+    model.save("nan")
+    Path("cut.zip").write_bytes(Path("nan.zip").read_bytes()[:100])
+    zipfile.ZipFile("empty.zip", "w").close()
+    assert "weights are not finite" in uttt("eval", "nan.zip").error
+    assert "takes no setting" in uttt("eval", "nan.zip:3").error
+    assert "not a whole zip archive" in uttt("eval", "cut.zip").error
+    assert "holds no model data" in uttt("eval", "empty.zip").error
+
+
+def test_a_recurrent_model_has_no_opinion():
+    agent = make_agent(RecurrentPPO("MlpLstmPolicy", gymnasium.make(ENV_ID)))
+    with pytest.raises(AgentError, match="no move probabilities"):
+        agent.opinion(batch())
+
+
+def test_an_export_is_written_as_onnx_alone(uttt):
+    assert "has to end in .onnx" in uttt("export", FIXTURES / "run-v1", "policy.zip").error

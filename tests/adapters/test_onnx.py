@@ -131,3 +131,23 @@ def test_bad_onnx_files_are_one_line(uttt):
     for name, cause in causes.items():
         line = uttt("eval", f"{name}.onnx").error
         assert (f"{name}.onnx" in line, cause in line) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("shape", "name", "cause"),
+    [
+        (("n", 81), "net.onnx", "no input for the observation"),
+        (("n", 486), "net.onnx:3", "takes no setting"),
+    ],
+)
+def test_a_file_that_cannot_play(uttt, shape, name, cause):
+    linear_onnx("net.onnx", shape)
+    assert cause in uttt("eval", name).error
+
+
+def test_a_failure_while_it_runs_is_one_line(uttt):
+    linear_onnx("net.onnx", ("n", 486))
+    model = onnx.load("net.onnx")
+    model.graph.initializer[1].CopyFrom(numpy_helper.from_array(np.array([7, 486]), "rows"))
+    onnx.save(model, "net.onnx")
+    assert "agent 'net.onnx' failed" in uttt("eval", "net.onnx", "--games", 2).error

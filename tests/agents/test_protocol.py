@@ -183,6 +183,47 @@ def test_a_bad_wrapper_is_one_line(uttt, name, cause):
     assert cause in uttt("eval", name).error
 
 
+@pytest.mark.parametrize(
+    ("ask", "error", "cause"),
+    [
+        (lambda: Sampling("cpu"), AgentError, "no move probabilities"),
+        (lambda: Counting().opinion(Batch.of(Game())), AgentError, "no move probabilities"),
+        (lambda: Batch(Rules(), Game().state[None], STREAMS[0]), OptionError, "uint64 streams"),
+        (lambda: Batch.of(random_game(0)), GameOverError, "^the game is over"),
+        (lambda: Leaning().choose(Game().after([40])), AgentError, "illegal move 0"),
+        (lambda: Noisy("exec:true", 0.1), OptionError, "tracks its own moves"),
+    ],
+)
+def test_what_an_agent_cannot_be_asked(ask, error, cause):
+    with pytest.raises(error, match=cause):
+        ask()
+
+
+@pytest.mark.parametrize(
+    ("opinion", "cause"),
+    [
+        (Opinion(np.ones(81)), "must give probabilities of shape"),
+        (Opinion(np.ones((1, 81)), np.zeros(2)), "must give probabilities of shape"),
+        (Opinion(np.zeros((1, 81))), "0 for every legal move"),
+        (Opinion(np.arange(81.0)[None] - 1), "negative"),
+        (Opinion(np.full((1, 81), np.inf)), "not finite"),
+        (Opinion(np.ones((1, 81)), np.array([np.nan])), "not finite"),
+    ],
+)
+def test_a_malformed_opinion_is_refused(opinion, cause):
+    agent = Leaning()
+    agent.opinion = lambda _batch: opinion
+    with pytest.raises(AgentError, match=cause):
+        Sampling(agent).choose(Game())
+
+
+def test_a_bool_among_integers_is_no_answer():
+    agent = Leaning()
+    agent.act = lambda _batch: [0, True]
+    with pytest.raises(AgentError, match="with a bool"):
+        agent.choose_each(Games(2))
+
+
 @pytest.mark.parametrize("made", [first_legal, "cpu", Counting()])
 def test_an_entry_point_may_return_anything_that_is_an_agent(made, monkeypatch):
     entry = SimpleNamespace(load=lambda: lambda _argument: made)

@@ -57,6 +57,40 @@ def test_a_failure_to_begin_leaves_the_old_run():
     assert contents("run") == {"model": b"old"}
 
 
+def test_a_run_that_appeared_meanwhile_is_not_replaced():
+    begin("old")
+    with pytest.raises(FileError, match="already holds a run"):
+        begin("new")
+    assert contents("run") == {"model": b"old"}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--out file", "file: it is a file, not a folder"),
+        ("--out file/run", "file/run: cannot write"),
+        ("--resume", "--resume needs the --out DIR"),
+    ],
+)
+def test_a_place_that_cannot_hold_a_run(uttt, options, cause):
+    Path("file").write_text("mine")
+    assert cause in uttt("tournament", "cpu", "random", *options.split()).error
+    assert contents(".") == {"file": b"mine"}
+
+
+def test_a_history_that_is_no_table_of_numbers():
+    Path("progress.csv").write_text("steps,minutes\n100,soon\n")
+    with pytest.raises(FileError, match="not the table that the run wrote"):
+        RunFolder(".").read_history()
+
+
+def test_a_pipe_is_not_replaced_by_a_file():
+    os.mkfifo("pipe")
+    with pytest.raises(FileError, match="not a regular file"):
+        files.write_text(Path("pipe"), "new")
+    assert Path("pipe").is_fifo()
+
+
 @pytest.mark.parametrize("removals", range(5))
 def test_a_kill_while_replacing_leaves_one_whole_run(removals, monkeypatch):
     begin("old")

@@ -84,6 +84,7 @@ def test_a_position_may_be_broken_over_lines():
         ("11" + "0" * 88 + "290", "2 X and 0 O"),
         ("1" + START[1:], "X cannot be to move"),
         ("111220" + "0" * 75 + "100000000200", "forced board 0 is closed"),
+        ("111000000" * 3 + "220220000" * 2 + "2" + "0" * 35 + "111000000190", "X has three boards"),
         ("0" * 90 + "191", "calls the game won by X"),
     ],
 )

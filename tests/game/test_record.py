@@ -8,6 +8,7 @@ import pytest
 
 from support import random_game
 from uttt_env import FileError, Game, Record, Rules
+from uttt_env.support import files
 
 PATH = Path("game.json")
 
@@ -47,6 +48,8 @@ def test_any_editors_encoding(encoding):
         (lambda: saved(format="other"), "not a uttt-game file"),
         (lambda: saved(moves=[40, 40]), r'"moves"\[1\].*taken'),
         (lambda: saved(moves=[True]), r'"moves"\[0\]'),
+        (lambda: saved(start=Game().after([4]).position()), '"first" is X, but O is to move'),
+        (lambda: saved() + "\0", "binary file"),
         (lambda: saved(result="X"), '"result" differs'),
         (lambda: saved(clocks={"X": float("nan"), "O": 0}), '"clocks" must hold finite'),
         (lambda: saved(score={"X": 0}), 'in "score": "O" is missing'),
@@ -72,6 +75,12 @@ def test_a_full_disk_leaves_the_last_save(monkeypatch):
         Record(Game().after([40, 30])).save(PATH)
     assert Record.load(PATH).game.moves == [40]
     assert os.listdir() == ["game.json"]
+
+
+def test_what_json_cannot_hold_is_not_saved():
+    with pytest.raises(FileError, match="cannot be saved as JSON"):
+        files.write_json(PATH, {"seed": object()})
+    assert not PATH.exists()
 
 
 def test_numpy_numbers_are_saved_as_numbers():

@@ -1,0 +1,120 @@
+"""A run that cannot begin or go on says why, and its folder stays as it was."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from support import FIXTURES, contents
+from uttt_agents import selfplay, train
+from uttt_agents.array_files import read_arrays, write_arrays
+from uttt_env import AgentError, FileError
+
+pytest.importorskip("sb3_contrib")
+import torch
+
+from zoo import Plain
+
+RESUME = "train", "--out", "run", "--resume", "--steps", 99_000
+
+
+def refusal(uttt, *command):
+    before = contents("run")
+    line = uttt(*command).error
+    assert contents("run") == before
+    return line
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda about, _: about.update(format="uttt-selfplay"), "try uttt selfplay --resume"),
+        (lambda about, _: about["history"][0].pop("steps"), '"history" is damaged'),
+        (lambda about, _: about["history"][0].update(exam="high"), '"history" is damaged'),
+        (lambda about, _: about["settings"].update(colour=1), '"settings" is damaged'),
+        (lambda _, arrays: arrays.pop("network.board.weight"), "do not fit the network"),
+        (lambda _, arrays: arrays.update({"adam.0.exp_avg": np.zeros(1)}), "exp_avg has the shape"),
+        (lambda _, arrays: arrays.update(padding=np.zeros(60_000_000, np.int8)), "limit of 50 MB"),
+    ],
+)
+def test_a_damaged_klent_checkpoint(uttt, damage, cause):
+    shutil.copytree(FIXTURES / "run-v2-finished", "run")
+    about, arrays = read_arrays(Path("run/checkpoint.npz"), "uttt-run")
+    damage(about, arrays)
+    write_arrays(Path("run/checkpoint.npz"), about, arrays, compress=True)
+    assert cause in refusal(uttt, *RESUME)
+
+
+def write_ppo_run(make_data):
+    with zipfile.ZipFile(FIXTURES / "run-v2-self/model.zip") as original:
+        entries = {name: original.read(name) for name in original.namelist()}
+    entries["data"] = make_data(json.loads(entries["data"]))
+    Path("run").mkdir()
+    with zipfile.ZipFile("run/model.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, data in entries.items():
+            archive.writestr(name, data)
+
+
+def with_settings(**changes):
+    def make_data(data):
+        data["uttt_run"]["settings"].update(changes)
+        return json.dumps(data)
+
+    return make_data
+
+
+@pytest.mark.parametrize(
+    ("make_data", "cause"),
+    [
+        (lambda _: "{}", "not made by uttt train"),
+        (lambda data: json.dumps(data)[:500], "damaged model"),
+        (lambda data: json.dumps(data) + " " * 60_000_000, "limit of 50 MB"),
+        (with_settings(opponents=["bot.py:play"]), "name it again: --opponent bot.py:play"),
+        (with_settings(opponents=["cpu"], kept={"cpu": "bot.py:play"}), "cpu is no model"),
+    ],
+)
+def test_a_damaged_ppo_checkpoint(uttt, make_data, cause):
+    write_ppo_run(make_data)
+    assert cause in refusal(uttt, *RESUME)
+
+
+def test_other_settings_than_the_runs_own(uttt):
+    shutil.copytree(FIXTURES / "run-v2-finished", "run")
+    assert "began with opening 4" in refusal(uttt, *RESUME, "--opening", 2)
+
+
+def test_a_run_in_the_way_of_selfplay():
+    shutil.copytree(FIXTURES / "run-v2-finished", "run")
+    with pytest.raises(FileError, match="already holds a run"):
+        selfplay("run", minutes=0.01)
+
+
+def test_a_policys_file_that_is_missing(uttt):
+    assert "net.py: cannot read" in uttt("train", "--out", "run", "--policy", "net.py:Net").error
+
+
+def test_a_network_without_weights_to_train():
+    with pytest.raises(AgentError, match="has no weights to train"):
+        train("run", policy=Plain().requires_grad_(False))
+
+
+def test_a_finite_loss_whose_gradient_is_not():
+    network = Plain()
+    network.policy.bias.register_hook(lambda gradient: gradient * torch.nan)
+    with pytest.raises(AgentError, match="gradient is not finite"):
+        train("run", "klent", policy=network)
+    assert not Path("run").exists()
+
+
+@pytest.mark.usefixtures("quickly")
+def test_a_users_own_error_in_a_ppo_step_is_not_called_divergence():
+    def fail(_gradient):
+        raise ValueError("mine")
+
+    network = Plain()
+    network.policy.bias.register_hook(fail)
+    with pytest.raises(AgentError, match="cannot be trained: ValueError: mine"):
+        train("run", policy=network)
