@@ -174,6 +174,7 @@ def test_a_faulty_network_leaves_the_old_run_as_it_was(uttt, line, name, cause, 
     *trace, last = outcome.err.splitlines()
     assert (outcome.status, last.startswith("error: "), cause in last) == (1, True, True), last
     assert any('net.py", line 8' in each for each in trace) == has_traceback
+    assert "site-packages" not in outcome.err
     assert contents("run") == contents(FIXTURES / "run-v2-finished")
 
 

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from uttt_env.errors import FileError
@@ -51,21 +51,31 @@ def running(path: Path) -> Iterator[None]:
 def users_frames(error: BaseException) -> list[traceback.FrameSummary]:
     """The frames of a traceback that are in files loaded here."""
     walked = traceback.walk_tb(error.__traceback__)
-    theirs = [step for step in walked if step[0].f_globals.get("__name__", "").startswith(_PREFIX)]
+    theirs = [step for step in walked if _is_users(step[0])]
     return list(traceback.StackSummary.extract(theirs))
 
 
 def users_traceback(error: BaseException) -> str | None:
-    """The traceback from where a user's file was entered, if the error came through one."""
+    """The traceback from where a user's file was entered, if the error came through one.
+
+    That of a cause, which our own error explains, ends in the user's file too.
+    """
     candidate: BaseException | None = error
     while candidate:
         step = candidate.__traceback__
-        while step and not step.tb_frame.f_globals.get("__name__", "").startswith(_PREFIX):
+        while step and not _is_users(step.tb_frame):
             step = step.tb_next
         if step:
-            return "".join(traceback.format_exception(type(candidate), candidate, step))
+            walked = enumerate(traceback.walk_tb(step), 1)
+            last = max(count for count, (frame, _) in walked if _is_users(frame))
+            limit = None if candidate is error else last
+            return "".join(traceback.format_exception(type(candidate), candidate, step, limit))
         candidate = candidate.__cause__
     return None
+
+
+def _is_users(frame: FrameType) -> bool:
+    return bool(frame.f_globals.get("__name__", "").startswith(_PREFIX))
 
 
 def _run(path: Path) -> ModuleType:
