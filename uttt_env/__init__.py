@@ -28,11 +28,13 @@ from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.record import Record
 from uttt_env.rules import PRESETS, Player, Result, Rules
 from uttt_env.sampling import sample_legal_actions
+from uttt_env.spaces import BOARD_MAJOR
 from uttt_env.support.moved import MOVED, forward_old_paths
 from uttt_env.symmetry import transform_actions, transform_masks, transform_observations
 from uttt_env.vector import UltimateTicTacToeVectorEnv
 
 __all__ = [
+    "BOARD_MAJOR",
     "PRESETS",
     "Agent",
     "AgentError",

@@ -8,13 +8,16 @@ from gymnasium.vector.utils import batch_space
 
 from uttt_env.arrays import Array
 from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
-from uttt_env.engine.state import CELLS
+from uttt_env.engine.state import ACTION_AT, CELLS
 from uttt_env.rules import Rules
 from uttt_env.support import checks
 
 ObservationKind = Literal["planes", "flat", "dict", "box", "torchrl", "tianshou"]
 OBSERVATION_KINDS: tuple[ObservationKind, ...] = get_args(ObservationKind)
 Observation = Any  # an array, or a dict of the planes and the mask
+
+# BOARD_MAJOR[9 * board + cell] is the action. It is its own inverse, so it converts either way.
+BOARD_MAJOR = ACTION_AT.flatten().astype(np.int64)
 
 # The keys of the planes and of the mask, in the forms that hold both.
 DICT_KEYS = {

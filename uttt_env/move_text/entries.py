@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from uttt_env.errors import NotationError
 from uttt_env.move_text import tables
 from uttt_env.move_text.words import (
+    PARTS,
     Line,
     Notation,
     clean,
@@ -46,13 +47,13 @@ def read_entries(text: str, notation: Notation) -> tuple[list[Entry], list[str]]
         lines = _json_lines(as_json, notation, notes)
     else:
         lines = _text_lines(text, notation, notes)
-    numbers, size = list(_numbers(lines, notation)), 1 if notation == "actions" else 2
+    numbers, size = list(_numbers(lines, notation)), len(PARTS[notation])
     if not numbers:
         raise NotationError("there are no moves in it")
     if len(numbers) % size:
         raise NotationError(
             f"{numbers[-1].place}: an odd count of numbers ({len(numbers)}); "
-            "moves are pairs `row col`"
+            f"moves are pairs `{' '.join(PARTS[notation])}`"
         )
     groups = (numbers[at : at + size] for at in range(0, len(numbers), size))
     return [g[0]._replace(numbers=sum((n.numbers for n in g), ())) for g in groups], notes
@@ -82,7 +83,7 @@ def _text_lines(text: str, notation: Notation, notes: list[str]) -> list[Line]:
     titles = list(itertools.takewhile(lambda line: _is_title(line.text, notation), lines))
     lines = lines[len(titles) :]
     headers = [title for title in titles if any(map(str.isalpha, title.text))]
-    if headers and lines and tables.is_header(headers[-1], lines[0]):
+    if headers and lines and tables.is_header(headers[-1], lines[0], notation):
         titles = titles[: titles.index(headers[-1])]
         lines = tables.read_table(headers[-1], lines, notation)
     else:
@@ -142,12 +143,13 @@ def _brackets_opened(text: str) -> int:
 
 def _refuse_unnamed_index(lines: list[Line], notation: Notation) -> None:
     rows = [[w for w in read_words(line.text) if not _PLAYER.fullmatch(w)] for line in lines]
-    too_long_by_one = {"actions": {2}, "codingame": {3}, "typed": {3, 5}}[notation]
+    too_long_by_one = {3, 5} if notation == "typed" else {len(PARTS[notation]) + 1}
     fits = len(rows) > 1 and {len(row) for row in rows} <= too_long_by_one
     if fits and counts_up([row[0] for row in rows]):
         raise NotationError(
             f"{lines[0].place}: the first column counts up, so it may number the moves or hold "
-            "some; add a header such as move,row,col or move,action, or write them on one line"
+            f"some; add a header such as move,{','.join(PARTS[notation])}, "
+            "or write them on one line"
         )
 
 

@@ -1,10 +1,10 @@
-"""Moves as text: typed pairs, CodinGame coordinates and plain actions."""
+"""Moves as text: typed pairs, and cells that are numbered by row or by board."""
 
 from uttt_env.engine.state import ACTION_AT
 from uttt_env.errors import IllegalMoveError, NotationError
 from uttt_env.game import Game
 from uttt_env.move_text.entries import read_entries
-from uttt_env.move_text.words import NOTATIONS
+from uttt_env.move_text.words import NOTATIONS, Notation
 from uttt_env.support import checks
 
 
@@ -49,7 +49,7 @@ def read_moves(text: str, game: Game, notation: str = "typed") -> tuple[Game, li
             )
         try:
             if notation != "typed":
-                game.play(numbers[0] if notation == "actions" else 9 * numbers[0] + numbers[1])
+                game.play(_action(numbers, notation))
             elif (action := typed.enter(game, *numbers)) is not None:
                 game.play(action)
         except IllegalMoveError as error:
@@ -59,3 +59,8 @@ def read_moves(text: str, game: Game, notation: str = "typed") -> tuple[Game, li
     if typed.picked_board is not None:
         raise NotationError(f"{entries[-1].place}: the last move has a board but no cell")
     return game, notes
+
+
+def _action(numbers: tuple[int, ...], notation: Notation) -> int:
+    index = numbers[0] if len(numbers) == 1 else 9 * numbers[0] + numbers[1]
+    return int(ACTION_AT.flat[index]) if notation in ("board-cell", "board-major") else index

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from uttt_env.errors import NotationError
-from uttt_env.move_text.words import Line, Notation, read_words
+from uttt_env.move_text.words import PARTS, Line, Notation, read_words
 
 _SYNONYMS = {
     "r": "row",
@@ -17,6 +17,7 @@ _SYNONYMS = {
     "mark": "player",
 }
 _MOVE_COLUMNS = {"row", "col", "action", "move"}
+_PAIRS = ["row", "col"], ["board", "cell"]
 # Programs disagree on which way x runs, and on whether boards count from 0 or from 1.
 _OPEN_MEANING = re.compile(r"[xyij]|cell|square|(.*[ _])?board([ _]?(row|col|column|index))?")
 _COUNTERS, _GAMES = ("move", "ply", "turn", "step"), ("game", "game_id", "episode")
@@ -29,17 +30,20 @@ def column_name(heading: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def is_header(line: Line, first_row: Line) -> bool:
+def is_header(line: Line, first_row: Line, notation: Notation) -> bool:
     """Whether the last line above the numbers names their columns, or is just a title."""
     delimiter = _delimiter(line.text)
     names = [column_name(cell) for cell in _cells(line.text, delimiter)]
     named = [name for name in names if name]
     if len(names) < 2:
         return False
+    has_pair = {"row", "col"} <= set(names) or (
+        notation == "board-cell" and {"board", "cell"} <= set(names)
+    )
     if delimiter:
         fits = len(names) == len(_cells(first_row.text, delimiter))
-        return bool(_MOVE_COLUMNS & set(names)) or (fits and len(named) > 1)
-    return {"row", "col"} <= set(names) or all(
+        return has_pair or bool(_MOVE_COLUMNS & set(names)) or (fits and len(named) > 1)
+    return has_pair or all(
         name in (*_MOVE_COLUMNS, *_COUNTERS, "player") or _OPEN_MEANING.fullmatch(name)
         for name in names
     )
@@ -49,14 +53,14 @@ def read_table(header: Line, lines: Sequence[Line], notation: Notation) -> list[
     """The table's rows as plain lines of a player and a move."""
     delimiter = _delimiter(header.text)
     names = [column_name(cell) for cell in _cells(header.text, delimiter)]
-    if any(names.count(name) > 1 for name in _MOVE_COLUMNS):
+    if any(names.count(name) > 1 for name in {*_MOVE_COLUMNS, *PARTS[notation]}):
         raise NotationError(f"{header.place}: a column of moves is there twice")
     rows: list[Row] = []
     for place, text in lines:
         cells = _cells(text, delimiter)
         if not delimiter and len(cells) == len(names) + 1:
             cells = cells[1:]  # the index that pandas prints
-        elif len(cells) == 1 and names == ["row", "col"]:
+        elif len(cells) == 1 and names in _PAIRS:
             cells = text.strip().split(maxsplit=1)  # plain pairs under a header
         if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
             raise NotationError(f"{place}: {len(cells)} cells under {len(names)} columns")
@@ -81,20 +85,25 @@ def read_rows(place: str, rows: Sequence[Row], notation: Notation) -> list[Line]
 
 def _move_columns(place: str, names: list[str], notation: Notation) -> list[str]:
     has_pair, has_action = {"row", "col"} <= set(names), "action" in names
+    has_board_and_cell = {"board", "cell"} <= set(names)
     is_open = any(map(_OPEN_MEANING.fullmatch, names))
-    if has_action and notation == "actions":
-        return ["action"]
-    if has_pair and notation != "actions" and not is_open:
-        return ["row", "col"]
+    wanted = PARTS[notation]
+    if set(wanted) <= set(names) and not ("row" in wanted and is_open):
+        return list(wanted)
     if has_action:
-        raise NotationError(f"{place}: it has a column of actions; pass --notation actions")
+        raise NotationError(
+            f"{place}: it has a column of actions; pass --notation actions or board-major"
+        )
     if has_pair and not is_open:
         raise NotationError(f"{place}: it has rows and columns; pass --notation codingame or typed")
     if "move" in names and not (is_open or {"row", "col"} & set(names)):
         return ["move"]
+    advice = "name them row and col, or action"
+    if has_board_and_cell:
+        advice = "if both count from 0, pass --notation board-cell"
     raise NotationError(
         f"{place}: the columns {', '.join(filter(None, names))[:100]} leave open which cell is "
-        "meant; name them row and col, or action"
+        f"meant; {advice}"
     )
 
 

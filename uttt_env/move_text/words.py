@@ -6,10 +6,17 @@ from typing import Literal, NamedTuple, get_args
 
 from uttt_env.errors import NotationError
 
-Notation = Literal["typed", "codingame", "actions"]
+Notation = Literal["typed", "codingame", "actions", "board-cell", "board-major"]
 NOTATIONS: tuple[Notation, ...] = get_args(Notation)
+# What the numbers of a move are, as the columns of a table name them.
+PARTS: dict[Notation, tuple[str, ...]] = {
+    "typed": ("row", "col"),
+    "codingame": ("row", "col"),
+    "actions": ("action",),
+    "board-cell": ("board", "cell"),
+    "board-major": ("action",),
+}
 
-_RANGES = {"typed": range(1, 4), "codingame": range(9), "actions": range(81)}
 # A hyphen separates only between digits: before one it is a minus sign.
 _SEPARATORS = re.compile(r"""(?:[\s,;|()\[\]{}`"'\u2018\u2019\u201c\u201d]|(?<=\d)-(?=\d))+""")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u2060\x1a"))
@@ -35,9 +42,10 @@ def read_words(line: str) -> list[str]:
 
 def read_numbers(word: str, notation: Notation) -> list[int]:
     """The numbers in a word. Coordinates are single digits, so `22` is `2 2`."""
-    allowed = _RANGES[notation]
+    is_pair = len(PARTS[notation]) == 2
+    allowed = range(1, 4) if notation == "typed" else range(9 if is_pair else 81)
     numbers: list[float] = []
-    if word.isascii() and word.isdigit() and notation != "actions":
+    if word.isascii() and word.isdigit() and is_pair:
         numbers = [int(digit) for digit in word]
     elif _DECIMAL.fullmatch(word):
         numbers = [float(word)]

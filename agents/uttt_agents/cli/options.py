@@ -5,9 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from uttt_env.move_text.words import NOTATIONS
+
 AGENTS = (
-    "FILE.py:NAME, a run's folder, a model (.onnx, .zip, .npz), cpu, random, line-builder, mcts:N, "
-    "champion:N or exec:COMMAND; perhaps after sample:, legal:, noisy:0.2: or isolated:"
+    "FILE.py:NAME[:WEIGHTS.pt], a run's folder, a model (.onnx, .zip, .npz), cpu, random, "
+    "line-builder, minimax:N, mcts:N, champion:N or exec:COMMAND; "
+    "perhaps after search:N:, sample:, legal:, noisy:0.2: or isolated:"
 )
 
 AgentName = Annotated[str, Argument(metavar="AGENT", help=f"{AGENTS}.", show_default=False)]
@@ -43,7 +46,7 @@ Threads = Annotated[
     int | None, Option(min=1, show_default="all cores", help="Local threads that play games.")
 ]
 Notation = Annotated[
-    str, Option(metavar="typed|codingame|actions", help="How a text file writes its moves.")
+    str, Option(metavar="NAME", help=f"How a text file writes its moves: {', '.join(NOTATIONS)}.")
 ]
 First = Annotated[str, Option(metavar="X|O", help="Who starts in a text file of moves.")]
 Delay = Annotated[float, Option(help="Seconds between moves in a terminal.")]
