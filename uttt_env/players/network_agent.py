@@ -10,6 +10,9 @@ from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.outputs import read_outputs
+from uttt_env.spaces import BOARD_MAJOR
+
+_ORDER_HINT = "; it masks in board-major order, so reorder its outputs with uttt_env.BOARD_MAJOR"
 
 
 class NetworkAgent(Agent):
@@ -29,6 +32,11 @@ class NetworkAgent(Agent):
         logits, values = self._read(batch)
         return np.asarray(logits.argmax(axis=1)), _opinion(logits, values)
 
+    def unmasked_probabilities(self, batch: Batch) -> Array:
+        """(n, 81), with what it gives to illegal moves."""
+        logits, _ = read_outputs(self.name, self.outputs(batch.observe()[0]), len(batch))
+        return _opinion(logits, None).probabilities
+
     def _read(self, batch: Batch) -> tuple[Array, Array | None]:
         """Logits, and values (n, 1) or (n, 81). An illegal move has -inf and 0."""
         planes, masks = batch.observe()
@@ -37,7 +45,8 @@ class NetworkAgent(Agent):
         if values is not None and values.shape[1] == CELLS:
             values = np.where(masks, values, 0)
         if not (np.isfinite(logits[masks]).all() and (values is None or np.isfinite(values).all())):
-            raise AgentError(f"agent {self.name!r} gave outputs that are not finite")
+            hint = _ORDER_HINT * np.array_equal(np.isfinite(logits[:, BOARD_MAJOR]), masks)
+            raise AgentError(f"agent {self.name!r} gave outputs that are not finite{hint}")
         return np.where(masks, logits, -np.inf), values
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from uttt_agents.diagnosis import exam_file
 from uttt_agents.diagnosis.exam_file import STAGES
 from uttt_agents.diagnosis.themes import SIGNS, THEMES, describe_loss, themes_of
+from uttt_agents.evaluation.cell_order import order_warnings
 from uttt_agents.evaluation.match import rules_for
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reports import Block, Report, Table, Verbatim, span
@@ -136,6 +137,7 @@ def exam(
     }
     order = np.lexsort((paper.open_cells, -lost))[: min(worst, np.count_nonzero(lost))]
     overall = _marks(lost)
+    refused = [(paper.legal[row], answers[row]) for row in rows[illegal & (answers != NO_MOVE)]]
     return Exam(
         agent=player.name,
         rules=preset,
@@ -146,7 +148,11 @@ def exam(
         by_theme=by_theme,
         rungs=rungs_marks().get(preset, {}),
         worst=[_mistake(paper.questions[row], int(answers[row])) for row in order],
-        warnings=[*caveats_of(player, rules), *_warnings(player, int(illegal.sum()), failures)],
+        warnings=[
+            *order_warnings(player, rules, refused),
+            *caveats_of(player, rules),
+            *_warnings(player, int(illegal.sum()), failures),
+        ],
     )
 
 

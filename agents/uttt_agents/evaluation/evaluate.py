@@ -4,10 +4,11 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.cell_order import order_warnings
+from uttt_agents.evaluation.match import Match, PlayedGame, refused_move
 from uttt_agents.evaluation.recorder import recording
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reports import Block, Report, Table, Verbatim, span
@@ -136,7 +137,9 @@ def evaluate(
                 save(game)
             on_game(game)
 
-        return Evaluation.of(match, play_match(match, games, keep))
+        played = play_match(match, games, keep)
+    result = Evaluation.of(match, played)
+    return replace(result, warnings=_doubts_about_order(match, played) + result.warnings)
 
 
 def play_match(
@@ -238,6 +241,15 @@ def _warnings(match: Match, games: list[PlayedGame], distinct: int) -> list[str]
             warnings.append(_forfeit_warning(agent.name, reasons))
         if 2 * sum(game.illegal_move for game in lost) > len(games):
             warnings.append(_advice_on_illegal_moves(agent))
+    return list(dict.fromkeys(warnings))
+
+
+def _doubts_about_order(match: Match, games: list[PlayedGame]) -> list[str]:
+    warnings = []
+    for agent, losing_points in (match.agent, 0), (match.opponent, 1):
+        lost = (game for game in games if game.illegal_move and game.points == losing_points)
+        illegal = [refused_move(game, match.rules) for game in itertools.islice(lost, 100)]
+        warnings += order_warnings(agent, match.rules, illegal)
     return list(dict.fromkeys(warnings))
 
 

@@ -14,12 +14,13 @@ from uttt_env.engine.state import CELLS, MOVER, NO_MOVE, O_WINS, RESULT, UNDECID
 from uttt_env.errors import ForfeitError, OptionError, PartialForfeitError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, ask, caveats_of, prepare
-from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules
+from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules, same_game
 from uttt_env.support import checks
 from uttt_env.support.threads import stop_if_given_up
 
 DEFAULT_OPENING = 4
 _BATCH = 256
+_ILLEGAL = "illegal move "
 
 
 @dataclass(frozen=True)
@@ -114,11 +115,27 @@ class Match:
             yield from _Table(self, numbers[start : start + size]).play_out(watch)
 
 
+def refused_move(game: PlayedGame, rules: Rules) -> tuple[Array, int]:
+    """For a game that ended with an illegal move: the mask at that turn, and the move."""
+    mask = Game(rules, game.first).after(game.moves).observe()[1]
+    return mask, int(str(game.forfeit).removeprefix(_ILLEGAL))
+
+
 def rules_for(agents: list[Agent], rules: str | Rules | None) -> Rules:
     """The rules named, or else those of the first agent that brings some, or else the standard."""
     if rules is None:
         return next((agent.rules for agent in agents if agent.rules), Rules())
     return get_rules(rules)
+
+
+def check_one_game(agents: list[Agent]) -> None:
+    named = [(agent.name, agent.rules) for agent in agents if agent.rules]
+    for name, rules in named[1:]:
+        if not same_game(rules, named[0][1]):
+            raise OptionError(
+                f"{named[0][0]} was made for {named[0][1]} rules and {name} for {rules}, "
+                "so their scores do not compare"
+            )
 
 
 def opening_for(agents: list[Agent], opening: int | None) -> int:
@@ -205,7 +222,7 @@ class _Table:
             if failure:
                 self.forfeits[game] = _Forfeit(str(failure), traceback=failure.traceback)
             else:
-                self.forfeits[game] = _Forfeit(f"illegal move {actions[row]}", illegal_move=True)
+                self.forfeits[game] = _Forfeit(f"{_ILLEGAL}{actions[row]}", illegal_move=True)
 
     def _in_progress(self) -> Game:
         return self._played(0).replayed(self.match.rules)
