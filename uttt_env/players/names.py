@@ -20,6 +20,9 @@ WRAPPER_GROUP = "uttt_env.agent_wrappers"  # NAME:REST -> factory(rest, observat
 
 _SOURCE, _EXPORT, _COMMAND = ".py", ".onnx", "exec"
 _OBJECT = " (a Python object)"  # how a run's settings write an agent that has no name to load
+_WITH_WEIGHTS = re.compile(r"([^\0]+?\.py):(\w+):([^\0]+)", re.I)
+# These are no whole built-in names, so they go on meaning a model that is called so.
+_OPEN_TO_MODELS = re.compile(r"(?<![^:])(minimax|search:[0-9]+(ms)?)$")
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,7 @@ class AgentName:
         family: The built-in or registered agent that the target names, such as "mcts".
         path: Or else the file that it points to, such as runs/a/model.npz.
         setting: What follows either after a colon.
+        weights: What follows the setting of a source file, as in "net.py:Net:weights.pt".
         is_object: Whether it only labels an object that was passed in Python.
     """
 
@@ -38,6 +42,7 @@ class AgentName:
     family: str | None = None
     path: Path | None = None
     setting: str | None = None
+    weights: Path | None = None
     is_object: bool = False
 
     @classmethod
@@ -47,12 +52,21 @@ class AgentName:
             return cls("", text, is_object=True)
         wrapper = "|".join(map(re.escape, registered(WRAPPER_GROUP)))
         target = re.sub(f"^(({wrapper}):([0-9.][0-9.e-]*(ms|s)?:)?)+", "", text)
+        if (
+            (old := _OPEN_TO_MODELS.search(text))
+            and len(old[0]) >= len(target)
+            and names_a_file(old[0])
+        ):
+            return cls(text[: old.start()], old[0], None, *_file_and_setting(old[0]))
         wrappers, (family, colon, setting) = text.removesuffix(target), target.partition(":")
         if target in BASELINES or family in registered(NAME_GROUP):
             built_in = cls(wrappers, target, family, setting=setting if colon else None)
             # A `Path`, or the result of `train`, means what is on the disk.
             means_a_file = not isinstance(name, str) and built_in.hides_a_file
             return cls.parse(f"{wrappers}./{target}") if means_a_file else built_in
+        if (parts := _WITH_WEIGHTS.fullmatch(target)) and not os.path.exists(target):
+            source, weights = (Path(os.path.expanduser(parts[at])) for at in (1, 3))
+            return cls(wrappers, target, None, source, parts[2], weights)
         return cls(wrappers, target, None, *_file_and_setting(target))
 
     @classmethod

@@ -98,12 +98,17 @@ def _load(name: AgentName, observation: str) -> Any:
         files.check_readable(name.path)
         reader = registered(FILE_GROUP)[name.path.suffix.lower()[1:]].load()
         if name.is_source:  # it may hold a function, which has to know its form of observation
-            return reader(name.path, name.setting, observation)
+            return reader(name.path, name.setting, observation, name.weights)
         return reader(name.path, name.setting)
     if os.path.isdir(name.target):
         raise FileError(
             f"{name}: this folder holds no model; if it is a run that was stopped, "
             f"`uttt train --out {shlex.quote(name.target)} --resume --steps 1` writes one"
+        )
+    if name.target.lower().endswith((".pt", ".pth")):
+        raise OptionError(
+            f"{name.target} holds weights without their network; "
+            f"name its class too, as in FILE.py:NAME:{name.target}"
         )
     raise OptionError(
         f"unknown agent {str(name)!r}; choose from {', '.join(agent_names())}, or give "

@@ -1,4 +1,4 @@
-"""`FILE.py:NAME`."""
+"""`FILE.py:NAME` and `FILE.py:NAME:WEIGHTS`."""
 
 import copy
 from pathlib import Path
@@ -15,14 +15,16 @@ from uttt_env.players.opponents import is_network, make_agent
 class PythonFileAgent(Wrapper):
     """What a file defines. It is pickled as the file's path, so any process can load it again."""
 
-    def __init__(self, path: Path, attribute: str | None, observation: str) -> None:
-        thing = build(path, attribute)
+    def __init__(
+        self, path: Path, attribute: str | None, observation: str, weights: Path | None = None
+    ) -> None:
+        thing = build(path, attribute, weights)
         try:
             super().__init__(make_agent(thing, observation))
         except (AgentError, OptionError) as error:
             raise type(error)(f"{path}:{attribute}: {error}") from error
-        self.name = self.inner.name = f"{path}:{attribute}"
-        self._source = path.resolve(), attribute, observation
+        self.name = self.inner.name = f"{path}:{attribute}" + (f":{weights}" if weights else "")
+        self._source = path.resolve(), attribute, observation, weights and weights.resolve()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PythonFileAgent, self._source, {"_name": self.name}
@@ -33,13 +35,19 @@ class PythonFileAgent(Wrapper):
         return twin
 
 
-def build(path: Path, attribute: str | None) -> Any:
+def build(path: Path, attribute: str | None, weights: Path | None = None) -> Any:
     """The thing of that name, or what it makes if it is a class or a function without arguments."""
     thing = load_name(path, attribute)
-    if not is_factory(thing):
-        return thing
-    with running(path):
-        return thing()
+    if is_factory(thing):
+        with running(path):
+            thing = thing()
+    if weights:
+        if not hasattr(thing, "load_state_dict"):
+            raise AgentError(f"{path}:{attribute} is no torch module, so it takes no weights")
+        from uttt_agents.adapters.state_dicts import load_weights
+
+        load_weights(thing, weights)
+    return thing
 
 
 def is_factory(thing: Any) -> bool:

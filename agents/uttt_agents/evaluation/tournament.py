@@ -239,8 +239,9 @@ def _make_agents(entrants: Entrants) -> tuple[list[Agent], list[AgentLike]]:
 
 
 def _digest(source: AgentLike) -> str | None:
-    path = AgentName.of(source).path
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path else None
+    name = AgentName.of(source)
+    content = b"".join(path.read_bytes() for path in (name.path, name.weights) if path)
+    return hashlib.sha256(content).hexdigest()[:16] if name.path else None
 
 
 def _plot(standings: Standings, folder: RunFolder) -> None:

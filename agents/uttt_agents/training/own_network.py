@@ -52,7 +52,7 @@ def load_network(policy: Any, settings: Settings) -> OwnNetwork:
     name = AgentName.of(policy)
     if name.path:
         files.check_readable(name.path)
-        policy = build(name.path, name.setting)
+        policy = build(name.path, name.setting, name.weights)
     elif is_factory(policy):
         policy = policy()
     if not is_network(policy):

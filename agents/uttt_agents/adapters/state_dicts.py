@@ -1,0 +1,122 @@
+"""The weights of `FILE.py:NAME:WEIGHTS`: a `state_dict`, as `torch.save` wrote it."""
+
+import os
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from uttt_env.errors import FileError, UtttWarning
+from uttt_env.players.torch_modules import unwrapped
+from uttt_env.support import files
+
+_HOW_TO_SAVE = 'save the weights alone, with torch.save(model.state_dict(), "weights.pt")'
+_USUAL_PLACES = "state_dict", "model_state_dict", "model"
+_SHOWN_KEYS, _DEEPEST = 3, 4
+
+StateDict = Mapping[str, Any]
+
+
+class _Inert:
+    """Stands in for an object beside the weights, such as the arguments of a training script."""
+
+    def __init__(self, *_arguments: object) -> None: ...
+
+    def __setstate__(self, _state: object) -> None: ...
+
+
+def load_weights(network: nn.Module, path: Path) -> None:
+    """Fill `network` from a file that holds its `state_dict`, alone or within a checkpoint."""
+    network = unwrapped(network)
+    own = network.state_dict()
+    with files.reading(path):
+        content = _read(path)
+        found = {place: _renamed(each, own) for place, each in _state_dicts(content)}
+        if not found:
+            raise FileError(f"it holds no state_dict; {_HOW_TO_SAVE}")
+        faults = {place: _differences(each, own) for place, each in found.items()}
+        place = min(found, key=lambda each: (len(faults[each]), each not in _USUAL_PLACES))
+        if faults[place]:
+            more = len(faults[place]) - _SHOWN_KEYS
+            listed = "; ".join(faults[place][:_SHOWN_KEYS]) + f"; and {more} more" * (more > 0)
+            raise FileError(f"its weights do not fit the network: {listed}")
+        network.load_state_dict(found[place])
+    if others := [each for each in found if each != place and not faults[each]]:
+        choice = f"{path}: the weights under {place!r} are used, not those under {others[0]!r}"
+        warnings.warn(choice, UtttWarning, stacklevel=1)
+
+
+def _read(path: Path) -> Any:
+    path.open("rb").close()
+    try:
+        foreign = _foreign_names(path)
+        with torch.serialization.safe_globals([(_Inert, name) for name in foreign]):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except FileError:
+        raise
+    except Exception as error:  # unpickling can raise anything
+        raise FileError(
+            f"it is damaged, or holds more than weights ({type(error).__name__}); {_HOW_TO_SAVE}"
+        ) from error
+
+
+def _foreign_names(path: Path) -> list[str]:
+    """The classes and functions that the file names, and that `weights_only` would refuse."""
+    if not zipfile.is_zipfile(path):  # the format before torch 1.6
+        return []
+    with zipfile.ZipFile(path) as archive:
+        files.check_model_archive(archive, path)
+    names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    if any(name.startswith("torch.nn.modules.") for name in names):
+        raise FileError(f"it holds a pickled module, whose loading could run code; {_HOW_TO_SAVE}")
+    return names
+
+
+def _state_dicts(content: Any, place: tuple[str, ...] = ()) -> Iterator[tuple[str, StateDict]]:
+    """Each mapping from names to tensors, with the keys that lead to it."""
+    if not isinstance(content, Mapping) or len(place) > _DEEPEST:
+        return
+    weights = {key: each for key, each in content.items() if _is_weight(key, each)}
+    if weights:
+        yield "/".join(place), weights
+    for key, inner in content.items():
+        yield from _state_dicts(inner, (*place, str(key)))
+
+
+def _is_weight(key: object, value: object) -> bool:
+    return isinstance(key, str) and (torch.is_tensor(value) or key.endswith("_extra_state"))
+
+
+def _renamed(stored: StateDict, own: StateDict) -> StateDict:
+    """`stored` under the network's own keys, without the prefix of a wrapper such as "module."."""
+    own_keys = {_uncompiled(key): key for key in own}
+    plain = {_uncompiled(key): each for key, each in stored.items()}
+    shared = os.path.commonprefix(list(plain))  # noqa: RUF071  (keys, not paths)
+    starts = [0, *(dot.end() for dot in re.finditer(r"\.", shared))]
+    start = max(starts, key=lambda at: sum(key[at:] in own_keys for key in plain))
+    return {own_keys.get(key[start:], key[start:]): each for key, each in plain.items()}
+
+
+def _uncompiled(key: str) -> str:
+    return key.replace("_orig_mod.", "")
+
+
+def _differences(stored: StateDict, own: StateDict) -> list[str]:
+    """In the network's order, with the first key that it lacks in second place."""
+    faults = []
+    for key, weights in own.items():
+        if key not in stored:
+            faults.append(f"the file lacks {key}")
+        elif _has_shape(weights) and stored[key].shape != weights.shape:
+            faults.append(f"{key} is {tuple(stored[key].shape)}, not {tuple(weights.shape)}")
+    extra = [f"the network lacks {key}" for key in stored if key not in own]
+    return faults[:1] + extra[:1] + faults[1:] + extra[1:]
+
+
+def _has_shape(weights: object) -> bool:
+    return torch.is_tensor(weights) and not nn.parameter.is_lazy(weights)
