@@ -58,3 +58,16 @@ def test_a_rung_plays_as_recorded(case):
 def test_version_1_of_the_exam_is_frozen(rules, digest):
     questions = [(game.position(), values) for game, values in exam_positions(rules)]
     assert hashlib.sha256(repr(questions).encode()).hexdigest()[:16] == digest
+
+
+@pytest.mark.parametrize(
+    ("rules", "digest"),
+    [
+        ("standard", "ec43bfd581958543"),
+        ("super", "882104969e92fac1"),
+        ("codingame", "ec43bfd581958543"),
+    ],
+)
+def test_minimax_plays_as_recorded(rules, digest):
+    games = [game_of(f"minimax:{depth}", rules) for depth in range(1, 6)]
+    assert hashlib.sha256(repr(games).encode()).hexdigest()[:16] == digest

@@ -181,7 +181,8 @@ def _new_game(rules: Rules, seed: int, games_played: int) -> Game:
 
 def _is_built_in(text: str) -> bool:
     name = AgentName.parse(text)
-    return text == HUMAN or (not name.wrappers and name.family in (*BASELINES, "mcts", "champion"))
+    families = *BASELINES, "minimax", "mcts", "champion"
+    return text == HUMAN or (not name.wrappers and name.family in families)
 
 
 def _check_can_join(agents: dict[Player, Agent]) -> None:
