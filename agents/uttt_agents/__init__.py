@@ -20,6 +20,7 @@ from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.tournament import Standings, tournament
 from uttt_agents.search.agent import Mcts
+from uttt_agents.search.guided import Search, SearchResult
 from uttt_agents.search.minimax import Minimax
 from uttt_agents.search.solver import solve
 from uttt_agents.training.champion.selfplay import selfplay
@@ -55,6 +56,8 @@ __all__ = [
     "Rating",
     "Review",
     "Sampling",
+    "Search",
+    "SearchResult",
     "Standings",
     "Summary",
     "TimedChampion",

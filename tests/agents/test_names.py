@@ -24,6 +24,7 @@ def a_run(name):
         ("legal:run:5", "legal:", None, "run/model.npz", "5", False),
         ("isolated:500ms:a/bot.py:play", "isolated:500ms:", None, "a/bot.py", "play", True),
         ("isolated:exec:python bot.zip", "isolated:", "exec", None, "python bot.zip", True),
+        ("search:8:net.py:Net:C:/a:b.zip", "search:8:", None, "net.py", "Net", True),
         ("myexec:1.onnx", "", None, "myexec:1.onnx", None, False),
         ("mcts:5 (a Python object)", "", None, None, None, True),
     ],
@@ -43,6 +44,13 @@ def test_a_run_with_the_name_of_a_built_in_agent_is_pointed_to(uttt, name):
     assert report["rules"] == "standard"  # the run's are codingame
     assert [f"write ./{target}" in warning for warning in report["warnings"]] == [True]
     assert uttt("eval", f"./{target}", "--games", 2, "--json").json["rules"] == "codingame"
+
+
+@pytest.mark.parametrize("name", ["minimax", "search:3", "sample:search:3", "search"])
+def test_a_run_keeps_a_name_that_is_no_whole_built_in_one(name):
+    a_run("minimax"), a_run("search")
+    assert str(make_agent(name).rules) == "codingame"
+    assert make_agent("search:3:mcts:1").simulations == make_agent("minimax:3").depth == 3
 
 
 def test_a_path_and_a_pattern_mean_the_run_and_a_rung_means_the_rung():

@@ -44,7 +44,9 @@ class Leaning(Agent):
         return Opinion(weights)
 
 
-@pytest.mark.parametrize("name", ["champion:2ms", "champion:30", "mcts:30", "random"])
+@pytest.mark.parametrize(
+    "name", ["champion:2ms", "champion:30", "mcts:30", "random", "search:8:mcts:2", "minimax:3"]
+)
 def test_one_agent_serves_several_threads(name):
     agent = make_agent(name)
     with ThreadPoolExecutor(4) as pool:
@@ -125,7 +127,7 @@ def test_other_rules_than_its_own_are_a_warning():
         gymnasium.make(ENV_ID, opponent=agent)
 
 
-@pytest.mark.parametrize("name", ["mcts:200", "champion:1", "champion:200"])
+@pytest.mark.parametrize("name", ["mcts:200", "champion:1", "champion:200", "search:50:mcts:2"])
 def test_a_search_gives_its_move_the_most_probability(name):
     agent, games = make_agent(name), [random_game(s, plies=5 * s) for s in range(8)]
     probabilities, values = agent.opinion(Batch.of(Games.of(games, seed=0)))

@@ -111,7 +111,7 @@ def test_a_game_draws_itself():
     assert sum(shape.tag.endswith("path") for shape in picture) == 3
 
 
-@pytest.mark.parametrize("name", ["mcts:8", "legal:mcts:8", "noisy:0:mcts:8"])
+@pytest.mark.parametrize("name", ["mcts:8", "legal:mcts:8", "noisy:0:mcts:8", "search:8:mcts:2"])
 def test_explain_shows_the_search_that_made_the_move(uttt, name):
     frames = re.split("(?m)^(?=Game )", uttt("watch", name, "--explain", "--games", 2).out)[1:]
     panels = ["\n".join(line[43:] for line in frame.split("\n")[5:22]) for frame in frames]

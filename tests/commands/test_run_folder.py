@@ -140,8 +140,9 @@ def test_a_long_search_gives_way_and_the_advice_can_be_typed():
     assert advice_in(told) == [*map(str, arguments[:-1]), "--out", str(folder), "--resume"]
 
 
-def test_a_search_on_all_cores_gives_way():
-    interrupt(["eval", "mcts:99999999", "--record", "games"], Path("games").exists)
+@pytest.mark.parametrize("name", ["mcts:99999999", "minimax:12", "search:50000:champion:99"])
+def test_a_long_search_in_a_match_gives_way(name):
+    interrupt(["eval", name, "--record", "games"], Path("games").exists)
 
 
 def test_a_signal_in_a_callback_from_c_is_not_lost():

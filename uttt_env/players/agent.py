@@ -156,6 +156,14 @@ def prepare(agent: Agent, rules: Rules) -> None:
     vars(agent)["_prepared_for"] = rules
 
 
+def prepare_once(agent: Agent, rules: Rules) -> bool:
+    """Returns whether that was still to do."""
+    is_due = vars(agent).get("_prepared_for") != rules
+    if is_due:
+        prepare(agent, rules)
+    return is_due
+
+
 def ask(agent: Agent, rules: Rules, states: Array, streams: Array) -> Array:
     """The agent's answers as (n,) int64, legal or not. `streams` move on; `states` stay."""
     streams += np.uint64(0xD1B54A32D192ED03)  # so that an agent which only reads them sees new ones
@@ -192,23 +200,35 @@ def _checked_answer(agent: Agent, batch: Batch, answer: Array | Sequence[int]) -
 
 
 def _checked_opinion(agent: Agent, masks: Array, said: Opinion) -> Opinion:
-    given, values = said if isinstance(said, tuple) and len(said) == 2 else (said, None)
-    probabilities = np.asarray(given, np.float64)
-    if probabilities.shape != masks.shape or (values is not None and np.size(values) != len(masks)):
-        raise AgentError(
-            f"agent {agent.name!r} must give probabilities of shape {masks.shape} "
-            f"and values of shape ({len(masks)},) or None"
-        )
+    probabilities, values = opinion_as_arrays(agent, len(masks), said)
     probabilities = np.where(masks, probabilities, 0)
     totals = probabilities.sum(axis=1, keepdims=True)
-    values = None if values is None else np.asarray(values, np.float64).reshape(len(masks))
-    finite = np.isfinite(totals).all() and (values is None or np.isfinite(values).all())
-    if not (finite and totals.all() and (probabilities >= 0).all()):
-        raise AgentError(
-            f"agent {agent.name!r} gave an opinion that is negative, not finite, "
-            "or 0 for every legal move"
-        )
+    if not (np.isfinite(totals).all() and totals.all() and (probabilities >= 0).all()):
+        raise malformed_opinion(agent)
     return Opinion(probabilities / totals, values)
+
+
+def opinion_as_arrays(agent: Agent, count: int, said: Opinion) -> Opinion:
+    """As float64 of the right shapes, with finite values. The probabilities are not read."""
+    given, values = said if isinstance(said, tuple) and len(said) == 2 else (said, None)
+    probabilities = np.require(given, np.float64, ["C", "W", "E"])
+    if probabilities.shape != (count, CELLS) or (values is not None and np.size(values) != count):
+        raise AgentError(
+            f"agent {agent.name!r} must give probabilities of shape {(count, CELLS)} "
+            f"and values of shape ({count},) or None"
+        )
+    if values is not None:
+        values = np.require(values, np.float64, ["C", "W", "E"]).reshape(count)
+        if not np.isfinite(values).all():
+            raise malformed_opinion(agent)
+    return Opinion(probabilities, values)
+
+
+def malformed_opinion(agent: Agent) -> AgentError:
+    return AgentError(
+        f"agent {agent.name!r} gave an opinion that is negative, not finite, "
+        "or 0 for every legal move"
+    )
 
 
 def caveats_of(agent: Agent, rules: Rules) -> list[str]:
@@ -246,8 +266,7 @@ def illegal_answer(agent: Agent, action: int, game: Game) -> AgentError:
 
 
 def _choose(agent: Agent, batch: Batch) -> Array:
-    if vars(agent).get("_prepared_for") != batch.rules:
-        prepare(agent, batch.rules)
+    prepare_once(agent, batch.rules)
     actions = ask(agent, batch.rules, batch.states, batch.streams)
     masks, in_range = batch.observe()[1], (actions >= 0) & (actions < CELLS)
     legal = in_range & masks[np.arange(len(batch)), actions % CELLS]

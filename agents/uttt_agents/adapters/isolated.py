@@ -36,6 +36,7 @@ class Isolated(Agent):
     """The agent called `name`, with `seconds` for each move. This is no sandbox."""
 
     can_forfeit = True
+    caveats: list[str]
 
     def __init__(
         self, name: str, seconds: float = DEFAULT_SECONDS, observation: str = "planes"
@@ -57,7 +58,8 @@ class Isolated(Agent):
             if self._connection is None:
                 self._start()
             if self._prepared != rules:
-                self._load({"prepare": rules.to_json()})
+                # In place, for wrappers that share the list.
+                self.caveats[:] = self._load({"prepare": rules.to_json()})["caveats"]
                 self._prepared = rules
 
     def act(self, batch: Batch) -> Array:

@@ -58,7 +58,7 @@ def _serve(orders: Iterator[Message]) -> Iterator[Message]:
             rules = Rules.from_json(order["prepare"])
             agent.prepare(rules)
             _load_kernels(rules)
-            yield {}
+            yield {"caveats": list(agent.caveats)}
         elif "release" in order:
             with contextlib.suppress(Exception):  # those games are over, so there is none to lose
                 agent.release(np.array(order["release"], np.int16))

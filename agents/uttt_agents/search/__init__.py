@@ -1,1 +1,1 @@
-"""Search that needs no weights: the shared tree, Monte Carlo search and the exact solver."""
+"""Search without weights of its own: Monte Carlo, guided by an agent, minimax, and the solver."""

@@ -59,7 +59,7 @@ def _simulate(tree: Tree, root: Array, stream: Array) -> None:
         depth += 1
         tree.path[depth] = index
         play(state, nodes[index].move)
-    value = nodes[index].value if nodes[index].proven else _roll_out(state, stream)
+    value = nodes[index].value if nodes[index].proven else roll_out(state, stream)
     back_up(tree, depth, value, 0.0)
 
 
@@ -95,7 +95,7 @@ def _select(nodes: Array, index: int) -> int:
 
 
 @kernel
-def _roll_out(state: Array, stream: Array) -> int:
+def roll_out(state: Array, stream: Array) -> int:
     """The outcome, for whoever moved last, of random play that never misses a win in one."""
     player = 1 - state[MOVER]
     while state[RESULT] == UNDECIDED:

@@ -1,4 +1,4 @@
-"""The search tree that `mcts` and `champion` share: one array of nodes, siblings side by side.
+"""The search tree that all searches share: one array of nodes, siblings side by side.
 
 A node stands for a move. Its value, from -1 to 1, is for the player who made that move.
 """

@@ -1,0 +1,143 @@
+"""`search:N:AGENT`: a tree search that any agent with an opinion can guide."""
+
+import re
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from uttt_agents.adapters.wrappers import Wrapper
+from uttt_agents.search.forest import Forest, absorb, games_in_a_forest, new_forest, roll_out_each
+from uttt_agents.search.halving import collect_leaves, new_roots, report, take_priors
+from uttt_agents.search.tree import Findings
+from uttt_env.arrays import Array
+from uttt_env.errors import OptionError, UtttWarning
+from uttt_env.game import Game
+from uttt_env.games import Games
+from uttt_env.players.agent import (
+    Batch,
+    Opinion,
+    malformed_opinion,
+    opinion_as_arrays,
+    prepare_once,
+    warn_of_caveats,
+    with_opinion,
+)
+from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.rules import Rules
+from uttt_env.support import checks
+from uttt_env.support.threads import stop_if_given_up
+
+MOST_SIMULATIONS = 50_000
+_LEAVES_A_CALL = 1024  # or one for each game; this bounds the guide's memory and a wait for Ctrl-C
+_ROUNDING = 1e-3
+_NO_VALUES = "has a guide without values, so it values positions by random rollouts"
+_OUT_OF_RANGE = "has a guide whose values go outside -1 to 1, so they are clipped"
+
+
+class SearchResult(NamedTuple):
+    """What `Search.run` found, a row for each game."""
+
+    actions: Array  # (n,)
+    policies: Array  # (n, 81) float32: the improved policy, which is the target to train towards
+    values: Array  # (n,) float32, for the side to move
+
+
+class Search(Wrapper):
+    """A tree search over a batch of games, guided by `agent`'s probabilities and values.
+
+    Args:
+        agent: Anything with an opinion: a torch module, an ONNX file, an SB3 model or a run.
+        simulations: For each move, up to 50,000. Each asks the agent about one position at most.
+    """
+
+    def __init__(
+        self, agent: AgentLike, simulations: int = 32, observation: str = "planes"
+    ) -> None:
+        self.simulations = checks.integer("simulations", simulations, 1, MOST_SIMULATIONS)
+        super().__init__(with_opinion(make_agent(agent, observation)))
+        self.name = f"search:{simulations}:{self.inner.name}"
+        self.caveats: list[str] = list(self.caveats)
+
+    def run(self, games: Games | Game | Batch, explore: bool = False) -> SearchResult:
+        """Search each of `games`, none of which may be over.
+
+        With `explore`, noise from the games' seed varies the moves, as self-play needs.
+        """
+        batch = games if isinstance(games, Batch) else Batch.of(games)
+        if prepare_once(self, batch.rules):
+            warn_of_caveats(self, batch.rules)
+        return self._search(batch, explore)
+
+    def act(self, batch: Batch) -> Array:
+        return self._search(batch).actions
+
+    def opinion(self, batch: Batch) -> Opinion:
+        return Search.act_with_opinion(self, batch)[1]
+
+    def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
+        actions, policies, values = self._search(batch)
+        return actions, Opinion(policies, values)
+
+    def prepare(self, rules: Rules) -> None:
+        """A trial finds the guide's caveats before play, and takes loading out of a move's time."""
+        super().prepare(rules)
+        games = Games(4, rules, seed=0)
+        games.restart(random_opening=[0, 20, 30, 40])
+        self._note(self._search_group(Batch.of(games), 2, False, Findings.empty(len(games))))
+
+    def _search(self, batch: Batch, explore: bool = False) -> SearchResult:
+        findings, size = Findings.empty(len(batch)), games_in_a_forest(self.simulations)
+        for start in range(0, len(batch), size):
+            games = slice(start, start + size)
+            group = Batch(batch.rules, batch.states[games], batch.streams[games])
+            caveats = self._search_group(group, self.simulations, explore, findings.rows(games))
+            for caveat in self._note(caveats):
+                warnings.warn(f"{self.name} {caveat}", UtttWarning, stacklevel=3)
+        return SearchResult(*findings)
+
+    def _search_group(
+        self, batch: Batch, simulations: int, explore: bool, findings: Findings
+    ) -> set[str]:
+        """Fill `findings`, and return the caveats that came up."""
+        forest, caveats = new_forest(batch.states, batch.streams, simulations), set[str]()
+        roots, size = new_roots(len(batch), simulations, explore), max(len(batch), _LEAVES_A_CALL)
+        priors = self._consult(forest, slice(0, len(batch)), batch.rules, caveats)
+        take_priors(forest, roots, priors, explore)
+        while collect_leaves(forest, roots):
+            count = int(forest.leaves.size[0])
+            for start in range(0, count, size):
+                self._consult(forest, slice(start, min(start + size, count)), batch.rules, caveats)
+        report(forest.tree.nodes, roots, findings)
+        return caveats
+
+    def _consult(self, forest: Forest, rows: slice, rules: Rules, caveats: set[str]) -> Array:
+        """Give some waiting leaves the guide's opinion, and return its probabilities."""
+        stop_if_given_up()
+        states, streams = forest.leaves.states[rows], forest.leaves.streams[rows]
+        said = self.inner.opinion(Batch(rules, states.copy(), streams))
+        probabilities, values = opinion_as_arrays(self.inner, len(states), said)
+        if values is None:
+            caveats.add(_NO_VALUES)
+            roll_out_each(states, streams, values := np.empty(len(states)))
+        elif (largest := abs(values).max()) > 1:
+            caveats.update([_OUT_OF_RANGE] if largest > 1 + _ROUNDING else [])
+            values = values.clip(-1, 1)
+        if not absorb(forest, rows.start, probabilities, values):
+            raise malformed_opinion(self.inner)
+        return probabilities
+
+    def _note(self, caveats: set[str]) -> list[str]:
+        """Returns those that are new. The list is changed in place, for wrappers that share it."""
+        new = sorted(caveats.difference(self.caveats))
+        self.caveats += new
+        return new
+
+
+def search_from_name(rest: str, observation: str) -> Search:
+    parts = re.fullmatch("([0-9]{1,12}):(.+)", rest, re.S)
+    if not parts:
+        raise OptionError(
+            f"search takes simulations and an agent, as in search:32:runs/first, not {rest!r}"
+        )
+    return Search(parts[2], int(parts[1]), observation)
