@@ -17,6 +17,7 @@ from uttt_agents.evaluation.compare import Comparison, compare
 from uttt_agents.evaluation.evaluate import Evaluation, evaluate
 from uttt_agents.evaluation.ladder import Placement, rate
 from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.series import Series, rate_series
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.tournament import Standings, tournament
 from uttt_agents.search.agent import Mcts
@@ -58,6 +59,7 @@ __all__ = [
     "Sampling",
     "Search",
     "SearchResult",
+    "Series",
     "Standings",
     "Summary",
     "TimedChampion",
@@ -73,6 +75,7 @@ __all__ = [
     "export",
     "make_agent",
     "rate",
+    "rate_series",
     "review",
     "selfplay",
     "solve",

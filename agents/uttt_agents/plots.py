@@ -1,5 +1,8 @@
 """The pictures that runs leave behind."""
 
+import math
+import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +16,8 @@ from uttt_env.support import checks, files
 with checks.extra("plot"):
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_MOST_LABELS = 16
 
 
 class Band(NamedTuple):
@@ -65,6 +70,24 @@ def plot_ratings(
         axes.errorbar(elo, row, xerr=[[elo - low], [high - elo]], fmt="o", color="C0", capsize=4)
     axes.set_yticks(range(len(ratings)), [_literal(name) for name in ratings])
     axes.set(xlabel="Elo, with its 95 % interval", title=title, ylim=(len(ratings) - 0.5, -0.5))
+    axes.grid(alpha=0.3)
+    _save(figure, path)
+
+
+def plot_series(
+    path: Path, ratings: Sequence[tuple[str, float, tuple[float, float]]], title: str
+) -> None:
+    """Draw Elo with its interval from left to right, over the part in which the names differ."""
+    figure = Figure(figsize=(7, 4.5), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(ratings))
+    names = [name for name, _, _ in ratings]
+    shared = re.sub(r"[^/\\:]*$", "", os.path.commonprefix(names))  # noqa: RUF071
+    _draw_band(axes, Band(places, *np.array([(elo, *span) for _, elo, span in ratings]).T), "")
+    shown = places[:: math.ceil(len(places) / _MOST_LABELS)]
+    labels = [_literal(names[place].removeprefix(shared)[-40:]) for place in shown]
+    axes.set_xticks(shown, labels, rotation=30, ha="right")
+    axes.set(xlabel=_literal(shared), ylabel="Elo above random play, with 95 % intervals")
+    axes.set(title=title)
     axes.grid(alpha=0.3)
     _save(figure, path)
 

@@ -7,9 +7,8 @@ from typer import Argument, Option
 
 import uttt_agents
 from uttt_agents.cli import options
-from uttt_agents.cli.output import new_path, note, show, working
-from uttt_agents.evaluation.compare import is_pattern
-from uttt_env.errors import FileError
+from uttt_agents.cli.output import check_plot_name, new_path, note, show, working
+from uttt_agents.evaluation.patterns import is_pattern
 
 _SIDE = "An agent, or a quoted pattern for several runs, such as 'runs/cnn-*'."
 
@@ -75,8 +74,7 @@ def compare(
     as_json: options.AsJson = False,
 ) -> None:
     """Tell whether A is better than B, over games or over seeds."""
-    if plot and plot.exists() and plot.suffix.lower() != ".png":
-        raise FileError(f"{plot} already exists and is no .png; choose another name")
+    check_plot_name(plot)
     if plot is None and (is_pattern(a) or is_pattern(b)):
         plot = new_path("compare", ".png")
     with working("playing") as show_progress:

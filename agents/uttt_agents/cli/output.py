@@ -20,6 +20,7 @@ from typer import Context
 from uttt_agents import curves
 from uttt_agents.reports import Report, warnings_of
 from uttt_agents.runs import Interrupted
+from uttt_env.errors import FileError
 from uttt_env.support.checks import printable
 
 
@@ -120,3 +121,8 @@ def new_path(stem: str, suffix: str = "") -> Path:
     """A name in `runs` that nothing has yet."""
     names = (f"runs/{stem}-{time.strftime('%Y%m%d')}-{n}{suffix}" for n in itertools.count(1))
     return next(path for path in map(Path, names) if not path.exists())
+
+
+def check_plot_name(plot: Path | None) -> None:
+    if plot and plot.exists() and plot.suffix.lower() != ".png":
+        raise FileError(f"{plot} already exists and is no .png; choose another name")

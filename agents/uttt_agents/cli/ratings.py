@@ -8,23 +8,43 @@ from typer import Argument, Context, Option
 
 import uttt_agents
 from uttt_agents.cli import options
-from uttt_agents.cli.output import new_path, note, resumable, show, working
+from uttt_agents.cli.output import check_plot_name, new_path, note, resumable, show, working
 from uttt_agents.evaluation.ladder import games_in_a_rating
+from uttt_agents.evaluation.patterns import is_pattern
+from uttt_agents.reports import Report
 
 
 def rate(
-    agent: options.AgentName,
+    agent: Annotated[
+        list[str],
+        Argument(
+            metavar="AGENT...",
+            help=f"{options.AGENTS}. Several, or a quoted pattern, are rated as a series.",
+        ),
+    ],
     games: Annotated[int, Option(help="Against each of the two nearest rungs.")] = 200,
     seed: options.Seed = 0,
     rules: options.RulesName = None,
+    plot: Annotated[
+        Path | None,
+        Option(metavar="FILE", show_default="a new one in runs", help="For the curve of a series."),
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Place an agent on the ladder, in Elo above random play."""
+    """Place an agent or a series on the ladder, in Elo above random play."""
+    check_plot_name(plot)
+    result: Report
     with working("rating") as show_progress:
-        shares = (done / games_in_a_rating(games) for done in itertools.count(1))
-        result = uttt_agents.rate(
-            agent, games, seed, rules, on_game=lambda _: show_progress(next(shares))
-        )
+        if plot or len(agent) > 1 or is_pattern(agent[0]):
+            plot = plot or new_path("rate", ".png")
+            result = uttt_agents.rate_series(
+                agent, games, seed, rules, plot=plot, on_progress=show_progress
+            )
+        else:
+            shares = (done / games_in_a_rating(games) for done in itertools.count(1))
+            result = uttt_agents.rate(
+                agent[0], games, seed, rules, on_game=lambda _: show_progress(next(shares))
+            )
     show(result, as_json, warnings_apart=True)
 
 

@@ -1,6 +1,5 @@
 """Whether one agent, or one way of training, is better than another."""
 
-import glob
 import itertools
 import os
 from collections.abc import Callable, Hashable, Sequence
@@ -19,13 +18,13 @@ from uttt_agents.evaluation.evaluate import (
     merged_warnings,
     play_match,
 )
-from uttt_agents.evaluation.match import Match, opening_for, rules_for
+from uttt_agents.evaluation.match import Match, check_one_game, opening_for, rules_for
+from uttt_agents.evaluation.patterns import expand_pattern, is_pattern
 from uttt_agents.reports import Block, Report, Table, span
-from uttt_env.errors import FileError, OptionError
+from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
-from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import AgentLike, make_agent
-from uttt_env.rules import Rules, same_game
+from uttt_env.rules import Rules
 
 _SATURATED = 0.97
 
@@ -93,7 +92,7 @@ def compare(
     sources = [_expand(side, warnings) for side in (a, b)]
     sides, rival = [[make_agent(each) for each in side] for side in sources], make_agent(opponent)
     agents = [*sides[0], *sides[1]]
-    _check_one_game(agents)
+    check_one_game(agents)
     rules, opening = rules_for([*agents, rival], rules), opening_for([*agents, rival], opening)
     total, done = len(game_numbers(games)) * len(agents), itertools.count(1)
 
@@ -143,14 +142,6 @@ def _margin(first: list[_Result], second: list[_Result]) -> float:
     return max(paired_margin(own - other, distinct), runs_margin(_scores(first), _scores(second)))
 
 
-def is_pattern(side: Side) -> bool:
-    if not isinstance(side, str | os.PathLike):
-        return False
-    name = AgentName.parse(side)
-    has_wildcard = any(mark in name.target for mark in "*?[")
-    return has_wildcard and not (name.is_command or (name.path and name.path.exists()))
-
-
 def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:
     if isinstance(side, Sequence) and not isinstance(side, str):
         if not side:
@@ -158,32 +149,12 @@ def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:
         return list(side)
     if not (isinstance(side, str | os.PathLike) and is_pattern(side)):
         return [side]
-    pattern = AgentName.parse(side)
-    paths = sorted(glob.glob(os.path.expanduser(pattern.target)))
-    found = [AgentName.parse(Path(path)) for path in paths]
-    names = [pattern.wrappers + each.target for each in found if each.path]
-    if not names:
-        raise FileError(f"the pattern {str(pattern)!r} matches no run or model")
-    warnings += [
-        f"{each} holds no model, so it is left out"
-        for each in found
-        if os.path.isdir(each.target) and not each.path
-    ]
+    names = expand_pattern(side, warnings)
     if len(names) == 1:
         warnings.append(
-            f"{pattern} matches one run, so the luck of its seed is not in the interval"
+            f"{os.fspath(side)} matches one run, so the luck of its seed is not in the interval"
         )
     return [*names]
-
-
-def _check_one_game(agents: list[Agent]) -> None:
-    named = [(agent.name, agent.rules) for agent in agents if agent.rules]
-    for name, rules in named[1:]:
-        if not same_game(rules, named[0][1]):
-            raise OptionError(
-                f"{named[0][0]} was made for {named[0][1]} rules and {name} for {rules}, "
-                "so their scores do not compare"
-            )
 
 
 def _name(side: Side, agents: list[Agent]) -> str:

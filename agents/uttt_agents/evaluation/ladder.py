@@ -15,6 +15,7 @@ from uttt_agents.evaluation.evaluate import (
     sample_of,
 )
 from uttt_agents.evaluation.match import Match, PlayedGame, rules_for
+from uttt_agents.evaluation.patterns import is_pattern
 from uttt_agents.evaluation.statistics import Rating, Sample, fit_elo, misfit
 from uttt_agents.reports import Block, Report, Table
 from uttt_env.errors import OptionError
@@ -68,6 +69,8 @@ def rate(
     on_game: Callable[[PlayedGame], None] = lambda _game: None,
 ) -> Placement:
     """An agent's Elo on the ladder, from `games` games against each of the two nearest rungs."""
+    if isinstance(agent, list | tuple) or is_pattern(agent):
+        raise OptionError("rate takes one agent; for a list or a pattern, use rate_series")
     player = make_agent(agent, observation)
     seed, rules = checks.integer("seed", seed, 0), rules_for([player], rules)
     rungs = ladder(rules)

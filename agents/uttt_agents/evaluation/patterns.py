@@ -1,0 +1,46 @@
+"""Patterns such as "runs/cnn-*", which name several agents."""
+
+import glob
+import os
+import re
+from pathlib import Path
+
+from uttt_env.errors import FileError
+from uttt_env.players.names import AgentName
+
+
+def is_pattern(agent: object) -> bool:
+    if not isinstance(agent, str | os.PathLike):
+        return False
+    name = AgentName.parse(agent)
+    has_wildcard, file = any(mark in name.target for mark in "*?["), name.weights or name.path
+    return has_wildcard and not (name.is_command or (file and file.exists()))
+
+
+def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[str]:
+    """The names that it matches, in natural order and with its wrappers."""
+    pattern = AgentName.parse(text)
+    if pattern.weights:
+        network = f"{pattern.wrappers}{pattern.path}:{pattern.setting}"
+        names = [f"{network}:{path}" for path in _matches(str(pattern.weights))]
+    else:
+        found = [AgentName.parse(Path(path)) for path in _matches(pattern.target)]
+        names = [pattern.wrappers + each.target for each in found if each.path]
+        warnings += [
+            f"{each} holds no model, so it is left out"
+            for each in found
+            if os.path.isdir(each.target) and not each.path
+        ]
+    if not names:
+        raise FileError(f"the pattern {str(pattern)!r} matches no run or model")
+    return names
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A key by which "step-9" comes before "step-10"."""
+    parts = re.split("([0-9]{1,100})", name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def _matches(pattern: str) -> list[str]:
+    return sorted(glob.glob(os.path.expanduser(pattern)), key=natural_order)

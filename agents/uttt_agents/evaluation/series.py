@@ -1,0 +1,102 @@
+"""The ratings of a series of agents, such as the checkpoints of a run: a learning curve in Elo."""
+
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from uttt_agents import runs
+from uttt_agents.evaluation.evaluate import first_tracebacks, game_numbers
+from uttt_agents.evaluation.ladder import Placement, games_in_a_rating, rate
+from uttt_agents.evaluation.match import check_one_game, rules_for
+from uttt_agents.evaluation.patterns import expand_pattern, is_pattern, natural_order
+from uttt_agents.evaluation.statistics import Rating
+from uttt_agents.reports import Block, Report, Table
+from uttt_env.errors import OptionError
+from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.rules import Rules
+
+
+@dataclass(frozen=True)
+class Series(Report):
+    """A rating for each of several agents.
+
+    Attributes:
+        series: In natural order of their names; objects stay in the order given.
+        plot: The file with the curve, if one was drawn.
+    """
+
+    rules: str
+    series: list[Placement]
+    plot: str | None
+    warnings: list[str]
+
+    def _blocks(self) -> list[Block]:
+        rows = [
+            (
+                each.agent,
+                Rating(each.elo, each.interval),
+                f"± {Rating(each.elo, each.match_interval).margin:.0f}",
+                ", ".join(f"{match.score:.2f} against {match.opponent}" for match in each.matches),
+            )
+            for each in self.series
+        ]
+        return [
+            Table([f"{self.rules} rules", "Elo", "relative to its rungs", "scores"], rows),
+            *first_tracebacks(match for each in self.series for match in each.matches),
+            *([f"The curve is in {self.plot}"] if self.plot else []),
+        ]
+
+
+def rate_series(
+    agents: AgentLike | Sequence[AgentLike],
+    games: int = 200,
+    seed: int = 0,
+    rules: str | Rules | None = None,
+    observation: str = "planes",
+    plot: str | os.PathLike[str] | None = None,
+    on_progress: Callable[[float], None] = lambda _share: None,
+) -> Series:
+    """`rate` for each of `agents`, which are a list, a pattern, or a list with patterns.
+
+    `plot` is a PNG file for the curve.
+    """
+    warnings = list[str]()
+    players = [make_agent(each, observation) for each in _in_order(agents, warnings)]
+    if rules is None:
+        check_one_game(players)
+    rules = rules_for(players, rules)
+    total, done = len(players) * games_in_a_rating(len(game_numbers(games))), itertools.count(1)
+    series = [
+        rate(player, games, seed, rules, on_game=lambda _game: on_progress(next(done) / total))
+        for player in players
+    ]
+    for each in series:
+        warnings += [
+            told if each.agent in told else f"{each.agent}: {told}" for told in each.warnings
+        ]
+    return Series(str(rules), series, None if plot is None else _plot(plot, series), warnings)
+
+
+def _in_order(agents: Any, warnings: list[str]) -> list[AgentLike]:
+    is_list = isinstance(agents, Sequence) and not isinstance(agents, str)
+    listed: list[Any] = []
+    for each in agents if is_list else [agents]:
+        listed += expand_pattern(each, warnings) if is_pattern(each) else [each]
+    if not listed:
+        raise OptionError("a series needs at least one agent")
+    if all(isinstance(each, str | os.PathLike) for each in listed):
+        return sorted(dict.fromkeys(listed), key=lambda name: natural_order(os.fspath(name)))
+    return listed
+
+
+def _plot(path: str | os.PathLike[str], series: list[Placement]) -> str | None:
+    with runs.optional_output():
+        from uttt_agents.plots import plot_series
+
+        ratings = [(each.agent, each.elo, each.match_interval) for each in series]
+        plot_series(Path(path), ratings, f"{series[0].rules} rules")
+        return os.fspath(path)
+    return None

@@ -1,0 +1,157 @@
+"""`FILE.py:NAME:WEIGHTS`, with weights as people save them."""
+
+import argparse
+import os
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from linear import batch
+from support import ROOT
+from uttt_agents import make_agent, train
+from uttt_env import UtttWarning
+
+pytest.importorskip("sb3_contrib")
+import torch
+
+import zoo
+
+NAME = "zoo.py:Normalised:weights.pt"
+pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+
+
+@pytest.fixture
+def network(_in_an_empty_folder):
+    shutil.copy(ROOT / "tests/zoo.py", "zoo.py")
+    network = zoo.Normalised()
+    network(torch.rand(4, 6, 9, 9))  # which moves BatchNorm's statistics
+    return network
+
+
+def assert_plays(agent, network):
+    ours, theirs = (np.column_stack(make_agent(a).opinion(batch())) for a in (agent, network))
+    assert abs(ours - theirs).max() < 1e-5
+
+
+def prefixed(prefix, weights):
+    return {prefix + key: each for key, each in weights.items()}
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        lambda weights: weights,
+        lambda weights: prefixed("module.", weights),
+        lambda weights: prefixed("_orig_mod.module.", weights),
+        lambda weights: {"epoch": 3, "state_dict": prefixed("model.", weights)},
+        lambda weights: {"loss": torch.tensor(1.0), "optimizer": {"state": {}}, "net": weights},
+        lambda weights: {"critic": {"bias": torch.zeros(1)}, "agent": {"actor": weights}},
+        lambda weights: {"model": weights, "best": np.float64(1), "args": argparse.Namespace(a=1)},
+        lambda weights: {"model": weights, "history": np.zeros(3), "out": Path("runs")},
+    ],
+)
+def test_weights_are_found(network, pack):
+    torch.save(pack(network.state_dict()), "weights.pt")
+    assert_plays(NAME, network)
+
+
+def test_the_format_before_torch_1_6(network):
+    torch.save(network.state_dict(), "weights.pt", _use_new_zipfile_serialization=False)
+    assert_plays(NAME, network)
+
+
+@pytest.mark.parametrize("form", ["data_parallel", "compiled", "scripted", "lazy"])
+def test_a_network_in_another_form(network, form):
+    plain = zoo.Plain()
+    torch.save(plain.state_dict(), "a b.pth")
+    assert_plays(f"zoo.py:{form}:a b.pth", plain)
+
+
+def test_a_choice_between_two_is_told(network):
+    torch.save({"ema": zoo.Normalised().state_dict(), "model": network.state_dict()}, "weights.pt")
+    with pytest.warns(UtttWarning, match="under 'model' are used, not those under 'ema'"):
+        assert_plays(NAME, network)
+
+
+def test_a_pickled_agent_finds_its_weights_from_any_folder(network):
+    torch.save(network.state_dict(), "weights.pt")
+    stored = pickle.dumps(make_agent(NAME))
+    os.chdir("..")
+    assert_plays(pickle.loads(stored), network)
+    assert pickle.loads(stored).name == NAME
+
+
+def test_training_starts_from_them(network):
+    torch.save(network.state_dict(), "weights.pt")
+
+    def stop(_share):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train("run", "klent", policy=NAME, on_progress=stop)
+    assert_plays("run", network)
+
+
+def test_a_tournament_notices_other_weights(uttt, network):
+    command = "tournament", NAME, "cpu", "--games", 2, "--out", "event"
+    torch.save(network.state_dict(), "weights.pt")
+    assert uttt(*command).status == 0
+    torch.save(zoo.Normalised().state_dict(), "weights.pt")
+    assert "began with models" in uttt(*command, "--resume").error
+
+
+def test_a_pattern_of_weights_is_a_series(uttt, network):
+    for step in 10, 9:
+        torch.save(network.state_dict(), f"step-{step}.pt")
+    series = uttt("rate", "legal:zoo.py:Normalised:step-*.pt", "--games", 2, "--json").json[
+        "series"
+    ]
+    assert [each["agent"] for each in series] == [
+        f"legal:zoo.py:Normalised:step-{step}.pt" for step in (9, 10)
+    ]
+
+
+class Trap:
+    def __reduce__(self):
+        return open, ("sprung", "w")
+
+
+def test_nothing_in_the_file_is_run(uttt, network):
+    torch.save({"model": network.state_dict(), "note": Trap()}, "weights.pt")
+    assert_plays(NAME, network)
+    Path("weights.pt").write_bytes(pickle.dumps(Trap(), 2))
+    assert "holds more than weights" in uttt("eval", NAME).error
+    assert not Path("sprung").exists()
+
+
+@pytest.mark.parametrize(
+    ("save", "cause"),
+    [
+        (lambda net, path: torch.save(net, path), "pickled module"),
+        (lambda net, path: torch.save({"model": net}, path), "torch.save(model.state_dict(), "),
+        (lambda net, path: torch.jit.script(zoo.Plain()).save(path), "torch.save(model.state_dict"),
+        (lambda net, path: torch.save([1, 2], path), "holds no state_dict"),
+        (lambda net, path: Path(path).write_bytes(b""), "damaged"),
+        (lambda net, path: None, "weights.pt: cannot read"),
+        (
+            lambda net, path: torch.save(torch.nn.Linear(2, 2).state_dict(), path),
+            "the file lacks boards.weight; the network lacks weight; the file lacks boards.bias",
+        ),
+        (
+            lambda net, path: torch.save(net.state_dict() | {"value.bias": torch.zeros(2)}, path),
+            "do not fit the network: value.bias is (2,), not (1,)",
+        ),
+    ],
+)
+def test_what_cannot_be_loaded(uttt, network, save, cause):
+    save(network, "weights.pt")
+    assert cause in uttt("eval", NAME).error
+
+
+def test_half_a_name_is_completed(uttt):
+    Path("bot.py").write_text("def play(observation, mask): ...")
+    assert "FILE.py:NAME:weights.pt" in uttt("eval", "weights.pt").error
+    assert "takes no weights" in uttt("eval", "bot.py:play:weights.pt").error
