@@ -6,7 +6,7 @@ import platform
 import sys
 from functools import partial
 
-from benchmarks import policies, resources, search, steps, training
+from benchmarks import guided, policies, resources, search, steps, training
 from uttt_agents.runs import versions
 from uttt_env.support.threads import core_count
 
@@ -16,6 +16,8 @@ BENCHMARKS = {
     "game": steps.one_game,
     "threads": steps.threads,
     "simulations": search.simulations,
+    "guided": guided.simulations,
+    "minimax": guided.minimax,
     "mcts-match": search.mcts_match,
     "latency": search.latency,
     "onnx": policies.exported,
@@ -28,6 +30,7 @@ BENCHMARKS = {
     "klent-super": partial(training.one_minute, "super"),
     "klent-codingame": partial(training.one_minute, "codingame"),
     "klent-long": training.ten_minutes,
+    "klent-search": guided.strength,
 }
 SLOW = ["champion-match", *(name for name in BENCHMARKS if "klent" in name)]  # only when named
 
@@ -41,7 +44,7 @@ def main() -> None:
         parser.error(f"unknown benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")
 
     machine = {"machine": platform.machine(), "cores": core_count()}
-    results = {"setup": machine | versions("gymnasium", "open-spiel")}
+    results = {"setup": machine | versions("gymnasium", "open-spiel", "mctx")}
     for name in arguments.names or [name for name in BENCHMARKS if name not in SLOW]:
         results[name] = BENCHMARKS[name]()
         lines = (f"  {key:<58}{_shown(value)}" for key, value in results[name].items())

@@ -36,7 +36,10 @@ def elo_against_time(minutes: float = 1) -> dict[str, Any]:
 
 
 def one_minute(rules: str = "standard") -> dict[str, Any]:
-    runs = [_klent(1, seed, rules) for seed in SEEDS]
+    return with_medians([_klent(1, seed, rules) for seed in SEEDS])
+
+
+def with_medians(runs: list[dict[str, float]]) -> dict[str, Any]:
     each = {f"{key}, by seed": " ".join(f"{run[key]:.4g}" for run in runs) for key in runs[0]}
     return {f"{key}, median": median(run[key] for run in runs) for key in runs[0]} | each
 
@@ -45,19 +48,22 @@ def ten_minutes() -> dict[str, float]:
     return _klent(10, SEEDS[0], "standard")
 
 
-def _klent(minutes: float, seed: int, rules: str) -> dict[str, float]:
+def train_klent(folder: str, minutes: float, seed: int, rules: str) -> dict[str, float]:
     """The whole command, in a process of its own."""
+    options = f"--algorithm klent --threads 2 --minutes {minutes} --seed {seed} --rules {rules}"
+    command = [sys.executable, "-m", "uttt_agents", "train", *options.split(), "--out", folder]
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    seconds = time.perf_counter() - started
+    return {"start to exit, s": seconds, "peak memory, MB": usage.ru_maxrss / 1000}
+
+
+def _klent(minutes: float, seed: int, rules: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        options = f"--algorithm klent --threads 2 --minutes {minutes} --seed {seed} --rules {rules}"
-        command = [sys.executable, "-m", "uttt_agents", "train", *options.split(), "--out", folder]
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise subprocess.CalledProcessError(status, command)
-        return {
-            "start to exit, s": time.perf_counter() - started,
-            "peak memory, MB": usage.ru_maxrss / 1000,
+        return train_klent(folder, minutes, seed, rules) | {
             "million moves": RunFolder(folder).read_history()[-1]["steps"] / 1e6,
             **{name: evaluate(folder, name).score for name in ("cpu", "mcts:100", "champion:1")},
             "exam": exam(folder).accuracy,
