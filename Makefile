@@ -3,7 +3,7 @@ BIN = .venv/bin
 EXTRAS_BIN = .venv-extras/bin
 DEMO = runs/demo
 
-.PHONY: install demo test test-examples test-bounds test-extras test-wheel test-oldest \
+.PHONY: install demo test test-long test-examples test-bounds test-extras test-wheel test-oldest \
 	test-oldest-torch lint bench
 
 install: .venv/installed
@@ -28,7 +28,10 @@ demo: install
 	$(BIN)/uttt watch $(DEMO) --opponent cpu --delay 0.2
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not long"
+
+test-long: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m long
 
 test-examples: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/examples
@@ -60,5 +63,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install
+.venv/bench-installed: .venv/installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	touch $@
+
+bench: .venv/bench-installed
 	@$(BIN)/python -m benchmarks $(ARGS)

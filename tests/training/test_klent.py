@@ -84,7 +84,7 @@ def test_the_users_own_network_under_both_algorithms(uttt, name):
     assert abs(make_agent("run").opinion(Batch.of(Game())).probabilities - before).max() > 1e-5
 
 
-@pytest.mark.parametrize("name", ["klent", "ppo"])
+@pytest.mark.parametrize("name", ["klent", pytest.param("ppo", marks=pytest.mark.long)])
 @pytest.mark.usefixtures("quickly")
 def test_the_users_own_network_learns(name):
     class Liking(torch.nn.Module):

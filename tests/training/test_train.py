@@ -34,6 +34,7 @@ def logged_steps():
         return [int(row["steps"]) for row in csv.DictReader(file)]
 
 
+@pytest.mark.long
 def test_a_run_learns_and_leaves_everything(uttt):
     options = "--steps", 250_000, "--rules", "super", "--policy", "mlp"
     assert uttt("train", *options, "--out", RUN).status == 0
@@ -94,6 +95,7 @@ def test_bad_options_leave_no_folder(uttt, options, cause):
     assert not RUN.exists()
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("evaluate_once")
 def test_self_play_learns_and_resumes(uttt):
     uttt("train", "--opponent", "self", "--steps", 140_000, "--out", RUN)
