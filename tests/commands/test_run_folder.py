@@ -203,6 +203,7 @@ class TestLearners:
         assert uttt(*command, "--resume", "--steps", 9000).status == 0
         assert all(row[f"score vs {opponent}"] < 0.45 for row in RunFolder("a").read_history())
 
+    @pytest.mark.long
     def test_selfplay_from_its_own_folder_resumes_from_the_start(self, uttt):
         shutil.copy(FIXTURES / "weights-v2.npz", "a/model.npz")
         arguments = (

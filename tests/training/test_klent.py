@@ -28,6 +28,7 @@ def weights(folder):
 
 
 @pytest.mark.usefixtures("evaluate_once")
+@pytest.mark.long
 def test_it_learns_in_both_seats_and_leaves_everything(uttt):
     options = "--steps", 120_000, "--threads", 2, "--set", "games=256", "--set", "batch_size=256"
     assert uttt(*KLENT, *options, "--rules", "super").status == 0
@@ -71,6 +72,7 @@ def test_the_network_treats_all_symmetries_alike():
 
 @pytest.mark.parametrize("name", ["klent", "ppo"])
 @pytest.mark.usefixtures("evaluate_once")
+@pytest.mark.long
 def test_the_users_own_network_under_both_algorithms(uttt, name):
     shutil.copy(ROOT / "examples/my_network.py", "net.py")
     command, policy = ("train", "--out", "run"), ("--policy", "net.py:Net")

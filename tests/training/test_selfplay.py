@@ -53,6 +53,7 @@ def test_a_run_gives_an_agent_and_is_never_overwritten_unasked(uttt):
     assert "began with seed 4" in uttt(*SMALL, "--resume", "--seed", 5).error
 
 
+@pytest.mark.long
 def test_a_killed_run_resumes(uttt):
     with subprocess.Popen([*UTTT, *SMALL, "--minutes", "2"], stderr=subprocess.DEVNULL) as process:
         wait_until((RUN / "progress.csv").exists)

@@ -69,6 +69,7 @@ def test_the_seed_fixes_the_weights(uttt):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.long
 def test_an_interrupted_run_resumes(how):
     command = [*UTTT, "train", "--steps", "200000", "--out", RUN]
     # A background job, as in CI, would inherit an ignored SIGINT.
