@@ -4,6 +4,7 @@ import argparse
 import os
 import pickle
 import shutil
+from collections import defaultdict, deque
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,14 @@ def prefixed(prefix, weights):
     return {prefix + key: each for key, each in weights.items()}
 
 
+def stepped_optimizer():
+    weight = torch.ones(1, requires_grad=True)
+    optimizer = torch.optim.Adam([weight])
+    weight.sum().backward()
+    optimizer.step()
+    return optimizer
+
+
 @pytest.mark.parametrize(
     "pack",
     [
@@ -51,6 +60,9 @@ def prefixed(prefix, weights):
         lambda weights: {"critic": {"bias": torch.zeros(1)}, "agent": {"actor": weights}},
         lambda weights: {"model": weights, "best": np.float64(1), "args": argparse.Namespace(a=1)},
         lambda weights: {"model": weights, "history": np.zeros(3), "out": Path("runs")},
+        lambda weights: {"model": weights, "replay": deque([(np.zeros(2), 1), (2, 3)], maxlen=9)},
+        lambda weights: defaultdict(list, model=weights, scores=deque([0.5])),
+        lambda weights: {"model": weights, "optimizer": stepped_optimizer()},
     ],
 )
 def test_weights_are_found(network, pack):

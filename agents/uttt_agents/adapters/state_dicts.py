@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,13 @@ class _Inert:
     def __init__(self, *_arguments: object) -> None: ...
 
     def __setstate__(self, _state: object) -> None: ...
+
+
+# `weights_only` puts items into plain lists and dicts alone, so these cannot be inert.
+_CONTAINERS: dict[str, Callable[..., object]] = {
+    "collections.deque": lambda *_: [],
+    "collections.defaultdict": lambda *_: {},
+}
 
 
 def load_weights(network: nn.Module, path: Path) -> None:
@@ -55,7 +62,8 @@ def _read(path: Path) -> Any:
     path.open("rb").close()
     try:
         foreign = _foreign_names(path)
-        with torch.serialization.safe_globals([(_Inert, name) for name in foreign]):
+        stand_ins: list[Any] = [(_CONTAINERS.get(name, _Inert), name) for name in foreign]
+        with torch.serialization.safe_globals(stand_ins):
             return torch.load(path, map_location="cpu", weights_only=True)
     except FileError:
         raise
