@@ -41,6 +41,7 @@ def load_weights(network: nn.Module, path: Path) -> None:
     """Fill `network` from a file that holds its `state_dict`, alone or within a checkpoint."""
     network = unwrapped(network)
     own = network.state_dict()
+    files.check_readable(path)
     with files.reading(path):
         content = _read(path)
         found = {place: _renamed(each, own) for place, each in _state_dicts(content)}
@@ -59,7 +60,6 @@ def load_weights(network: nn.Module, path: Path) -> None:
 
 
 def _read(path: Path) -> Any:
-    path.open("rb").close()
     try:
         foreign = _foreign_names(path)
         stand_ins: list[Any] = [(_CONTAINERS.get(name, _Inert), name) for name in foreign]
