@@ -20,7 +20,7 @@ _STEPS_WORTH_A_THREAD = 200
 _STEPS_A_CALL = 50_000  # about 0.1 s, for which a kernel is deaf to Ctrl-C
 
 # search(tree, games, steps, fresh, findings) runs a search kernel on those games of the batch.
-Search = Callable[[Tree, slice, int, bool, Findings], None]
+_SearchKernel = Callable[[Tree, slice, int, bool, Findings], None]
 
 
 class SearchAgent(Agent):
@@ -38,7 +38,7 @@ class SearchAgent(Agent):
         return actions, Opinion(weights / weights.sum(axis=1, keepdims=True), values)
 
 
-def search_each(search: Search, count: int, steps: int, threads: int | None) -> Findings:
+def search_each(search: _SearchKernel, count: int, steps: int, threads: int | None) -> Findings:
     """Search `count` positions, on several threads and in calls that are short."""
     findings = Findings.empty(count)
     games_a_call = max(1, _STEPS_A_CALL // steps)
