@@ -17,7 +17,6 @@ _SYNONYMS = {
     "mark": "player",
 }
 _MOVE_COLUMNS = {"row", "col", "action", "move"}
-_PAIRS = ["row", "col"], ["board", "cell"]
 # Programs disagree on which way x runs, and on whether boards count from 0 or from 1.
 _OPEN_MEANING = re.compile(r"[xyij]|cell|square|(.*[ _])?board([ _]?(row|col|column|index))?")
 _COUNTERS, _GAMES = ("move", "ply", "turn", "step"), ("game", "game_id", "episode")
@@ -60,7 +59,7 @@ def read_table(header: Line, lines: Sequence[Line], notation: Notation) -> list[
         cells = _cells(text, delimiter)
         if not delimiter and len(cells) == len(names) + 1:
             cells = cells[1:]  # the index that pandas prints
-        elif len(cells) == 1 and names in _PAIRS:
+        elif len(cells) == 1 and tuple(names) in PARTS.values():
             cells = text.strip().split(maxsplit=1)  # plain pairs under a header
         if len(cells) < len(names) or any(cell.strip() for cell in cells[len(names) :]):
             raise NotationError(f"{place}: {len(cells)} cells under {len(names)} columns")
