@@ -196,21 +196,6 @@ def test_a_malformed_opinion_is_refused_by_name(opinion):
         Search(guide).run(Game())
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("search:8:cpu", "'cpu' gives no move probabilities"),
-        ("search:0:missing.onnx", "from 1 to 50,000"),
-        ("search:50001:mcts:1", "from 1 to 50,000"),
-        ("search:mcts:1", "as in search:32:"),
-        ("search:32", "as in search:32:"),
-        ("search:8.5:mcts:1", "as in search:32:"),
-    ],
-)
-def test_a_bad_name_is_one_line(uttt, name, cause):
-    assert cause in uttt("eval", name).error
-
-
 def test_no_games_and_finished_games():
     assert [column.shape for column in Search(Ignorant()).run(Games(0))] == [(0,), (0, 81), (0,)]
     with pytest.raises(GameOverError, match="game 1 is over"):

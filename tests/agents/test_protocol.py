@@ -179,6 +179,12 @@ def test_legal_mends_an_agent_that_ignores_the_mask():
         ("noisy:nan:cpu", "from 0 to 1"),
         ("sample:", "unknown agent"),
         ("isolated:500:cpu", "isolated takes an agent"),
+        ("search:8:cpu", "'cpu' gives no move probabilities"),
+        ("search:0:missing.onnx", "from 1 to 50,000"),
+        ("search:50001:mcts:1", "from 1 to 50,000"),
+        ("search:mcts:1", "as in search:32:"),
+        ("search:32", "as in search:32:"),
+        ("search:8.5:mcts:1", "as in search:32:"),
     ],
 )
 def test_a_bad_wrapper_is_one_line(uttt, name, cause):
