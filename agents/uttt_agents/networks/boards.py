@@ -29,6 +29,19 @@ def playable_boards(planes: torch.Tensor) -> torch.Tensor:
     return _sum_by_board(_by_cell(planes[:, observe.LEGAL_CELLS])) > 0
 
 
+def cell_sets(planes: torch.Tensor) -> torch.Tensor:
+    """(k, 9, n): the ones in each board as a set of nine bits, for planes (n, k, 9, 9)."""
+    bits = torch.tensor([1 << cell for cell in range(9)], dtype=torch.int32, device=planes.device)
+    return torch.stack(
+        [_sum_by_board(_by_cell(plane) * bits.view(1, 3, 1, 3, 1)) for plane in planes.unbind(1)]
+    )
+
+
+def look_up(table: torch.Tensor, sets: torch.Tensor) -> torch.Tensor:
+    """`table[sets]`, by a faster route."""
+    return table.index_select(0, sets.flatten()).view(sets.shape)
+
+
 def mix(weights: torch.Tensor, parts: torch.Tensor) -> torch.Tensor:
     """Weighted sums of boards or lines: (a, b) and (b, n, channels) give (a, n, channels)."""
     return (weights @ parts.flatten(1)).view(weights.shape[0], *parts.shape[1:])

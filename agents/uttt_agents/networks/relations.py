@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from uttt_agents.networks import patterns
+from uttt_agents.networks.boards import look_up
 from uttt_agents.networks.patterns import OTHER, OWN
 from uttt_env.engine.bits import COMPLETING, FULL, MEMBERS, SINGLES, SIZE
 
@@ -51,14 +52,14 @@ class Relations(nn.Module):
         sets = (facts.clamp(max=1) * self.singles).sum(dim=1, keepdim=True, dtype=torch.int32)
         still_open, winnable, won = torch.split(sets, [1, 2, 2])
         closed = FULL - still_open
-        decisive = _look_up(self.completing, won) & still_open
+        decisive = look_up(self.completing, won) & still_open
         match_points = decisive & winnable
         # Where each side had better not send the other, and where that loses at once.
         harmless = (still_open - winnable).flip(0)
         fatal = (match_points + closed * match_points.clamp(max=1)).flip(0)
 
         counted = torch.cat([harmless, fatal, FULL - fatal, closed])
-        counts = _look_up(self.size, empty & counted)
+        counts = look_up(self.size, empty & counted)
         harmless_moves, fatal_moves, other_moves, freeing_moves = torch.split(counts, [2, 2, 2, 1])
         is_open = empty.clamp(max=1)
         cornered = is_open * (torch.cat([harmless_moves, other_moves]) == 0)
@@ -71,7 +72,3 @@ class Relations(nn.Module):
         return torch.cat(
             [flags, harmless_moves / 4, fatal_moves / 3, freeing_moves / 3, ways_in / 6]
         )
-
-
-def _look_up(table: Tensor, sets: Tensor) -> Tensor:
-    return table.index_select(0, sets.flatten()).view(sets.shape)

@@ -1,0 +1,125 @@
+"""Torch modules to build your own network from."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from uttt_agents.networks.boards import cell_sets, look_up
+from uttt_env.arrays import Array
+from uttt_env.engine import observe
+from uttt_env.engine.bits import COMPLETING, FULL, LINES, MEMBERS, SINGLES, SIZE
+
+_MARKS = slice(observe.OWN_MARKS, observe.OTHER_MARKS + 1)
+_CLOSED_BOARDS = slice(observe.OWN_BOARDS, observe.DRAWN_BOARDS + 1)
+
+
+class Tactics(nn.Module):
+    """Adds what the rules imply to an observation: (n, 6, 9, 9) to (n, 25, 9, 9), those six first.
+
+    It has no weights, and goes in front of a network: `Sequential(Tactics(), Net(Tactics.planes))`.
+    The planes never change, and docs/own-network.md lists them.
+
+    Inside, a tensor is (side, board, game), with the mover first, and holds sets of nine bits.
+    Cell k leads to board k, so a set of cells and a set of boards meet in one `&`.
+    """
+
+    planes = 25
+
+    singles: Tensor
+    completing: Tensor
+    only_member: Tensor
+    ternary: Tensor
+    threatening: Tensor
+    forking: Tensor
+    triples: Tensor
+    columns: Tensor
+    members: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name, table in _tables().items():
+            self.register_buffer(name, torch.tensor(table, dtype=torch.int32), persistent=False)
+        self.register_buffer("members", torch.tensor(MEMBERS).float(), persistent=False)
+
+    def forward(self, planes: Tensor) -> Tensor:
+        if planes.dim() != 4 or planes.shape[1] != observe.PLANES[0]:
+            raise TypeError(f"Tactics takes planes (n, 6, 9, 9), not {tuple(planes.shape)}")
+        return torch.cat([planes, self._drawn(self._facts(planes)).to(planes.dtype)], dim=1)
+
+    def _facts(self, planes: Tensor) -> Tensor:
+        """(19, 9, n): each new plane's cells in each board."""
+        # The comparisons let any numbers through, as when a network is tried on `torch.randn`.
+        marks = cell_sets(planes[:, _MARKS] > 0.5)
+        marks = marks & ~marks.flip(0)
+        closures = (planes[:, _CLOSED_BOARDS, ::3, ::3] > 0.5).flatten(2).permute(1, 2, 0)
+        own, other, drawn = self._boards_with(closures.int()).split(1)
+        closed, won = own | other | drawn, torch.cat([own, other])
+        still_open = FULL - closed
+        empty = self._whole(still_open) & ~(marks[:1] | marks[1:])
+
+        # What a mark does in its own board, and what winning that board does in the game.
+        wins = look_up(self.completing, marks) & empty
+        code = self._code(marks, marks.flip(0))
+        threats = look_up(self.threatening, code) & empty
+        forks = look_up(self.forking, code) & empty
+        decisive = look_up(self.completing, won) & still_open
+        promising = look_up(self.threatening, self._code(won, closed & ~won)) & still_open
+        wins_game = wins & self._whole(decisive)
+
+        # Where it sends the opponent. A mark may close its own board, or block the win there.
+        closes = wins | look_up(self.only_member, empty)
+        frees = empty & (closed | (self.singles & closes))
+        leaves_a_win = empty & ~(closes | look_up(self.only_member, wins.flip(0)))
+        winnable = self._boards_with(wins)
+
+        def hands_over(boards: Tensor) -> Tensor:
+            """The cells after which the opponent can at once win one of its `boards`."""
+            theirs = (winnable & boards).flip(0)
+            elsewhere, here = theirs & ~self.singles, leaves_a_win & self._whole(theirs)
+            anywhere = here | FULL * elsewhere.clamp(max=1)
+            return ((empty & elsewhere) | (self.singles & here) | (frees & anywhere)) & ~wins_game
+
+        gives, loses = hands_over(still_open), hands_over(decisive)
+        bad_replies = torch.cat([(gives | frees)[1:], loses[1:]])
+        traps = empty & still_open & ~self._boards_with(empty & ~bad_replies)
+        for_both = [wins, threats, forks, self._whole(decisive), self._whole(promising)]
+        for_the_mover = [wins_game[:1], frees[:1], hands_over(promising)[:1], traps]
+        return torch.cat([*for_both, gives, loses, *for_the_mover])
+
+    def _drawn(self, sets: Tensor) -> Tensor:
+        """As planes (n, count, 9, 9). Looking up whole rows of the grid is the fastest way."""
+        count = sets.shape[0]
+        # (row within the board, plane and row of boards, column of boards, game)
+        triples = self.triples.index_select(1, sets.flatten()).view(3, 3 * count, 3, -1)
+        rows = (triples * self.columns).sum(dim=2, dtype=torch.int32).permute(2, 1, 0)
+        return self.members.index_select(0, rows.flatten()).view(-1, count, 9, 9)
+
+    def _boards_with(self, cells: Tensor) -> Tensor:
+        """The set of the boards that hold any of `cells`."""
+        return (cells.clamp(max=1) * self.singles).sum(dim=1, keepdim=True, dtype=torch.int32)
+
+    def _whole(self, boards: Tensor) -> Tensor:
+        """All nine cells of each of `boards`."""
+        return FULL * (boards & self.singles).clamp(max=1)
+
+    def _code(self, own: Tensor, blocked: Tensor) -> Tensor:
+        return look_up(self.ternary, own) + 2 * look_up(self.ternary, blocked)
+
+
+def _tables() -> dict[str, Array]:
+    sets, powers = np.arange(FULL + 1), 3 ** np.arange(9)
+    digits = np.arange(3**9)[:, None] // powers % 3
+    own, blocked = ((digits == digit) @ SINGLES for digit in (1, 2))
+    begun = (SIZE[own[:, None] & LINES] == 1) & ((blocked[:, None] & LINES) == 0)
+    begun_through = begun @ MEMBERS[LINES]
+    shifts = np.array([[0], [3], [6]])
+    return {
+        "singles": SINGLES[:, None],
+        "completing": COMPLETING,
+        "only_member": np.where(SIZE == 1, sets, 0),
+        "ternary": MEMBERS @ powers,
+        "threatening": (begun_through > 0) @ SINGLES,
+        "forking": (begun_through > 1) @ SINGLES,
+        "triples": (sets >> shifts) & 0b111,  # a board's three rows
+        "columns": 1 << shifts,
+    }
