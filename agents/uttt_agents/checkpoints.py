@@ -14,7 +14,7 @@ from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.support import files
 
-FORMAT, VERSION = "uttt-run", 2
+FORMAT, VERSION = "uttt-run", 3
 RUN_ATTRIBUTE = "uttt_run"  # of an SB3 model, so that one atomic write covers both
 EXPORTED = "model.onnx"
 

@@ -35,7 +35,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 class RunFolder:
-    """`contents` are the names that belong to the job. Nothing else in the folder is touched."""
+    """`contents` are the names and patterns that belong to the job. Nothing else is touched."""
 
     def __init__(self, path: Path | str, contents: Collection[str] = ()) -> None:
         self.path, self._contents = Path(path), contents
@@ -49,7 +49,7 @@ class RunFolder:
         with files.reading(self.path):
             if self.path.exists() and not self.path.is_dir():
                 raise FileError("it is a file, not a folder")
-            in_the_way = [name for name in self._contents if (self / name).exists()]
+            in_the_way = [path.relative_to(self.path) for path in self._present(self.path)]
             if in_the_way and not overwrite:
                 raise FileError(
                     f"it already holds a run ({in_the_way[0]}); "
@@ -59,7 +59,7 @@ class RunFolder:
     def owns(self, path: Path) -> bool:
         """Whether a new run here would remove that file."""
         places = path.absolute(), path.resolve()
-        owned = [self.path.resolve() / name for name in self._contents]
+        owned = self._present(self.path.resolve())
         return any(place.is_relative_to(each) for place in places for each in owned)
 
     @contextlib.contextmanager
@@ -125,6 +125,9 @@ class RunFolder:
             except (ValueError, TypeError, csv.Error) as error:
                 raise FileError(f"it is not the table that the run wrote: {error}") from error
 
+    def _present(self, folder: Path) -> list[Path]:
+        return [path for pattern in self._contents for path in sorted(folder.glob(pattern))]
+
     def _stage(self, first_files: Callable[[Path], None], overwrite: bool) -> None:
         self.check_free(overwrite)
         _remove(self / _UNFINISHED)
@@ -138,9 +141,9 @@ class RunFolder:
     def _finish_replacing(self) -> None:
         """Put staged files in place of the old run, also those of a process that was killed."""
         ready, moving = self / _READY, self / _MOVING
-        if ready.is_dir() and any((ready / name).exists() for name in self._contents):
-            for name in self._contents:
-                _remove(self / name)
+        if ready.is_dir() and self._present(ready):
+            for path in self._present(self.path):
+                _remove(path)
             ready.rename(moving)
         if moving.is_dir():
             for path in list(moving.iterdir()):
@@ -150,11 +153,13 @@ class RunFolder:
 
 @contextlib.contextmanager
 def optional_output() -> Iterator[None]:
-    """Around the writing of a plot, a table or a log, whose failure must not end a job."""
+    """Around the writing of a plot, a log or the like, whose failure must not end a job."""
     try:
         yield
     except (FileError, MissingExtraError, OSError) as error:
-        warnings.warn(f"a plot or a log was not written: {error}", UtttWarning, stacklevel=1)
+        warnings.warn(
+            f"a snapshot, a plot or a log was not written: {error}", UtttWarning, stacklevel=1
+        )
 
 
 def check_unchanged(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:
