@@ -9,8 +9,9 @@ def evaluate_once(monkeypatch):
 
 @pytest.fixture
 def quickly(monkeypatch):
-    """Without the export and the periodic evaluations, for tests that are about neither."""
+    """Without the export, snapshots and periodic evaluations, for tests of other things."""
     monkeypatch.setattr("uttt_agents.adapters.exporter.Exporter.write", lambda *_: 0.0)
     monkeypatch.setattr("uttt_agents.training.run.measure", lambda *_: {})
+    monkeypatch.setattr("uttt_agents.training.run.keep_snapshot", lambda *_: None)
     monkeypatch.setattr("uttt_agents.training.run.plot_scores", lambda *_: None)
     monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 1)

@@ -14,8 +14,8 @@ pytest.importorskip("sb3_contrib")
 import torch
 
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.training.klent import algorithm
 from uttt_agents.training.own_network import load_network
+from uttt_agents.training.samples import lambda_returns
 from uttt_agents.training.settings import Settings
 
 KLENT = "train", "--algorithm", "klent", "--out", "run"
@@ -32,8 +32,12 @@ def weights(folder):
 def test_it_learns_in_both_seats_and_leaves_everything(uttt):
     options = "--steps", 120_000, "--threads", 2, "--set", "games=256", "--set", "batch_size=256"
     assert uttt(*KLENT, *options, "--rules", "super").status == 0
-    names = "checkpoint.npz learning-curve.png model.onnx progress.csv settings.json tensorboard"
-    assert sorted(path.name for path in Path("run").iterdir()) == names.split()
+    names = "checkpoint.npz learning-curve.png model.onnx progress.csv settings.json"
+    assert sorted(path.name for path in Path("run").iterdir()) == [
+        *names.split(),
+        "snapshots",
+        "tensorboard",
+    ]
     stored = json.loads(Path("run/settings.json").read_text())["klent"]
     assert stored == vars(KlentHyperparameters(games=256, batch_size=256))
     for seat in "XO":
@@ -56,7 +60,7 @@ def test_a_seeded_run_on_one_thread_is_reproducible_and_resumes():
 def test_returns_flip_their_sign_with_every_ply():
     outcomes = [(torch.tensor([r]), torch.tensor([r != 0])) for r in (0.0, 0.0, 1.0, 0.0)]
     values = [torch.tensor([v]) for v in (0.2, 0.4, 0.9, -0.5)]
-    returns = algorithm.lambda_returns(outcomes, values, 0.75)
+    returns = lambda_returns(outcomes, values, 0.75)
     second = -(0.25 * 0.4 + 0.75 * 1)
     assert torch.cat(returns).tolist() == pytest.approx([-(0.05 + 0.75 * second), second, 1, 0.5])
 

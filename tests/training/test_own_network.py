@@ -16,7 +16,7 @@ pytest.importorskip("sb3_contrib")
 import torch
 
 import zoo
-from uttt_agents.training.klent import algorithm
+from uttt_agents.training.samples import Samples, losses
 from zoo import Normalised, Plain, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
@@ -112,14 +112,14 @@ def test_klent_trains_the_networks_own_value():
     assert abs(after[:, -1].mean()) < 0.3
 
 
-def test_the_networks_own_value_is_fitted_to_the_movers_return():
+def test_the_networks_own_value_is_fitted_to_the_positions_return():
     planes, masks = map(torch.tensor, batch().observe())
     returns, zeros = torch.linspace(-1, 1, 50), torch.zeros(50, 81)
-    samples = algorithm.Samples(planes, masks, zeros, torch.zeros(50, 1, dtype=int), returns)
+    samples = Samples(planes, masks, zeros, torch.zeros(50, dtype=int), -returns, returns)
 
     def loss(value):
-        q = returns[:, None] + zeros
-        return algorithm.losses(lambda _: (zeros, q, value[:, None]), samples).value.item()
+        q = zeros - returns[:, None]
+        return losses(lambda _: (zeros, q, value[:, None]), samples).value.item()
 
     assert (loss(returns), loss(returns + 0.5)) == (0, pytest.approx(0.25))
 

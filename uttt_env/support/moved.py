@@ -41,6 +41,8 @@ _MOVES = {
         "training.boards": ["networks.boards"],
         "training.hyperparameters": ["training.hyperparameter", "training.klent", "training.ppo"],
         "training.klent.features": ["networks.features"],
+        "training.klent.learner": ["training.klent.algorithm"],
+        "training.klent.muon": ["training.muon"],
         "training.klent.network": ["networks.move_network"],
         "training.klent.relations": ["networks.relations"],
         "training.league": ["training.ppo.league"],

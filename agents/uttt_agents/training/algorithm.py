@@ -1,12 +1,21 @@
 """All that the rest of the project knows of an `--algorithm`."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from uttt_agents.training.hyperparameter import Hyperparameters, checked_value
 from uttt_env.support import checks
+
+
+class Circumstances(NamedTuple):
+    """What a new run's defaults are chosen from. None of it is timed, so a seed fixes the run."""
+
+    flops: int | None  # the user's network's for one position, or None for a built-in one
+    has_critic: bool
+    is_trained: bool  # whether it starts from weights that have something to lose
+    teacher: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,9 +31,11 @@ class Algorithm:
         policies: The built-in networks, each with the defaults in which it differs.
         network_shape: The hyperparameters that only the built-in network heeds.
         rehearsal: Upper limits of hyperparameters, under which one training step is quick.
-        needs_action_values: Whether it needs a value for each move, or one for the position.
+        fitted_defaults: Those hyperparameters, and the "opening", in which a run differs.
+        needs_values: Whether a network needs a value for each move, any value, or none.
         steps: With `minutes`, the length of a run that is given none.
         opponents: The default of `--opponent`. Without any, that flag does not apply.
+        teacher: The same for `--teacher`.
         evaluation_games: Against each opponent of the periodic evaluation.
     """
 
@@ -37,10 +48,12 @@ class Algorithm:
     policies: Mapping[str, Mapping[str, float]]
     network_shape: tuple[str, ...] = ()
     rehearsal: Mapping[str, float]
-    needs_action_values: bool = False
+    fitted_defaults: Callable[[Circumstances], dict[str, float]]
+    needs_values: Literal["moves", "any", "none"] = "any"
     steps: int | None = None
     minutes: float | None = None
     opponents: tuple[str, ...] = ()
+    teacher: str | None = None
     evaluation_games: int
 
     def checked_values(self, given: Mapping[str, Any]) -> dict[str, float]:

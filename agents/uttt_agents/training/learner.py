@@ -62,6 +62,7 @@ class Start(NamedTuple):
     network: OwnNetwork | None  # or None for the built-in one
     device: str
     opponents: Mapping[str, Agent]
+    teacher: Agent | None = None
     checkpoint: Checkpoint | None = None
 
 
@@ -70,10 +71,12 @@ class PolicyLearner(Learner):
 
     Attributes:
         trained: Holds all its weights.
+        parts: Its "network", and any "critic", which `--init` fills.
         exported: The network that the run keeps as `model.onnx`, unless the checkpoint plays.
     """
 
     trained: nn.Module
+    parts: dict[str, nn.Module]
     exported: nn.Module | None
 
     def __init__(self, start: Start) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from uttt_agents.adapters.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
@@ -16,8 +17,10 @@ from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import is_network
 from uttt_env.players.outputs import read_outputs
 from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.players.torch_modules import call_network, set_training
+from uttt_env.players.torch_modules import as_input, call_network, evaluating, set_training
 from uttt_env.support import files
+
+_COUNTED = 8  # positions
 
 
 class OwnNetwork(nn.Module):
@@ -39,6 +42,18 @@ class OwnNetwork(nn.Module):
         if self.critic is not None:
             values.insert(0, self.critic(planes)[1])
         return logits, *values
+
+    def parts(self) -> dict[str, nn.Module]:
+        """By their names in a checkpoint."""
+        return dict(self.named_children())
+
+    def flops(self) -> int:
+        """The operations of the network's matrix products and convolutions, for one position."""
+        planes = as_input(self.network, Games(_COUNTED, random_opening=4, seed=0).observe()[0])
+        # With gradients, because without them a transformer takes a path that is not counted.
+        with evaluating(self.network), torch.enable_grad(), FlopCounterMode(display=False) as count:
+            call_network(self.network, planes, self.name)
+        return count.get_total_flops() // _COUNTED
 
     def train(self, mode: bool = True) -> "OwnNetwork":
         self.training = mode
@@ -63,7 +78,6 @@ def load_network(policy: Any, settings: Settings) -> OwnNetwork:
     batch = Batch.of(Games(3, random_opening=4, seed=0))
     trial.opinion(batch)  # refuses wrong shapes and outputs that are not finite; fills lazy layers
     values = read_outputs(trial.name, trial.outputs(batch.observe()[0]), len(batch))[1]
-    has_enough = values is not None and (
-        values.shape[1] == CELLS or not settings.method.needs_action_values
-    )
-    return OwnNetwork(policy, settings.policy, needs_critic=not has_enough)
+    width = 0 if values is None else values.shape[1]
+    needed = {"moves": CELLS, "any": 1, "none": 0}[settings.method.needs_values]
+    return OwnNetwork(policy, settings.policy, needs_critic=width < needed)

@@ -33,7 +33,9 @@ def rehearse(kind: type[PolicyLearner], start: Start, exporter: "Exporter") -> N
     given, limits = settings.hyperparameters, settings.method.rehearsal
     small = given | {name: min(given[name], limit) for name, limit in limits.items()}
     opponents = dict.fromkeys(start.opponents, RandomAgent())
-    trial = Start(replace(settings, hyperparameters=small), network, start.device, opponents)
+    trial = start._replace(
+        settings=replace(settings, hyperparameters=small), opponents=opponents, checkpoint=None
+    )
     with _left_as_it_was(network.to(start.device)), tempfile.TemporaryDirectory() as folder:
         with _refusing(f"the policy {settings.policy} cannot be trained"):
             _check_gradient(network)

@@ -10,7 +10,7 @@ from uttt_agents.champion.network import NARROWEST, WIDEST
 from uttt_agents.champion.weights import load_checkpoint, load_network
 from uttt_agents.runs import Row, RunFolder
 from uttt_agents.search.agent import Mcts
-from uttt_agents.training.champion import CHECKPOINT, PICTURE
+from uttt_agents.training.champion import CHECKPOINT, MODEL, PICTURE
 from uttt_agents.training.champion.starting import random_weights, widened
 from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_agents.workers import Workers
@@ -108,6 +108,7 @@ class SelfPlayRun:
             minutes=self.minutes,
             yardsticks={f"mcts:{count}": Mcts(count, threads=1) for count in YARDSTICKS},
             games=RATING_GAMES,
+            model=MODEL,
             picture=PICTURE,
             title="the network alone, one move ahead",
             axis="minutes",

@@ -2,44 +2,58 @@
 
 from dataclasses import dataclass
 
-from uttt_agents.training.algorithm import Algorithm
+from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import hyperparameter
-
-CHECKPOINT = "checkpoint.npz"
+from uttt_agents.training.network_settings import RECORD, SLOW, batch_size_for, shared
 
 
 @dataclass(frozen=True)
 class KlentHyperparameters:
     """Those of KLENT, its optimisers and the built-in network."""
 
-    learning_rate: float = hyperparameter(
-        0.01, 1e-9, 1e9, "Muon's, for matrices; Adam gets 0.3 of it"
-    )
-    decay_share: float = hyperparameter(0.67, 0, 1, "the last part of the run, in which it falls")
-    momentum: float = hyperparameter(0.9, 0, 0.999, "of Muon")
-    weight_decay: float = hyperparameter(0.0, 0, 10, "of the matrices")
+    learning_rate: float = shared("learning_rate", 0.01)
+    decay_share: float = shared("decay_share", 0.67)
+    momentum: float = shared("momentum", 0.9)
+    weight_decay: float = shared("weight_decay", 0.0)
     alpha: float = hyperparameter(0.03, 1e-4, 100, "the weight of entropy")
     beta: float = hyperparameter(0.3, 0, 100, "the weight of staying near the current policy")
-    td_lambda: float = hyperparameter(0.85, 0, 1, "of the lambda-return")
-    value_weight: float = hyperparameter(16.0, 0, 1000, "the weight of the action values' loss")
-    games: int = hyperparameter(1024, 1, 65_536, "games at once, on each thread")
-    plies: int = hyperparameter(8, 1, 256, "moves of each game in a rollout")
-    batch_size: int = hyperparameter(1024, 2, 1_000_000, "samples in a minibatch")
-    channels: int = hyperparameter(32, 4, 1024, "the built-in network's width")
-    blocks: int = hyperparameter(1, 1, 32, "how often it mixes the boards")
+    td_lambda: float = shared("td_lambda", 0.85)
+    value_weight: float = shared("value_weight", 16.0)
+    games: int = shared("games", 1024)
+    plies: int = shared("plies", 8)
+    batch_size: int = shared("batch_size", 1024)
+    channels: int = shared("channels", 32)
+    blocks: int = shared("blocks", 1)
+    muon_rows: int = shared("muon_rows", 100_000)
+    critic_speed: float = hyperparameter(1.0, 0, 1000, "a critic's learning rate, as a multiple")
+
+
+def _fitted_defaults(run: Circumstances) -> dict[str, float]:
+    """A user's network knows less than ours, so it takes bolder steps, in more varied games."""
+    defaults: dict[str, float] = {}
+    if run.flops is not None:
+        size = batch_size_for(run.flops)
+        defaults |= {"games": size, "batch_size": size, "muon_rows": 64, "opening": 20}
+        if run.has_critic:  # which does the valuing, and leaves the network to its policy
+            defaults |= {"value_weight": 1, "alpha": 0.025, "beta": 0.1, "td_lambda": 0.8}
+        else:
+            defaults |= {"value_weight": 64, "alpha": 0.015, "beta": 0.03, "td_lambda": 0.8}
+        if run.flops > SLOW:
+            defaults |= {"games": size // 2, "weight_decay": 0.3, "opening": 40}
+        else:
+            defaults |= {"learning_rate": 0.02, "weight_decay": 0.1}
+    if run.is_trained:
+        defaults |= {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5}
+        defaults |= {"critic_speed": 5} if run.has_critic else {}  # it may have all to learn
+    return defaults
 
 
 KLENT = Algorithm(
     name="klent",
     summary="by self-play",
-    learner="uttt_agents.training.klent.learner:KlentLearner",
-    files=(CHECKPOINT,),
-    checkpoints=(CHECKPOINT,),
+    learner="uttt_agents.training.klent.algorithm:KlentLearner",
     hyperparameters=KlentHyperparameters,
-    policies={"cnn": {}},
-    network_shape=("channels", "blocks"),
-    rehearsal={"games": 4, "plies": 4, "batch_size": 8, "learning_rate": 1e-3},
-    needs_action_values=True,
-    minutes=1.0,
-    evaluation_games=200,
+    fitted_defaults=_fitted_defaults,
+    needs_values="moves",
+    **RECORD,
 )

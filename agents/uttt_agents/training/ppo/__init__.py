@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from uttt_agents.training.algorithm import Algorithm
+from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import hyperparameter
+from uttt_agents.training.network_settings import SLOW, batch_size_for
 
 MODEL, BEST, CHECKPOINT = "model.zip", "best.zip", "checkpoint.zip"
 
@@ -25,6 +26,16 @@ class PpoHyperparameters:
     max_grad_norm: float = hyperparameter(0.5, 1e-6, 1e9, "gradients are clipped to it")
 
 
+def _fitted_defaults(run: Circumstances) -> dict[str, float]:
+    defaults: dict[str, float] = {}
+    if run.flops and run.flops > SLOW:
+        size = batch_size_for(run.flops)
+        defaults |= {"n_envs": size // 2, "batch_size": size}
+    if run.is_trained:
+        defaults["learning_rate"] = 1e-4
+    return defaults
+
+
 PPO = Algorithm(
     name="ppo",
     summary="against opponents",
@@ -34,6 +45,7 @@ PPO = Algorithm(
     hyperparameters=PpoHyperparameters,
     policies={"mlp": {"learning_rate": 2e-3}, "cnn": {}},
     rehearsal={"n_envs": 4, "n_steps": 4, "batch_size": 8, "n_epochs": 1, "learning_rate": 1e-3},
+    fitted_defaults=_fitted_defaults,
     steps=400_000,
     opponents=("cpu", "random"),
     evaluation_games=400,

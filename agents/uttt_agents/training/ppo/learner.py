@@ -44,6 +44,7 @@ class PpoLearner(PolicyLearner):
         self._figures = _LatestFigures()
         self.model.set_logger(Logger(None, [self._figures]))
         self.trained = self.model.policy
+        self.parts = self._network.parts() if self._network else {"network": self.trained}
         self._pool, self._rollouts = Pool(opponents, settings.seed), 0
 
     @property

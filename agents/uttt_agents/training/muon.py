@@ -3,7 +3,7 @@
 `torch.optim.Muon` computes in bf16, which most CPUs emulate, and takes no convolutions.
 """
 
-from collections.abc import Iterable
+import math
 from typing import Any
 
 import torch
@@ -15,29 +15,35 @@ _LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.775, 2.0315  # these push every singular 
 
 class Muon(torch.optim.Optimizer):
     def __init__(
-        self, matrices: Iterable[Tensor], lr: float, momentum: float, weight_decay: float
+        self, groups: list[dict[str, Any]], momentum: float, weight_decay: float, rows: int
     ) -> None:
-        defaults = {"lr": lr, "momentum": momentum, "weight_decay": weight_decay}
-        super().__init__([{"params": list(matrices)}], defaults)
+        defaults = {"lr": 0.0, "momentum": momentum, "weight_decay": weight_decay, "rows": rows}
+        super().__init__(groups, defaults)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        for weights in group["params"]:
+        for group, weights in ((g, each) for g in self.param_groups for each in g["params"]):
             state = self.state[weights]
             if not state:
                 state["mean"] = torch.zeros_like(weights)
             mean = state["mean"].lerp_(weights.grad, 1 - group["momentum"])
-            direction = _orthogonal(weights.grad.lerp(mean, group["momentum"]).flatten(1))
+            ahead = weights.grad.lerp(mean, group["momentum"]).flatten(1)
+            direction = _orthogonal(ahead, group["rows"])
             scale = max(1, direction.shape[0] / direction.shape[1]) ** 0.5
             weights.mul_(1 - group["lr"] * group["weight_decay"])
             weights.add_(direction.reshape(weights.shape), alpha=-group["lr"] * scale)
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """Nearly the nearest orthogonal matrix, by Newton-Schulz iteration."""
+def _orthogonal(matrix: Tensor, rows: int) -> Tensor:
+    """Nearly the nearest orthogonal matrix, by Newton-Schulz iteration, `rows` at a time.
+
+    The cost grows with the square of the rows: a whole dense layer can cost more than a minibatch.
+    """
     if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
+        return _orthogonal(matrix.T, rows).T
+    if len(matrix) > rows:
+        parts = matrix.tensor_split(math.ceil(len(matrix) / rows))
+        return torch.cat([_orthogonal(part, rows) for part in parts])
     matrix = matrix / (torch.linalg.norm(matrix) + 1e-12)
     for _ in range(_ITERATIONS):
         square = matrix @ matrix.T

@@ -1,0 +1,124 @@
+"""A network that learns from samples of both sides: its threads, steps and checkpoints."""
+
+import threading
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from uttt_agents.array_files import write_arrays
+from uttt_agents.checkpoints import Checkpoint
+from uttt_agents.networks.move_network import MoveNetwork
+from uttt_agents.training.hardware import flushing_denormals, torch_threads
+from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
+from uttt_agents.training.network_settings import CHECKPOINT
+from uttt_agents.training.optimiser import Optimiser
+from uttt_agents.training.samples import Samples, losses
+from uttt_agents.training.twins import twins
+from uttt_agents.training.weights import part_of
+from uttt_env.engine.chance import LONGEST_OPENING
+from uttt_env.errors import FileError
+from uttt_env.games import Games
+from uttt_env.players.agent import Agent
+from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.support.threads import in_parts, stop_if_given_up
+
+# Torch spreads operations this small badly over threads. Instead each worker plays its own
+# games and steps the shared weights, as in Hogwild. More than two would queue for the GIL.
+_MOST_WORKERS = 2
+
+
+class NetworkLearner(PolicyLearner):
+    """An algorithm of this kind only has to say where its minibatches come from."""
+
+    exported: nn.Module
+
+    def __init__(self, start: Start) -> None:
+        super().__init__(start)
+        self._tuning, own = self.settings.hyperparameters, start.network
+        torch.manual_seed(self.settings.seed)
+        self.device = start.device
+        self.trained = own or MoveNetwork(self._tuning["channels"], self._tuning["blocks"])
+        self.trained.to(start.device)
+        self.exported = own.network if own else self.trained
+        self.parts = own.parts() if own else {"network": self.trained}
+        self._optimiser = Optimiser(self.parts, self._tuning)
+        self._stepping = threading.Lock()
+        self._workers: list[Iterator[tuple[Sequence[Tensor], int]]] = []
+        self._figures: dict[str, float] = {}
+        self.steps = 0
+        if start.checkpoint:
+            self._restore(start.checkpoint)
+
+    @abstractmethod
+    def minibatches(
+        self, network: nn.Module, games: Games, rng: np.random.Generator
+    ) -> Iterator[Samples]:
+        """One worker's samples, for ever. `network` has the latest weights, in evaluation mode."""
+
+    def learn(self, schedule: Schedule, threads: int) -> None:
+        if not self._workers:
+            wanted = min(threads, _MOST_WORKERS) if self.device == "cpu" else 1
+            networks = twins(self.trained, wanted) or [self.trained]
+            self._workers = [self._gradients(each, number) for number, each in enumerate(networks)]
+        count = len(self._workers)
+
+        def work(part: slice) -> None:
+            with flushing_denormals():
+                while (progress := schedule()) is not None:
+                    stop_if_given_up()
+                    gradients, moves = next(self._workers[part.start or 0])
+                    with self._stepping:
+                        self._optimiser.step(gradients, progress)
+                        self.steps += moves
+
+        with torch_threads(threads // count):
+            in_parts(work, count, count)
+
+    def agent(self) -> Agent:
+        return TorchAgent(self.exported)
+
+    def figures(self) -> dict[str, float]:
+        return self._figures
+
+    def save(self, folder: Path, past: Past, is_best: bool) -> None:
+        tensors = self._optimiser.state()
+        for name, module in self.parts.items():
+            tensors |= {f"{name}.{key}": each for key, each in module.state_dict().items()}
+        arrays = {name: each.detach().cpu().numpy() for name, each in tensors.items()}
+        write_arrays(folder / CHECKPOINT, self.document(past) | {"steps": self.steps}, arrays)
+
+    def _gradients(self, network: nn.Module, worker: int) -> Iterator[tuple[Sequence[Tensor], int]]:
+        """One worker's gradients, each with the number of new moves behind it."""
+        settings, parameters = self.settings, self._optimiser.parameters
+        rng = np.random.default_rng([settings.seed, worker, self.steps])
+        seed = int(rng.integers(2**63))
+        games = Games(self._tuning["games"], settings.rules, settings.opening, seed)
+        # Games that begin at different depths soon give every rollout all phases of the game.
+        games.restart(random_opening=rng.integers(LONGEST_OPENING + 1, size=len(games)))
+        for samples in self.minibatches(network.eval(), games, rng):
+            on_device = Samples(*(column.to(self.device) for column in samples))
+            policy, value = losses(network.train(), on_device)
+            network.eval()
+            loss = policy + self._tuning["value_weight"] * value
+            if not loss.isfinite():
+                raise FloatingPointError
+            self._figures = {"train/policy_loss": policy.item(), "train/value_loss": value.item()}
+            gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
+            yield gradients, max(1, round(len(samples.actions) / self._tuning.get("reuse", 1)))
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        self.steps = checkpoint.steps
+        try:
+            tensors = {name: torch.tensor(each) for name, each in checkpoint.arrays.items()}
+            for name, module in self.parts.items():
+                module.load_state_dict(part_of(tensors, name))
+            self._optimiser.restore(tensors)
+        except (RuntimeError, TypeError, KeyError) as error:
+            reason = " ".join(str(error).split())[:300]
+            raise FileError(
+                f"{checkpoint.path}: its weights do not fit the network: {reason}"
+            ) from error

@@ -1,0 +1,105 @@
+"""Defaults that fit the network, and the layout in which its convolutions run."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import FIXTURES, ROOT
+from uttt_agents import KlentHyperparameters, train
+
+pytest.importorskip("sb3_contrib")
+import torch
+from torch import nn
+
+import zoo
+from uttt_agents.training.own_network import OwnNetwork, load_network
+from uttt_agents.training.settings import Settings
+from uttt_agents.training.twins import twins
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning"),
+    pytest.mark.usefixtures("quickly"),
+]
+TEXTBOOK = f"{ROOT}/examples/textbook_resnet.py:ResNet"
+
+
+def stored():
+    settings = json.loads(Path("run/settings.json").read_text())["settings"]
+    return settings["hyperparameters"] | {"opening": settings["opening"]}
+
+
+@pytest.mark.parametrize("make", [zoo.Plain, zoo.scripted, zoo.traced, zoo.captured, zoo.compiled])
+def test_the_cost_is_counted_however_the_network_is_written(make):
+    products = 9 * 54 * 8 + 9 * 8 * 9 + 72
+    assert OwnNetwork(make(), "net", needs_critic=True).flops() == 2 * products
+
+
+def test_a_transformers_cost_is_counted():
+    layer = nn.TransformerEncoderLayer(54, 2, 128, batch_first=True)
+    network = nn.Sequential(nn.Flatten(), nn.Unflatten(1, (9, 54)), layer)
+    assert OwnNetwork(network, "net", False).flops() >= 2 * 9 * (4 * 54 * 54 + 2 * 54 * 128)
+
+
+@pytest.mark.parametrize("name", ["klent", "alphazero", "imitation", "ppo"])
+def test_a_slow_network_gets_smaller_minibatches_than_a_fast_one(name):
+    def batch_size(policy):
+        short = {"n_steps": 2} if name == "ppo" else {"plies": 1}
+        train("run", name, policy=policy, steps=1, overwrite=True, **short)
+        return stored()["batch_size"]
+
+    assert batch_size(TEXTBOOK) == 128 < batch_size(zoo.Plain)
+
+
+def test_they_are_printed_and_stored_and_what_is_given_wins(uttt):
+    command = "train", "--algorithm", "klent", "--policy", TEXTBOOK, "--out", "run"
+    told = uttt(*command, "--steps", 1, "--set", "games=7", "--opening", 4).err.splitlines()[0]
+    assert told.startswith("Defaults that fit this network: batch_size=128 ")
+    printed = {key: float(value) for key, value in (w.split("=") for w in told.split()[5:])}
+    first = stored()
+    assert first == vars(KlentHyperparameters()) | printed | {"games": 7, "opening": 4}
+    assert "Defaults" not in uttt(*command, "--resume", "--steps", 100).err
+    assert stored() == first
+
+
+def test_the_built_in_network_and_a_released_run_keep_their_own(uttt):
+    train("run", "klent", steps=1, games=8, on_defaults=pytest.fail)
+    assert stored() == vars(KlentHyperparameters(games=8)) | {"opening": 4}
+    shutil.rmtree("run")
+    shutil.copytree(FIXTURES / "run-v2-valued", "run")
+    shutil.copy(FIXTURES / "valued.py", "valued.py")
+    released = stored()
+    train("run", policy="valued.py:Valued", resume=True, steps=1)
+    assert stored() == released | {"muon_rows": 100_000, "critic_speed": 1}
+
+
+def test_weights_from_a_file_get_gentle_steps():
+    torch.save(load_network(TEXTBOOK, Settings()).network.state_dict(), "weights.pt")
+    train("run", "klent", policy=f"{TEXTBOOK}:weights.pt", steps=1, games=4)
+    assert (stored()["learning_rate"], stored()["weight_decay"]) == (0.002, 0)
+
+
+class Viewing(nn.Module):
+    def __init__(self, viewed_channels):
+        super().__init__()
+        self.wide, self.last = nn.Conv2d(6, 16, 3, padding=1), nn.Conv2d(16, viewed_channels, 1)
+
+    def forward(self, planes):
+        self.features = self.wide(planes)
+        return self.last(self.features).view(len(planes), -1)[:, :81]
+
+
+@pytest.mark.parametrize(("viewed_channels", "is_turned"), [(2, True), (16, False)])
+def test_channels_last_is_used_where_it_can_be_and_changes_nothing(viewed_channels, is_turned):
+    network, planes = Viewing(viewed_channels), torch.rand(5, 6, 9, 9)
+    (twin,) = twins(network, 1)
+    torch.testing.assert_close(twin(planes), network(planes))
+    assert twin.features.is_contiguous(memory_format=torch.channels_last) == is_turned
+    assert network.features.is_contiguous()
+
+
+def test_batchnorm_has_one_set_of_statistics_under_two_workers():
+    network = zoo.seeded(zoo.Normalised)
+    train("run", "klent", policy=network, threads=2, steps=1280, games=8, batch_size=64)
+    assert network.norm.num_batches_tracked >= 19  # of 20 minibatches; two may come at once
