@@ -1,4 +1,4 @@
-"""The opponents of a `uttt train` run, also those whose files the run replaces."""
+"""The opponents and the teacher of a `uttt train` run, also those whose files the run replaces."""
 
 import shutil
 import warnings
@@ -9,8 +9,9 @@ from pathlib import Path
 from uttt_agents.runs import RunFolder
 from uttt_agents.training.registry import KEPT_OPPONENTS
 from uttt_agents.training.settings import SELF, Settings
-from uttt_env.errors import FileError, UtttWarning
-from uttt_env.players.agent import Agent
+from uttt_env.errors import FileError, OptionError, UtttWarning
+from uttt_env.games import Games
+from uttt_env.players.agent import Agent, Batch, checked_opinion, prepare, warn_of_caveats
 from uttt_env.players.names import AgentName, names_a_file
 from uttt_env.players.opponents import AgentLike, make_agent
 
@@ -24,22 +25,42 @@ def load_opponents(
             f"the opponent {SELF} is the policy itself; for your model of that name, write ./{SELF}"
         )
         warnings.warn(advice, UtttWarning, stacklevel=1)
-    agents = {}
-    for name in settings.yardsticks:
-        source = given.get(name, name)
-        if name in settings.kept:
-            copy = AgentName.parse(settings.kept[name])
-            if copy.path is None or copy.runs_code:
-                raise FileError(f"{folder.path}: the copy of the opponent {name} is no model")
-            source = str(copy.at(folder / KEPT_OPPONENTS / copy.path.name))
-        agents[name] = make_agent(source)
-    return agents
+    return {name: _load(name, given, settings, folder) for name in settings.yardsticks}
+
+
+def load_teacher(
+    settings: Settings, given: Mapping[str, AgentLike], folder: RunFolder
+) -> Agent | None:
+    """The teacher, once it has answered under the run's rules."""
+    if settings.teacher is None:
+        return None
+    teacher = _load(settings.teacher, given, settings, folder)
+    if not teacher.takes_openings:
+        raise OptionError(f"{teacher.name} tracks its own moves, so it cannot be a teacher")
+    prepare(teacher, settings.rules)
+    warn_of_caveats(teacher, settings.rules)
+    games = Games(2, settings.rules, random_opening=4, seed=0)
+    teacher.choose_each(games)
+    if teacher.has_opinion:
+        checked_opinion(teacher, Batch.of(games))
+    return teacher
+
+
+def _load(
+    name: str, given: Mapping[str, AgentLike], settings: Settings, folder: RunFolder
+) -> Agent:
+    if name not in settings.kept:
+        return make_agent(given.get(name, name))
+    copy = AgentName.parse(settings.kept[name])
+    if copy.path is None or copy.runs_code:
+        raise FileError(f"{folder.path}: the copy of {name} is no model")
+    return make_agent(str(copy.at(folder / KEPT_OPPONENTS / copy.path.name)))
 
 
 def plan_copies(settings: Settings, folder: RunFolder) -> tuple[Settings, dict[Path, str]]:
-    """A copy of each opponent's file that the new run replaces, for `--resume` to load."""
+    """A copy of each agent's file that the new run replaces, for `--resume` to load."""
     kept, copies = {}, dict[Path, str]()
-    for number, name in enumerate(settings.opponents):
+    for number, name in enumerate(filter(None, [*settings.opponents, settings.teacher])):
         found = AgentName.parse(name)
         if name != SELF and found.path and folder.owns(found.path):
             copy = copies.setdefault(found.path, f"{KEPT_OPPONENTS}/{number}{found.path.suffix}")

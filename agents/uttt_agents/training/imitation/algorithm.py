@@ -1,0 +1,72 @@
+"""Imitation: a teacher plays both sides, and the network learns its probabilities and values.
+
+The games vary, because their moves are drawn from the teacher's probabilities and some are random.
+Each position is learned a few times under random symmetries, which spares the teacher's time.
+A teacher without an opinion gives its move all the probability. Without values from the teacher,
+the network learns those of the games themselves.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from uttt_agents.training.imitation import ImitationHyperparameters
+from uttt_agents.training.learner import Start
+from uttt_agents.training.network_learner import NetworkLearner
+from uttt_agents.training.replay import replayed
+from uttt_agents.training.samples import Decision, Samples, draw, rollout
+from uttt_env.engine.state import CELLS
+from uttt_env.games import Games
+from uttt_env.players.agent import Batch, Opinion, checked_opinion
+from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.support.threads import lock_for
+
+_LAMBDA_WITHOUT_VALUES = 0.9
+
+
+class ImitationLearner(NetworkLearner):
+    def __init__(self, start: Start) -> None:
+        super().__init__(start)
+        assert start.teacher is not None
+        self.teacher = start.teacher
+
+    def minibatches(
+        self, network: nn.Module, games: Games, rng: np.random.Generator
+    ) -> Iterator[Samples]:
+        tuning = ImitationHyperparameters(**self.settings.hyperparameters)
+        student = TorchAgent(network, self.settings.policy)
+
+        def decide(_planes: Tensor, masks: Tensor) -> Decision:
+            probabilities, values = self._lesson(games)
+            if values is None:
+                values = student.opinion(Batch.of(games)).values
+            estimates = np.zeros(len(games)) if values is None else values.clip(-1, 1)
+            policies, uniform = torch.as_tensor(probabilities).float(), masks / masks.sum(1, True)
+            actions = draw(policies.lerp(uniform, tuning.noise), rng)
+            return Decision(actions, policies, torch.as_tensor(estimates).float())
+
+        td_lambda = _LAMBDA_WITHOUT_VALUES if self._lesson(games[0]).values is None else 0
+
+        def play() -> Samples:
+            return clearest(rollout(games, decide, tuning.plies, td_lambda, rng), tuning.keep, rng)
+
+        return replayed(play, vars(tuning), rng)
+
+    def _lesson(self, games: Games) -> Opinion:
+        with lock_for(self.teacher):  # a user's agent need not expect two threads
+            if self.teacher.has_opinion:
+                return checked_opinion(self.teacher, Batch.of(games))
+            return Opinion(np.eye(CELLS)[self.teacher.choose_each(games)])
+
+
+def clearest(samples: Samples, share: float, rng: np.random.Generator) -> Samples:
+    """That share of the samples, drawn by how far the teacher's policy is from a uniform one."""
+    if share == 1:
+        return samples
+    times_uniform = samples.policies * samples.masks.sum(dim=1, keepdim=True)
+    divergence = torch.xlogy(samples.policies, times_uniform).sum(dim=1).double().numpy()
+    weights = (divergence + 0.01) ** 2
+    count = min(max(2, round(share * len(weights))), len(weights))
+    return samples.rows(rng.choice(len(weights), count, replace=False, p=weights / weights.sum()))
