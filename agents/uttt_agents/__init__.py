@@ -24,7 +24,9 @@ from uttt_agents.search.agent import Mcts
 from uttt_agents.search.guided import Search, SearchResult
 from uttt_agents.search.minimax import Minimax
 from uttt_agents.search.solver import solve
+from uttt_agents.training.alphazero import AlphaZeroHyperparameters
 from uttt_agents.training.champion.selfplay import selfplay
+from uttt_agents.training.imitation import ImitationHyperparameters
 from uttt_agents.training.klent import KlentHyperparameters
 from uttt_agents.training.ppo import PpoHyperparameters
 from uttt_agents.training.train import Training, train
@@ -32,6 +34,7 @@ from uttt_env.players.basic_agents import FirstOpenLine, LineBuilder, RandomAgen
 from uttt_env.players.opponents import make_agent
 
 __all__ = [
+    "AlphaZeroHyperparameters",
     "Analysis",
     "Champion",
     "Comparison",
@@ -40,6 +43,7 @@ __all__ = [
     "ExecBot",
     "Export",
     "FirstOpenLine",
+    "ImitationHyperparameters",
     "Isolated",
     "KlentHyperparameters",
     "Legal",
