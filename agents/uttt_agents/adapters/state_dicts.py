@@ -49,14 +49,20 @@ def load_weights(network: nn.Module, path: Path) -> None:
             raise FileError(f"it holds no state_dict; {_HOW_TO_SAVE}")
         faults = {place: _differences(each, own) for place, each in found.items()}
         place = min(found, key=lambda each: (len(faults[each]), each not in _USUAL_PLACES))
-        if faults[place]:
-            more = len(faults[place]) - _SHOWN_KEYS
-            listed = "; ".join(faults[place][:_SHOWN_KEYS]) + f"; and {more} more" * (more > 0)
-            raise FileError(f"its weights do not fit the network: {listed}")
-        network.load_state_dict(found[place])
+        fill(network, found[place])
     if others := [each for each in found if each != place and not faults[each]]:
         choice = f"{path}: the weights under {place!r} are used, not those under {others[0]!r}"
         warnings.warn(choice, UtttWarning, stacklevel=1)
+
+
+def fill(network: nn.Module, stored: StateDict) -> None:
+    """Load `stored` whole, or else leave the network as it is and name what does not fit."""
+    own = network.state_dict()
+    if faults := _differences(stored := _renamed(stored, own), own):
+        more = len(faults) - _SHOWN_KEYS
+        listed = "; ".join(faults[:_SHOWN_KEYS]) + f"; and {more} more" * (more > 0)
+        raise FileError(f"its weights do not fit the network: {listed}")
+    network.load_state_dict(stored)
 
 
 def _read(path: Path) -> Any:

@@ -30,6 +30,7 @@ _SUMMARIES = _by_algorithm(lambda each: each.summary)
 _STEPS = _by_algorithm(lambda each: each.steps)
 _MINUTES = _by_algorithm(lambda each: each.minutes)
 _OPPONENTS = _by_algorithm(lambda each: " and ".join(each.opponents))
+_TEACHERS = _by_algorithm(lambda each: each.teacher)
 _POLICIES = _by_algorithm(lambda each: ", ".join(each.policies))
 
 
@@ -38,7 +39,7 @@ def train(
     out: options.Out,
     algorithm: Annotated[
         str | None,
-        Option(metavar="|".join(ALGORITHMS), show_default=DEFAULT_ALGORITHM, help=f"{_SUMMARIES}."),
+        Option(metavar="NAME", show_default=DEFAULT_ALGORITHM, help=f"{_SUMMARIES}."),
     ] = None,
     steps: Annotated[
         int | None,
@@ -62,6 +63,13 @@ def train(
         str | None,
         Option(metavar="NAME", show_default="cnn", help=f"FILE.py:NAME, or {_POLICIES}."),
     ] = None,
+    teacher: Annotated[
+        str | None,
+        Option(metavar="AGENT", show_default=_TEACHERS, help="The agent to learn from."),
+    ] = None,
+    init: Annotated[
+        Path | None, Option(metavar="RUN", help="Start from that run's weights, not random ones.")
+    ] = None,
     assignments: Annotated[
         list[str] | None,
         Option(
@@ -73,7 +81,7 @@ def train(
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train a policy, with MaskablePPO or by self-play."""
+    """Train a policy, with MaskablePPO, by self-play, or from a teacher."""
     rows: list[Row] = []
 
     def on_row(row: Row) -> None:
@@ -91,17 +99,25 @@ def train(
             opening=opening,
             seed=seed,
             policy=policy,
+            teacher=teacher,
+            init=init,
             device=device,
             threads=threads,
             resume=resume,
             overwrite=overwrite,
             hyperparameters=parse_assignments(assignments or []),
+            on_defaults=_note_defaults,
             on_row=on_row,
             on_progress=show_progress,
         )
     if not rows:
         note("The run has reached its limit; pass a larger --steps or --minutes to go on.")
-    print(f"Saved {result.model}")
+    print(f"Saved {result.model}" + "".join(f", taught by {name}" for name in result.teachers))
+
+
+def _note_defaults(defaults: dict[str, float]) -> None:
+    listed = " ".join(f"{name}={value:g}" for name, value in defaults.items())
+    note(f"Defaults that fit this network: {listed}")
 
 
 def selfplay(

@@ -1,21 +1,25 @@
 """From checked settings to a run that is ready to begin. This is where torch is first needed."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 from torch import nn
 
-from uttt_agents.checkpoints import Checkpoint
+from uttt_agents.checkpoints import EXPORTED, Checkpoint
 from uttt_agents.runs import RunFolder
+from uttt_agents.training.algorithm import Circumstances
 from uttt_agents.training.hardware import checked_device, torch_threads
 from uttt_agents.training.learner import PolicyLearner, Start
-from uttt_agents.training.own_network import load_network
+from uttt_agents.training.network_settings import SLOW
+from uttt_agents.training.own_network import OwnNetwork, load_network
 from uttt_agents.training.registry import PICTURE
 from uttt_agents.training.rehearsal import rehearse
 from uttt_agents.training.run import Plan, Run
 from uttt_agents.training.settings import Settings
-from uttt_env.players.agent import Agent
+from uttt_agents.training.weights import take_weights
+from uttt_env.players.agent import Agent, prepare
+from uttt_env.players.names import AgentName
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.support import checks
 
@@ -26,20 +30,33 @@ if TYPE_CHECKING:
 def prepare_run(
     folder: RunFolder,
     settings: Settings,
+    *,
     policy: object,
     device: str,
     opponents: Mapping[str, Agent],
+    teacher: Agent | None,
     checkpoint: Checkpoint | None,
-) -> Run:
+    init: Checkpoint | None,
+    given: Collection[str],
+) -> tuple[Run, Settings, dict[str, float]]:
+    """The run, its final settings, and its fitted defaults, which leave out what was `given`."""
     with checks.extra("train"):
         kind: type[PolicyLearner] = pkgutil.resolve_name(settings.method.learner)
-    start, exporter = Start(settings, None, checked_device(device), opponents, checkpoint), None
-    if settings.has_own_network:
-        own = load_network(policy, settings)
-        start, exporter = start._replace(network=own), _exporter(own.network, settings)
+    device = checked_device(device)
+    own = load_network(policy, settings) if settings.has_own_network else None
+    flops = own.flops() if own else None
+    fitted = {} if checkpoint else _fitted_defaults(settings, own, flops, given)
+    settings = settings.with_defaults(fitted)
+    start, exporter = Start(settings, own, device, opponents, teacher, checkpoint), None
+    if own:
+        exporter = _exporter(own.network, settings)
         with torch_threads(1):
             rehearse(kind, start, exporter)
     learner = kind(start)
+    if init:
+        take_weights(learner.parts, init)
+    for opponent in opponents.values():
+        prepare(opponent, settings.rules)  # so that the run's time includes no compiling
     if exporter is None and learner.exported is not None:
         exporter = _exporter(learner.exported, settings)
     plan = Plan(
@@ -47,13 +64,27 @@ def prepare_run(
         steps=settings.steps,
         minutes=settings.minutes,
         yardsticks=opponents,
-        games=settings.method.evaluation_games,
+        games=settings.method.evaluation_games // (4 if flops and flops > SLOW else 1),
+        model=EXPORTED if exporter else settings.method.checkpoints[0],
         picture=PICTURE,
         title=settings.algorithm,
         axis="steps",
     )
     history, minutes = (checkpoint.history, checkpoint.minutes) if checkpoint else ([], 0.0)
-    return Run(folder, plan, learner, history, minutes, exporter)
+    return Run(folder, plan, learner, history, minutes, exporter), settings, fitted
+
+
+def _fitted_defaults(
+    settings: Settings, own: OwnNetwork | None, flops: int | None, given: Collection[str]
+) -> dict[str, float]:
+    circumstances = Circumstances(
+        flops=flops,
+        has_critic=own is not None and own.critic is not None,
+        is_trained=bool(settings.init or AgentName.parse(settings.policy).weights),
+        teacher=settings.teacher,
+    )
+    fitted = settings.method.fitted_defaults(circumstances)
+    return {name: value for name, value in fitted.items() if name not in given}
 
 
 def _exporter(network: nn.Module, settings: Settings) -> "Exporter":
@@ -61,4 +92,5 @@ def _exporter(network: nn.Module, settings: Settings) -> "Exporter":
     with checks.extra("train"):
         from uttt_agents.adapters.exporter import Exporter
     agent = TorchAgent(network, settings.policy)
+    agent.caveats = [f"had a teacher, {name}" for name in settings.teachers]
     return Exporter(agent, settings.rules, never_branches=not settings.has_own_network)

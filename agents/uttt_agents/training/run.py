@@ -16,6 +16,7 @@ from uttt_agents.runs import Row, RunFolder
 from uttt_agents.training.hardware import torch_threads
 from uttt_agents.training.learner import Learner, Past
 from uttt_agents.training.measuring import measure
+from uttt_agents.training.snapshots import keep_snapshot
 from uttt_env.errors import AgentError, DivergedError, UtttWarning
 from uttt_env.players.agent import Agent
 from uttt_env.rules import Rules
@@ -37,6 +38,7 @@ class Plan:
     minutes: float | None = None  # whichever is set and comes first
     yardsticks: Mapping[str, Agent]
     games: int  # against each
+    model: str  # the file that plays
     picture: str
     title: str
     axis: str
@@ -136,12 +138,17 @@ class Run:
             row = {column: row[column] for column in self.history[0] if column in row}
         best = max(map(_total_score, self.history), default=0)
         self.history.append(row)
-        self._save(self.folder.path, is_best=_total_score(row) >= best)
+        if self._save(self.folder.path, is_best=_total_score(row) >= best):
+            with runs.optional_output():
+                keep_snapshot(self.folder / self.plan.model, self.learner.steps)
         self._log(row)
         return row
 
-    def _save(self, folder: Path, is_best: bool = False) -> None:
-        """The model goes first, so that after a kill it is never behind the checkpoint."""
+    def _save(self, folder: Path, is_best: bool = False) -> bool:
+        """The model goes first, so that after a kill it is never behind the checkpoint.
+
+        Returns whether the model was written.
+        """
         try:
             if self.exporter:
                 self.exporter.write(folder / EXPORTED, self.learner.steps)
@@ -149,9 +156,11 @@ class Run:
             if self.progress == 1:
                 raise
             warnings.warn(f"{error}; the run goes on", UtttWarning, stacklevel=1)
+            return False
         finally:
             self.learner.save(folder, Past(self.history, self.minutes), is_best)
-        self._saved_steps = self.learner.steps
+            self._saved_steps = self.learner.steps
+        return True
 
     def _log(self, row: Row) -> None:
         self.folder.write_history(self.history)

@@ -1,5 +1,6 @@
 """What a `uttt train` run was asked to do."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -22,7 +23,9 @@ class Settings:
     """A run ends at `steps` or after `minutes`, whichever is set and comes first.
 
     Attributes:
-        kept: For each opponent whose file the run replaced, the name of its copy in the folder.
+        kept: For each agent whose file the run replaced, the name of its copy in the folder.
+        init: The run whose weights it began with.
+        earlier_teachers: Those that the weights of `init` had learned from.
     """
 
     opponents: tuple[str, ...] = ()
@@ -35,14 +38,17 @@ class Settings:
     algorithm: str = DEFAULT_ALGORITHM
     hyperparameters: dict[str, Any] = field(default_factory=dict)
     kept: dict[str, str] = field(default_factory=dict)
+    teacher: str | None = None
+    init: str | None = None
+    earlier_teachers: tuple[str, ...] = ()
 
     def checked(self) -> "Settings":
         """These settings, validated, with every default filled in."""
         method = self.method
         if self.opponents and not method.opponents:
-            raise OptionError(
-                f"--opponent does not apply to {method.name}, which only plays itself"
-            )
+            raise OptionError(f"--opponent does not apply to {method.name}, only to ppo")
+        if self.teacher is not None and method.teacher is None:
+            raise OptionError(f"--teacher does not apply to {method.name}, only to imitation")
         steps, minutes = self.steps, self.minutes
         if steps is None and minutes is None:
             steps, minutes = method.steps, method.minutes
@@ -50,11 +56,23 @@ class Settings:
             self,
             hyperparameters=self._checked_hyperparameters(),
             opponents=self.opponents or method.opponents,
+            teacher=method.teacher if self.teacher is None else self.teacher,
             steps=None if steps is None else checks.integer("steps", steps, 1),
             minutes=None if minutes is None else checks.number("minutes", minutes, 0.001, 1e6),
             seed=checks.integer("seed", self.seed, 0, 2**32 - 1),
             opening=checks.integer("opening", self.opening, 0, LONGEST_OPENING),
         )
+
+    def with_defaults(self, defaults: Mapping[str, float]) -> "Settings":
+        """With those hyperparameters, among which the "opening" may be."""
+        values = dict(defaults)
+        opening = int(values.pop("opening", self.opening))
+        return replace(self, opening=opening, hyperparameters=self.hyperparameters | values)
+
+    @property
+    def teachers(self) -> tuple[str, ...]:
+        """All that its weights have learned from."""
+        return tuple(dict.fromkeys(filter(None, [*self.earlier_teachers, self.teacher])))
 
     @property
     def method(self) -> Algorithm:
@@ -87,11 +105,15 @@ class Settings:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Settings":
-        """Version 1 lacks the last three fields, whose defaults are what it used."""
+        """Earlier versions lack the last fields, whose defaults are what they used."""
         opponents = tuple(map(str, files.field(fields, "opponents", list)))
         rules = Rules.from_json(files.field(fields, "rules", dict))
         try:
-            return replace(cls(**fields), opponents=opponents, rules=rules).checked()
+            stored = replace(cls(**fields), opponents=opponents, rules=rules)
+            if not isinstance(stored.teacher, str | None):
+                raise TypeError("its teacher is no name")
+            earlier_teachers = tuple(map(str, stored.earlier_teachers))
+            return replace(stored, earlier_teachers=earlier_teachers).checked()
         except (TypeError, AttributeError) as error:
             raise FileError(f'"settings" is damaged: {error}') from error
 

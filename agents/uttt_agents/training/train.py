@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from uttt_agents import curves, runs
-from uttt_agents.checkpoints import EXPORTED
 from uttt_agents.reports import Block, Report, Table
 from uttt_agents.runs import Row, RunFolder
 from uttt_agents.training.hyperparameter import Hyperparameters, as_mapping
-from uttt_agents.training.opponents import load_opponents, make_copies, plan_copies
+from uttt_agents.training.opponents import load_opponents, load_teacher, make_copies, plan_copies
 from uttt_agents.training.registry import LEARNERS_FILES
-from uttt_agents.training.resuming import stored_run
+from uttt_agents.training.resuming import starting_from, stored_run
 from uttt_agents.training.settings import Settings
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.names import AgentName, told_apart
-from uttt_env.players.opponents import TorchModule
+from uttt_env.players.opponents import AgentLike, TorchModule
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
 from uttt_env.support.threads import thread_limit
@@ -37,12 +36,14 @@ class Training(Report):
     algorithm: str
     rules: str
     history: list[Row]
+    teachers: tuple[str, ...] = ()
 
     def __fspath__(self) -> str:
         return self.folder
 
     def _blocks(self) -> list[Block]:
         title = f"Saved {self.model}: {self.algorithm}, {self.rules} rules"
+        title += "".join(f", taught by {name}" for name in self.teachers)
         rows = [curves.headline(row) for row in self.history[-_SHOWN_ROWS:]]
         if not rows:
             return [title]
@@ -61,10 +62,13 @@ def train(
     opening: int | None = None,
     seed: int | None = None,
     policy: Policy | None = None,
+    teacher: AgentLike | None = None,
+    init: str | os.PathLike[str] | None = None,
     device: str = "cpu",
     threads: int = 1,
     resume: bool = False,
     overwrite: bool = False,
+    on_defaults: Callable[[dict[str, float]], None] = lambda _defaults: None,
     on_row: Callable[[Row], None] = lambda _row: None,
     on_progress: Callable[[float], None] = lambda _share: None,
     hyperparameters: Hyperparameters | Mapping[str, Any] | None = None,
@@ -73,18 +77,24 @@ def train(
     """Train a policy into the folder `out`. What is left out has its default, or the run's own.
 
     Args:
-        algorithm: "ppo", the default, against opponents; or "klent", by self-play.
+        algorithm: "ppo", the default, against opponents; "klent" or "alphazero", by self-play;
+            or "imitation", from a teacher.
         steps: With `minutes`, the length of the whole run, also when it is resumed.
         opponent: For PPO: an agent, "self", or a list of them.
         policy: "cnn", "mlp" for PPO, "FILE.py:NAME", or a torch module, which is trained in place.
-        hyperparameters: A `PpoHyperparameters`, a `KlentHyperparameters`, or a dict of some of
-            their fields. Single ones can be keywords too, as in `learning_rate=1e-3`.
+        teacher: For imitation: any agent.
+        init: A run whose weights this one starts from.
+        on_defaults: Is told the defaults that were fitted to a new run's network, if any were.
+        hyperparameters: The algorithm's dataclass, such as `KlentHyperparameters`, or a dict of
+            some of its fields. Single ones can be keywords too, as in `learning_rate=1e-3`.
     """
     hyperparameters = as_mapping(hyperparameters) | single_hyperparameters
     checks.integer("threads", threads, 1, 1024)
     listed = [] if opponent is None else listed_opponents(opponent)
     names = tuple(told_apart(listed, [str(AgentName.of(each)) for each in listed]))
-    opponents = dict(zip(names, listed, strict=True))
+    given_agents = dict(zip(names, listed, strict=True))
+    if teacher is not None:
+        given_agents[str(AgentName.of(teacher))] = teacher
     asked = runs.given(
         algorithm=algorithm,
         opponents=names or None,
@@ -92,22 +102,41 @@ def train(
         opening=opening,
         seed=seed,
         policy=None if policy is None else str(AgentName.of(policy)),
+        teacher=None if teacher is None else str(AgentName.of(teacher)),
+        init=None if init is None else os.fspath(init),
     )
     folder = RunFolder(os.fspath(out), LEARNERS_FILES)
     with folder.locked(create=False), thread_limit(threads):
+        checkpoint = source = None
         if resume:
             settings, checkpoint = stored_run(folder, asked, hyperparameters)
             if steps is not None or minutes is not None:
                 settings = replace(settings, steps=steps, minutes=minutes).checked()
         else:
             asked |= {"steps": steps, "minutes": minutes, "hyperparameters": hyperparameters}
-            settings, checkpoint = Settings(**asked).checked(), None
+            settings = Settings(**asked)
+            if settings.init is not None:
+                settings, source = starting_from(settings.init, asked)
+            settings = settings.checked()
             folder.check_free(overwrite)
-        agents = load_opponents(settings, opponents, folder)
+        opponents = load_opponents(settings, given_agents, folder)
+        loaded_teacher = load_teacher(settings, given_agents, folder)
         settings, copies = (settings, {}) if resume else plan_copies(settings, folder)
         with checks.extra("train"):
             from uttt_agents.training.preparing import prepare_run
-        run = prepare_run(folder, settings, policy, device, agents, checkpoint)
+        run, settings, fitted = prepare_run(
+            folder,
+            settings,
+            policy=policy,
+            device=device,
+            opponents=opponents,
+            teacher=loaded_teacher,
+            checkpoint=checkpoint,
+            init=source,
+            given={*asked, *hyperparameters},
+        )
+        if fitted:
+            on_defaults(fitted)
         run.carry_out(
             is_new=not resume,
             overwrite=overwrite,
@@ -116,9 +145,9 @@ def train(
             on_progress=on_progress,
             write_description=partial(_write_description, settings, copies),
         )
-    model = folder / (EXPORTED if run.exporter else settings.method.checkpoints[0])
+    model, rules = str(folder / run.plan.model), str(settings.rules)
     return Training(
-        os.fspath(out), str(model), settings.algorithm, str(settings.rules), run.history
+        os.fspath(out), model, settings.algorithm, rules, run.history, settings.teachers
     )
 
 
