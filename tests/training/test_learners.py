@@ -110,14 +110,14 @@ def test_the_targets_of_an_action_and_of_a_position(td_lambda, value):
 def test_the_replay_buffer_turns_a_whole_sample_and_forgets_the_oldest():
     buffer, rng, samples = ReplayBuffer(50), np.random.default_rng(0), first_moves()
     buffer.add(samples.rows(np.array([0]))._replace(returns=torch.tensor([-1.0])))
-    drawn = buffer.sample(200, rng)
+    drawn = buffer.sample(200, 8, rng)
     assert len(drawn.planes.flatten(1).unique(dim=0)) == 8
     assert torch.equal(drawn.planes[:, 2].flatten(1).bool(), drawn.masks)
     assert torch.equal(drawn.policies.argmax(dim=1), drawn.actions)
     assert drawn.masks[torch.arange(200), drawn.actions].all()
     for start in 0, 40:
         buffer.add(samples._replace(returns=torch.arange(start, start + 40.0)))
-    assert buffer.sample(2000, rng).returns.unique().tolist() == list(range(30, 80))
+    assert buffer.sample(2000, 8, rng).returns.unique().tolist() == list(range(30, 80))
 
 
 def test_the_clearest_positions_are_those_where_the_teacher_minds():

@@ -18,6 +18,7 @@ _RANGES_AND_MEANINGS = {
     "value_weight": (0, 1000, "the weight of the values' loss"),
     "reuse": (0.01, 1000, "how often a position is learned from, on average"),
     "buffer_size": (2, 500_000, "positions that are kept for that, on each thread"),
+    "symmetries": (1, 8, "how many it is learned under; 1 leaves it as it was played"),
     "games": (1, 65_536, "games at once, on each thread"),
     "plies": (1, 256, "moves of each game in a rollout"),
     "batch_size": (2, 1_000_000, "samples in a minibatch"),

@@ -20,7 +20,7 @@ def replayed(
         buffer.add(samples)
         owed += tuning["reuse"] * len(samples.actions)
         while owed > 0:
-            yield buffer.sample(batch_size, rng)
+            yield buffer.sample(batch_size, tuning["symmetries"], rng)
             owed -= batch_size
 
 
@@ -41,10 +41,10 @@ class ReplayBuffer:
             kept[places] = new[-count:]
         self._added += count
 
-    def sample(self, count: int, rng: np.random.Generator) -> Samples:
-        """Drawn evenly, each under one of the eight symmetries."""
+    def sample(self, count: int, symmetries: int, rng: np.random.Generator) -> Samples:
+        """Drawn evenly, each under one of the first `symmetries` of the eight."""
         drawn = self._ring.rows(rng.integers(min(self._added, self._size), size=count))
-        turns = rng.integers(symmetry.COUNT, size=count)
+        turns = rng.integers(symmetries, size=count)
         return drawn._replace(
             planes=torch.as_tensor(symmetry.transform_observations(drawn.planes.numpy(), turns)),
             masks=torch.as_tensor(symmetry.transform_masks(drawn.masks.numpy(), turns)),

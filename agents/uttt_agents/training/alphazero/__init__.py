@@ -15,6 +15,7 @@ class AlphaZeroHyperparameters:
     simulations: int = hyperparameter(8, 1, MOST_SIMULATIONS, "of the search, for each move")
     reuse: float = shared("reuse", 3.0)
     buffer_size: int = shared("buffer_size", 16_384)
+    symmetries: int = shared("symmetries", 8)
     td_lambda: float = shared("td_lambda", 0.7)
     value_weight: float = shared("value_weight", 4.0)
     games: int = shared("games", 128)

@@ -7,6 +7,7 @@ from uttt_agents.training.hyperparameter import hyperparameter
 from uttt_agents.training.network_settings import RECORD, SLOW, batch_size_for, shared
 
 _TEACHER = "champion:16"
+_SYMMETRIC_TEACHERS = "champion:", "mcts:"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +18,7 @@ class ImitationHyperparameters:
     keep: float = hyperparameter(1.0, 0.01, 1, "the share of positions learned, the clearest first")
     reuse: float = shared("reuse", 2.0)
     buffer_size: int = shared("buffer_size", 32_768)
+    symmetries: int = shared("symmetries", 8)
     value_weight: float = shared("value_weight", 2.0)
     games: int = shared("games", 256)
     plies: int = shared("plies", 8)
@@ -32,6 +34,8 @@ class ImitationHyperparameters:
 
 def _fitted_defaults(run: Circumstances) -> dict[str, float]:
     defaults: dict[str, float] = {}
+    if not (run.teacher or "").startswith(_SYMMETRIC_TEACHERS):
+        defaults |= {"symmetries": 1}  # a turned move of `cpu`, for one, is not what `cpu` plays
     if run.flops and run.flops > SLOW:
         size = batch_size_for(run.flops)
         defaults |= {"batch_size": size, "learning_rate": 0.03}

@@ -1,7 +1,7 @@
 """Imitation: a teacher plays both sides, and the network learns its probabilities and values.
 
 The games vary, because their moves are drawn from the teacher's probabilities and some are random.
-Each position is learned a few times under random symmetries, which spares the teacher's time.
+Each position is learned a few times, which spares the teacher's time.
 A teacher without an opinion gives its move all the probability. Without values from the teacher,
 the network learns those of the games themselves.
 """
