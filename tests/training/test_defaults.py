@@ -55,7 +55,7 @@ def test_a_slow_network_gets_smaller_minibatches_than_a_fast_one(name):
 def test_they_are_printed_and_stored_and_what_is_given_wins(uttt):
     command = "train", "--algorithm", "klent", "--policy", TEXTBOOK, "--out", "run"
     told = uttt(*command, "--steps", 1, "--set", "games=7", "--opening", 4).err.splitlines()[0]
-    assert told.startswith("Defaults that fit this network: batch_size=128 ")
+    assert told.startswith("Defaults that fit this run: batch_size=128 ")
     printed = {key: float(value) for key, value in (w.split("=") for w in told.split()[5:])}
     first = stored()
     assert first == vars(KlentHyperparameters()) | printed | {"games": 7, "opening": 4}

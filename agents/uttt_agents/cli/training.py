@@ -117,7 +117,7 @@ def train(
 
 def _note_defaults(defaults: dict[str, float]) -> None:
     listed = " ".join(f"{name}={value:g}" for name, value in defaults.items())
-    note(f"Defaults that fit this network: {listed}")
+    note(f"Defaults that fit this run: {listed}")
 
 
 def selfplay(
