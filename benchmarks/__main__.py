@@ -6,7 +6,7 @@ import platform
 import sys
 from functools import partial
 
-from benchmarks import guided, policies, resources, search, steps, training
+from benchmarks import guided, learners, policies, resources, search, steps, training
 from uttt_agents.runs import versions
 from uttt_env.support.threads import core_count
 
@@ -25,28 +25,32 @@ BENCHMARKS = {
     "elo": training.elo_against_time,
     "memory": resources.memory,
     "startup": resources.startup,
+}
+SLOW = {  # run only when they are named
     "champion-match": search.champion_match,
     "klent": training.one_minute,
     "klent-super": partial(training.one_minute, "super"),
     "klent-codingame": partial(training.one_minute, "codingame"),
     "klent-long": training.ten_minutes,
     "klent-search": guided.strength,
+    "learners": learners.table,
+    **{name: partial(learners.row, name) for name in learners.ROWS},
 }
-SLOW = ["champion-match", *(name for name in BENCHMARKS if "klent" in name)]  # only when named
+ALL = BENCHMARKS | SLOW
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ALL))
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - BENCHMARKS.keys():
-        parser.error(f"unknown benchmark {unknown.pop()!r}; choose from {', '.join(BENCHMARKS)}")
+    if unknown := set(arguments.names) - ALL.keys():
+        parser.error(f"unknown benchmark {unknown.pop()!r}; choose from {', '.join(ALL)}")
 
     machine = {"machine": platform.machine(), "cores": core_count()}
     results = {"setup": machine | versions("gymnasium", "open-spiel", "mctx")}
-    for name in arguments.names or [name for name in BENCHMARKS if name not in SLOW]:
-        results[name] = BENCHMARKS[name]()
+    for name in arguments.names or BENCHMARKS:
+        results[name] = ALL[name]()
         lines = (f"  {key:<58}{_shown(value)}" for key, value in results[name].items())
         print(name, *lines, sep="\n", flush=True, file=sys.stderr if arguments.json else sys.stdout)
     if arguments.json:

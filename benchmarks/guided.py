@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.timing import compare
-from benchmarks.training import SEEDS, train_klent, with_medians
+from benchmarks.training import SEEDS, run_training, with_medians
 from uttt_agents import Search, evaluate
 from uttt_env import Agent, Batch, Games, Opinion, make_agent
 from uttt_env.support.threads import thread_limit
@@ -99,7 +99,7 @@ def strength() -> dict[str, Any]:
 
 def _searched(seed: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        train_klent(folder, 1, seed, "standard")
+        run_training(folder, "--algorithm klent", seed)
         agents = {"alone": folder} | {
             f"search:{n}": f"search:{n}:{folder}" for n in (8, 32, 128, 800)
         }

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from examples.my_network import Net
 from uttt_agents.layers import Tactics
 
 
@@ -23,3 +24,7 @@ class Small(nn.Module):
 
 def tactical_small() -> nn.Module:
     return nn.Sequential(Tactics(), Small(Tactics.planes))
+
+
+def tactical_example() -> nn.Module:
+    return nn.Sequential(Tactics(), Net(planes=Tactics.planes))

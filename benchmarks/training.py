@@ -48,9 +48,9 @@ def ten_minutes() -> dict[str, float]:
     return _klent(10, SEEDS[0], "standard")
 
 
-def train_klent(folder: str, minutes: float, seed: int, rules: str) -> dict[str, float]:
-    """The whole command, in a process of its own."""
-    options = f"--algorithm klent --threads 2 --minutes {minutes} --seed {seed} --rules {rules}"
+def run_training(folder: str, options: str, seed: int) -> dict[str, float]:
+    """The whole command on two threads, in a process of its own."""
+    options += f" --threads 2 --seed {seed}"
     command = [sys.executable, "-m", "uttt_agents", "train", *options.split(), "--out", folder]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -58,13 +58,17 @@ def train_klent(folder: str, minutes: float, seed: int, rules: str) -> dict[str,
     if status:
         raise subprocess.CalledProcessError(status, command)
     seconds = time.perf_counter() - started
-    return {"start to exit, s": seconds, "peak memory, MB": usage.ru_maxrss / 1000}
+    return {
+        "start to exit, s": seconds,
+        "peak memory, MB": usage.ru_maxrss / 1000,
+        "million moves": RunFolder(folder).read_history()[-1]["steps"] / 1e6,
+    }
 
 
 def _klent(minutes: float, seed: int, rules: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        return train_klent(folder, minutes, seed, rules) | {
-            "million moves": RunFolder(folder).read_history()[-1]["steps"] / 1e6,
+        options = f"--algorithm klent --minutes {minutes} --rules {rules}"
+        return run_training(folder, options, seed) | {
             **{name: evaluate(folder, name).score for name in ("cpu", "mcts:100", "champion:1")},
             "exam": exam(folder).accuracy,
         }

@@ -7,10 +7,10 @@ from torch import nn
 class Net(nn.Module):
     """From planes (n, 6, 9, 9) to a logit and a value for each of the 81 moves."""
 
-    def __init__(self, channels=32):
+    def __init__(self, channels=32, planes=6):
         super().__init__()
         # A stride of 3 sees one small board at a time, so all nine share these weights.
-        self.board = nn.Conv2d(6, channels, 3, stride=3)
+        self.board = nn.Conv2d(planes, channels, 3, stride=3)
         self.whole = nn.Sequential(
             nn.Linear(9 * channels, 64), nn.ReLU(), nn.Linear(64, 9 * channels)
         )

@@ -1,0 +1,33 @@
+"""Which learner for which network: a minute of each, with no `--set`."""
+
+import tempfile
+from typing import Any
+
+from benchmarks.training import SEEDS, run_training, with_medians
+from uttt_agents import evaluate
+
+_TEXTBOOK = "examples/textbook_resnet.py"
+ROWS = {
+    "textbook-klent": ("klent", f"{_TEXTBOOK}:ResNet"),
+    "textbook-imitation": ("imitation", f"{_TEXTBOOK}:ResNet"),
+    "tactics-textbook-klent": ("klent", f"{_TEXTBOOK}:tactical"),
+    "tactics-textbook-alphazero": ("alphazero", f"{_TEXTBOOK}:tactical"),
+    "tactics-small-klent": ("klent", "benchmarks/networks.py:tactical_small"),
+    "tactics-example-klent": ("klent", "benchmarks/networks.py:tactical_example"),
+    "built-in-alphazero": ("alphazero", "cnn"),
+}
+
+
+def table() -> dict[str, Any]:
+    return {f"{name}: {key}": value for name in ROWS for key, value in row(name).items()}
+
+
+def row(name: str) -> dict[str, Any]:
+    return with_medians([_scored(*ROWS[name], seed) for seed in SEEDS])
+
+
+def _scored(algorithm: str, policy: str, seed: int) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        figures = run_training(folder, f"--algorithm {algorithm} --policy {policy}", seed)
+        figures |= {name: evaluate(folder, name).score for name in ("cpu", "mcts:100")}
+        return figures | {"search:32": evaluate(f"search:32:{folder}", "mcts:100").score}
