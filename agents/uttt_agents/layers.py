@@ -17,7 +17,7 @@ class Tactics(nn.Module):
     """Adds what the rules imply to an observation: (n, 6, 9, 9) to (n, 25, 9, 9), those six first.
 
     It has no weights, and goes in front of a network: `Sequential(Tactics(), Net(Tactics.planes))`.
-    The planes never change, and docs/own-network.md lists them.
+    The planes never change, and docs/own-policy.md lists them.
 
     Inside, a tensor is (side, board, game), with the mover first, and holds sets of nine bits.
     Cell k leads to board k, so a set of cells and a set of boards meet in one `&`.
@@ -52,7 +52,7 @@ class Tactics(nn.Module):
         marks = cell_sets(planes[:, _MARKS] > 0.5)
         marks = marks & ~marks.flip(0)
         closures = (planes[:, _CLOSED_BOARDS, ::3, ::3] > 0.5).flatten(2).permute(1, 2, 0)
-        own, other, drawn = self._boards_with(closures.int()).split(1)
+        own, other, drawn = self._boards_with(closures.int()).chunk(3)
         closed, won = own | other | drawn, torch.cat([own, other])
         still_open = FULL - closed
         empty = self._whole(still_open) & ~(marks[:1] | marks[1:])

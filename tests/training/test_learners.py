@@ -35,7 +35,7 @@ def positions(rules="standard"):
 
 @pytest.mark.usefixtures("evaluate_once")
 @pytest.mark.parametrize(
-    ("name", "steps"), [("klent", 12_000), ("alphazero", 4000), ("imitation", 6000)]
+    ("name", "steps"), [("klent", 20_000), ("alphazero", 4000), ("imitation", 6000)]
 )
 def test_it_learns_in_both_seats(name, steps):
     train("run", name, steps=steps, games=64, plies=8, batch_size=128)

@@ -53,7 +53,7 @@ class OwnNetwork(nn.Module):
         # With gradients, because without them a transformer takes a path that is not counted.
         with evaluating(self.network), torch.enable_grad(), FlopCounterMode(display=False) as count:
             call_network(self.network, planes, self.name)
-        return count.get_total_flops() // _COUNTED
+        return int(count.get_total_flops()) // _COUNTED
 
     def train(self, mode: bool = True) -> "OwnNetwork":
         self.training = mode

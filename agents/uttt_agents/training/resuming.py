@@ -45,7 +45,7 @@ def starting_from(init: str, asked: dict[str, Any]) -> tuple[Settings, Checkpoin
     if not any(path.exists() for path in _checkpoints(folder)):
         raise FileError(f"{init}: it holds no run of uttt train")
     source, checkpoint = _read(folder)
-    inherited = {"rules": source.rules, "earlier_teachers": source.teachers}
+    inherited: dict[str, Any] = {"rules": source.rules, "earlier_teachers": source.teachers}
     settings = Settings(**inherited | asked)
     if "policy" not in asked:
         if source.has_own_network:
