@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 import zoo
+from uttt_agents.checkpoints import Checkpoint
 from uttt_agents.training.own_network import OwnNetwork, load_network
 from uttt_agents.training.settings import Settings
 from uttt_agents.training.twins import twins
@@ -71,7 +72,25 @@ def test_the_built_in_network_and_a_released_run_keep_their_own(uttt):
     shutil.copy(FIXTURES / "valued.py", "valued.py")
     released = stored()
     train("run", policy="valued.py:Valued", resume=True, steps=1)
-    assert stored() == released | {"muon_rows": 100_000, "critic_speed": 1}
+    assert stored() == released | {"muon_rows": 100_000, "critic": 0, "critic_speed": 1}
+
+
+class WithActionValues(zoo.Plain):
+    def __init__(self):
+        super().__init__()
+        self.value = nn.Linear(72, 81)
+
+
+@pytest.mark.parametrize(("given", "has_critic"), [({}, True), ({"critic": 0}, False)])
+def test_a_critic_helps_a_network_with_action_values_unless_it_is_refused(given, has_critic):
+    network = zoo.seeded(WithActionValues)
+    before = network.value.weight.clone()
+    train("run", "klent", policy=network, steps=1, games=4, **given)
+    train("run", policy=network, resume=True, steps=100)
+    arrays = Checkpoint.read(Path("run/checkpoint.npz")).arrays
+    assert ("critic.board.weight" in arrays) == has_critic
+    assert stored()["value_weight"] == (1 if has_critic else 64)
+    assert not torch.equal(before, network.value.weight)
 
 
 def test_weights_from_a_file_get_gentle_steps():

@@ -13,9 +13,10 @@ class Circumstances(NamedTuple):
     """What a new run's defaults are chosen from. None of it is timed, so a seed fixes the run."""
 
     flops: int | None  # the user's network's for one position, or None for a built-in one
-    has_critic: bool
+    needs_critic: bool  # whether it lacks the values that the algorithm needs
     is_trained: bool  # whether it starts from weights that have something to lose
     teacher: str | None
+    given: Mapping[str, float]  # what the user set, which wins
 
 
 @dataclass(frozen=True, kw_only=True)

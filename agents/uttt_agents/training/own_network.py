@@ -27,7 +27,7 @@ class OwnNetwork(nn.Module):
     """Gives logits (n, 81), and the values that the algorithm needs, (n, 1) or (n, 81).
 
     Where the user's network lacks those, the built-in one learns them beside it, as a critic.
-    The network's own value (n, 1), if it has one, then comes third, so that it is learned too.
+    The network's own values, if it has any, then come third, so that they are learned too.
     """
 
     def __init__(self, network: nn.Module, name: str, needs_critic: bool) -> None:
@@ -42,6 +42,9 @@ class OwnNetwork(nn.Module):
         if self.critic is not None:
             values.insert(0, self.critic(planes)[1])
         return logits, *values
+
+    def add_critic(self) -> None:
+        self.critic = self.critic or MoveNetwork()
 
     def parts(self) -> dict[str, nn.Module]:
         """By their names in a checkpoint."""

@@ -49,6 +49,8 @@ def prepare_run(
     settings = settings.with_defaults(fitted)
     start, exporter = Start(settings, own, device, opponents, teacher, checkpoint), None
     if own:
+        if settings.hyperparameters.get("critic"):
+            own.add_critic()
         exporter = _exporter(own.network, settings)
         with torch_threads(1):
             rehearse(kind, start, exporter)
@@ -79,9 +81,10 @@ def _fitted_defaults(
 ) -> dict[str, float]:
     circumstances = Circumstances(
         flops=flops,
-        has_critic=own is not None and own.critic is not None,
+        needs_critic=own is not None and own.critic is not None,
         is_trained=bool(settings.init or AgentName.parse(settings.policy).weights),
         teacher=settings.teacher,
+        given={name: value for name, value in settings.hyperparameters.items() if name in given},
     )
     fitted = settings.method.fitted_defaults(circumstances)
     return {name: value for name, value in fitted.items() if name not in given}

@@ -25,26 +25,31 @@ class KlentHyperparameters:
     channels: int = shared("channels", 32)
     blocks: int = shared("blocks", 1)
     muon_rows: int = shared("muon_rows", 100_000)
+    critic: int = hyperparameter(0, 0, 1, "1 adds one even to a network that has action values")
     critic_speed: float = hyperparameter(1.0, 0, 1000, "a critic's learning rate, as a multiple")
 
 
 def _fitted_defaults(run: Circumstances) -> dict[str, float]:
     """A user's network knows less than ours, so it takes bolder steps, in more varied games."""
     defaults: dict[str, float] = {}
+    has_critic = run.needs_critic
     if run.flops is not None:
         size = batch_size_for(run.flops)
-        defaults |= {"games": size, "batch_size": size, "muon_rows": 64, "opening": 20}
-        if run.has_critic:  # which does the valuing, and leaves the network to its policy
+        defaults |= {"games": size, "batch_size": size, "muon_rows": 64, "opening": 40}
+        if not has_critic:  # a critic's action values are soon far better than its own
+            has_critic = bool(run.given.get("critic", not run.is_trained))
+            defaults |= {"critic": int(has_critic)}
+        if has_critic:  # which does the valuing, and leaves the network to its policy
             defaults |= {"value_weight": 1, "alpha": 0.025, "beta": 0.1, "td_lambda": 0.8}
         else:
             defaults |= {"value_weight": 64, "alpha": 0.015, "beta": 0.03, "td_lambda": 0.8}
         if run.flops > SLOW:
-            defaults |= {"games": size // 2, "weight_decay": 0.3, "opening": 40}
+            defaults |= {"games": size // 2, "weight_decay": 0.3}
         else:
             defaults |= {"learning_rate": 0.02, "weight_decay": 0.1}
     if run.is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5}
-        defaults |= {"critic_speed": 5} if run.has_critic else {}  # it may have all to learn
+        defaults |= {"critic_speed": 5} if has_critic else {}  # it may have all to learn
     return defaults
 
 
