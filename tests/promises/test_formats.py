@@ -164,6 +164,23 @@ def test_a_stopped_run_of_the_second_release_says_what_it_plays(uttt):
     assert (likes("run") != stale, make_agent("run").caveats) == (True, [])
 
 
+@pytest.mark.parametrize(
+    ("name", "steps", "opinion"),
+    [("imitation", 256, (0.11375, 0.07436)), ("alphazero", 85, (0.11364, 0.06600))],
+)
+def test_runs_of_format_3(uttt, name, steps, opinion):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / f"run-v3-{name}", "run")
+    shutil.copy(FIXTURES / "valued.py", "valued.py")
+    assert likes("run") == pytest.approx(opinion, abs=1e-4)
+    old = Path("run/progress.csv").read_text()
+    command = "train", "--out", "run", "--resume", "--policy", "valued.py:Valued", "--steps"
+    assert "taught by champion:16" in uttt(*command, steps + 1).out
+    assert Path("run/progress.csv").read_text().startswith(old)
+    first = likes(f"run/snapshots/step-{steps}.onnx")
+    assert likes("run") != first == pytest.approx(opinion, abs=1e-4)
+
+
 def pickled(name):
     return pickle.loads((FIXTURES / "pickles-v2.pkl").read_bytes())[name]
 

@@ -55,12 +55,15 @@ def describe(name, thing):
 
 
 def interface():
+    from uttt_agents.layers import Tactics
+
     for package in "uttt_env", "uttt_agents":
         module = importlib.import_module(package)
         for name in module.__all__:
             yield from describe(f"{package}.{name}", getattr(module, name))
     yield from describe("uttt_env.sb3.make_vec_env", uttt_env.sb3.make_vec_env)
     yield from describe("uttt_env.aec.env", uttt_env.aec.env)
+    yield from describe("uttt_agents.layers.Tactics", Tactics)
     yield from describe_call("options", Options.checked)
     yield from (f"id {name}" for name in gymnasium.registry if "TicTacToe" in name)
     yield from (f"agent {name}" for name in agent_names())
