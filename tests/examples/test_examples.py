@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,18 @@ def test_a_custom_network_from_another_script_is_an_agent(uttt):
     score = score_in(python(EXAMPLES / "custom_training.py", 2000))
     report = uttt("eval", "custom/best_model.zip", "--opponent", "random", "--json").json
     assert report["score"] == pytest.approx(score, abs=1e-3)
+
+
+def test_the_commands_of_the_textbook_network(uttt, monkeypatch):
+    """As its docstring gives them, but with a few steps and games."""
+    pytest.importorskip("sb3_contrib")
+    monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 2)
+    source = Path(shutil.copy(EXAMPLES / "textbook_resnet.py", ".")).read_text()
+    commands = [shlex.split(line) for line in re.findall("^uttt (.*)", source, re.M)]
+    assert len(commands) == 5
+    for command in commands:
+        outcome = uttt(*command, *(("--steps", 256) if command[0] == "train" else ("--games", 2)))
+        assert (outcome.status, bool(outcome.out)) == (0, True), outcome.err
 
 
 def test_the_walk_through(uttt, monkeypatch):

@@ -133,7 +133,9 @@ class Net(torch.nn.Linear):
         return scores, scores * (torch.nan if self.training and self.calls > 5 else 1)
 """
     Path("net.py").write_text(source)
-    line = uttt("train", "--out", "run", "--algorithm", name, "--policy", "net.py:Net").error
+    outcome = uttt("train", "--out", "run", "--algorithm", name, "--policy", "net.py:Net")
+    (line,) = (line for line in outcome.err.splitlines() if not line.startswith("Defaults"))
+    assert outcome.status != 0
     assert "stopped being finite" in line
     assert len(list(Path("run").glob("checkpoint.*"))) == 1
     if name == "klent":

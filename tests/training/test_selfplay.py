@@ -45,8 +45,10 @@ def test_a_unit_of_work_depends_on_its_key_alone():
 
 def test_a_run_gives_an_agent_and_is_never_overwritten_unasked(uttt):
     assert uttt(*SMALL, "--minutes", 0.01, "--rules", "super", "--seed", 4).status == 0
-    names = ["checkpoint.npz", "model.npz", "progress.csv", "strength.png"]
+    names = ["checkpoint.npz", "model.npz", "progress.csv", "snapshots", "strength.png"]
     assert sorted(path.name for path in RUN.iterdir()) == names
+    latest = max((RUN / "snapshots").iterdir(), key=lambda path: int(path.stem[5:]))
+    assert latest.read_bytes() == (RUN / "model.npz").read_bytes()
     assert load_network(RUN / "model.npz").settings["seed"] == 4
     assert uttt("eval", f"{RUN}/model.npz:5", "--games", 2, "--json").json["rules"] == "super"
     assert "already holds a run" in uttt(*SMALL).error
