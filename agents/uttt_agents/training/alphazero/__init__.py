@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from uttt_agents.search.guided import MOST_SIMULATIONS
 from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import hyperparameter
-from uttt_agents.training.network_settings import RECORD, batch_size_for, shared
+from uttt_agents.training.network_settings import RECORD, SLOW, batch_size_for, shared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +36,9 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
         size = min(batch_size_for(run.flops), 256)
         defaults |= {"games": size // 4, "batch_size": size, "buffer_size": 64 * size}
         defaults |= {"value_weight": 1, "weight_decay": 0.1, "opening": 20}
+        if run.flops > SLOW and not run.is_trained:  # its values cannot yet repay a longer search
+            defaults |= {"simulations": 2, "games": size // 2, "plies": 8}
+            defaults |= {"learning_rate": 0.02, "opening": 40}
     if run.is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0}
     return defaults
