@@ -63,10 +63,10 @@ def test_it_resumes_after_a_kill(uttt, name):
         process.kill()
     before = Checkpoint.read(Path("run/checkpoint.npz"))
     assert 0 < before.steps < 20_000
-    assert uttt(*command, "--resume", "--steps", before.steps + 500).status == 0
+    assert uttt(*command, "--resume").status == 0
     after = Checkpoint.read(Path("run/checkpoint.npz"))
     assert after.history[: len(before.history)] == before.history
-    assert after.steps >= before.steps + 500
+    assert after.steps >= 20_000
     assert after.arrays["adam.0.step"] > before.arrays["adam.0.step"]
     assert evaluate("run", "random", 100).score > 0.6
 

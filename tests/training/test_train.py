@@ -38,7 +38,7 @@ def logged_steps():
 def test_a_run_learns_and_leaves_everything(uttt):
     options = "--steps", 250_000, "--rules", "super", "--policy", "mlp"
     assert uttt("train", *options, "--out", RUN).status == 0
-    names = "best.zip learning-curve.png model.zip progress.csv settings.json tensorboard"
+    names = "best.zip learning-curve.png model.zip progress.csv settings.json snapshots tensorboard"
     assert sorted(path.name for path in RUN.iterdir()) == names.split()
     assert next((RUN / "tensorboard").iterdir()).stat().st_size > 1000
     stored = json.loads((RUN / "settings.json").read_text())
