@@ -100,7 +100,7 @@ class UltimateTicTacToeAECEnv(OptionAttributes, AECEnv):  # type: ignore[misc]
     def observe(self, agent: str) -> dict[str, Array]:
         planes, mask = np.empty(PLANES, np.int8), np.empty(CELLS, np.int8)
         player = AGENTS.index(checks.choice("agent", agent, AGENTS))
-        observe(self._game.state, player, planes.reshape(-1), mask)
+        observe(self._game.state, player, planes, mask)
         return {"observation": planes.transpose(1, 2, 0).copy(), "action_mask": mask}
 
     def step(self, action: int | None) -> None:

@@ -18,8 +18,6 @@ from uttt_env.support import checks
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_ONLY_GAME = np.zeros(1, np.int64)
-
 
 class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, SupportsIndex]):
     """One step is the agent's move and the opponent's reply.
@@ -73,28 +71,29 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
     ) -> tuple[Observation, dict[str, Any]]:
         """Begin an episode, from `options["position"]` if given. A starting opponent moves here."""
         seed = None if seed is None else checks.integer("seed", seed, 0)
-        report = self._episodes.reset(_ONLY_GAME, seed, options)
+        planes, mask = self._episodes.reset_one(seed, options)
         super().reset(seed=seed)
         if self.render_mode == "human":
             self.render()
-        mask = report.masks[0]
         info: dict[str, Any] = {"action_mask": mask}
         if self._episodes.replaces_illegal_moves:
             info["illegal_move"] = False
-        return present(self._kind, report.features[0], mask), info
+        return present(self._kind, planes, mask), info
 
     def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        features, mask, ended = self._episodes.step_one(checks.action(action))
-        reward = 0.0
+        episodes = self._episodes
+        planes, mask, reward = episodes.step_one(checks.action(action))
+        observation = planes if self._kind == "planes" else present(self._kind, planes, mask)
         info: dict[str, Any] = {"action_mask": mask}
-        if ended:
-            reward = float(self._episodes.report().rewards[0])
+        if reward is not None:
             info["is_success"] = reward > 0
-        if ended or self._episodes.replaces_illegal_moves:
-            info["illegal_move"] = self._episodes.moved_illegally()
+        if reward is not None or episodes.replaces_illegal_moves:
+            info["illegal_move"] = episodes.moved_illegally()
         if self.render_mode == "human":
             self.render()
-        return present(self._kind, features, mask), reward, ended, False, info
+        if reward is None:
+            return observation, 0.0, False, False, info
+        return observation, float(reward), True, False, info
 
     def render(self) -> Any:
         return self._episodes.render(0)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from uttt_env.arrays import Array
+from uttt_env.arrays import BOOLS, BYTES, Array
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE
 from uttt_env.engine.batch import ALL_ACCEPTED
-from uttt_env.engine.observe import OBSERVATION_SIZE
+from uttt_env.engine.observe import PLANES
 from uttt_env.engine.state import CELLS, DRAW, MOVER, RESULT, UNDECIDED, WIDTH
 from uttt_env.errors import GameOverError, OptionError
 from uttt_env.game import Game
@@ -28,6 +28,7 @@ from uttt_env.support import checks
 from uttt_env.support.threads import in_parts
 
 _GAMES_WORTH_A_THREAD = 2048
+_ONLY_GAME = np.zeros(1, np.int64)
 _NO_UNDO = contextlib.nullcontext()
 
 Seeds: TypeAlias = int | Sequence[int | None] | Array | None
@@ -36,7 +37,7 @@ Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 class Report(NamedTuple):
     """What the agent sees of each game, in arrays that nothing else holds."""
 
-    features: Array  # (n, 486) int8
+    planes: Array  # (n, 6, 9, 9) int8
     masks: Array  # (n, 81) int8
     rewards: Array  # (n,) float64
     ended: Array  # (n,) bool
@@ -44,13 +45,8 @@ class Report(NamedTuple):
 
     @classmethod
     def empty(cls, count: int) -> "Report":
-        features, masks = (
-            np.empty((count, OBSERVATION_SIZE), np.int8),
-            np.empty((count, CELLS), np.int8),
-        )
-        return cls(
-            features, masks, np.empty(count), np.empty(count, np.bool_), np.empty(count, np.bool_)
-        )
+        planes, masks = np.empty((count, *PLANES), BYTES), np.empty((count, CELLS), BYTES)
+        return cls(planes, masks, np.empty(count), np.empty(count, BOOLS), np.empty(count, BOOLS))
 
 
 class Episodes:
@@ -120,8 +116,8 @@ class Episodes:
         Returns their indices and their last observations.
         """
         games = np.flatnonzero(report.ended)
-        last = present(self.options.observation, report.features[games], report.masks[games])
-        report.features[games], report.masks[games], *_ = self.reset(games)
+        last = present(self.options.observation, report.planes[games], report.masks[games])
+        report.planes[games], report.masks[games], *_ = self.reset(games)
         return games, last
 
     def step(self, actions: Any, restart: bool = False) -> Report:
@@ -130,12 +126,13 @@ class Episodes:
         if not self._begun:
             self._refuse(0, checked[0])
         report = Report.empty(self.count)
+        if self._is_plain():
+            self._step_each(checked, restart, report)
+            return report
         keeps_track = self._starts or self.renderer.mode
         restarting = np.flatnonzero(self._rows[:, RESULT]) if keeps_track else None
         with self.all_or_nothing():
-            refused = self._step_each(checked, restart, report)
-            if refused != ALL_ACCEPTED:
-                self._refuse(refused, checked[refused])
+            self._step_each(checked, restart, report)
             if restarting is not None:
                 self._forget(restarting)
             if self._asked_opponents:
@@ -146,18 +143,31 @@ class Episodes:
             self._count_results(np.flatnonzero(report.ended).tolist())
         return report
 
-    def step_one(self, action: int) -> tuple[Array, Array, bool]:
-        """`step` for a batch of one, without the cost of a batch: features, mask, ended."""
+    def reset_one(self, seed: int | None, options: Mapping[str, Any] | None) -> tuple[Array, Array]:
+        """`reset` for a batch of one, without the cost of a batch: planes and mask."""
+        if seed is not None or options or not self._is_plain():
+            report = self.reset(_ONLY_GAME, seed, options)
+            return report.planes[0], report.masks[0]
+        planes, mask = np.empty(PLANES, BYTES), np.empty(CELLS, BYTES)
+        step.begin_one(self._rows, self._streams, self._setup, planes, mask)
+        self._begun = True
+        return planes, mask
+
+    def step_one(self, action: int) -> tuple[Array, Array, int | None]:
+        """The same for `step`: planes, mask, and the reward if the episode has ended."""
         if self._asked_opponents:
             report = self.step([action])
-            return report.features[0], report.masks[0], bool(report.ended[0])
-        features, mask = np.empty(OBSERVATION_SIZE, np.int8), np.empty(CELLS, np.int8)
-        status = step.step_one(self._rows, self._streams, self._setup, action, features, mask)
+            reward = int(report.rewards[0]) if report.ended[0] else None
+            return report.planes[0], report.masks[0], reward
+        planes, mask = np.empty(PLANES, BYTES), np.empty(CELLS, BYTES)
+        status = step.step_one(self._rows, self._streams, self._setup, action, planes, mask)
+        if status == step.GOES_ON:
+            return planes, mask, None
         if status == step.REFUSED:
             self._refuse(0, action)
-        if status == step.ENDED and self.renderer.mode:
+        if self.renderer.mode:
             self._count_results([0])
-        return features, mask, status == step.ENDED
+        return planes, mask, status
 
     def report(self, games: Array | slice = slice(None)) -> Report:
         rows = self._rows[games]
@@ -168,10 +178,6 @@ class Episodes:
     def moved_illegally(self) -> bool:
         """Whether the agent's last action in the first game was illegal."""
         return bool(self._rows[0, step.WAS_ILLEGAL])
-
-    @property
-    def replaces_illegal_moves(self) -> bool:
-        return self.options.illegal_move == "random"
 
     def seat(self, index: int) -> Player:
         return PLAYERS[int(self._row(index)[step.SEAT])]
@@ -191,10 +197,22 @@ class Episodes:
         for agent in self._asked_opponents:
             agent.release(self._rows[games, :WIDTH])
 
-    def _step_each(self, actions: Array, restart: bool, report: Report) -> int:
-        rows, streams, setup = self._rows, self._streams, self._setup
+    def _is_plain(self) -> bool:
+        """Whether the kernels do all the work, with nobody to ask and nothing to keep track of."""
+        return not (self._asked_opponents or self._starts or self.renderer.mode)
+
+    def _step_each(self, actions: Array, restart: bool, report: Report) -> None:
         if self.threads == 1:
-            return step.step_each(rows, streams, setup, actions, restart, *report)
+            refused = step.step_each(
+                self._rows, self._streams, self._setup, actions, restart, *report
+            )
+        else:
+            refused = self._step_in_parts(actions, restart, report)
+        if refused != ALL_ACCEPTED:
+            self._refuse(refused, actions[refused])
+
+    def _step_in_parts(self, actions: Array, restart: bool, report: Report) -> int:
+        rows, streams, setup = self._rows, self._streams, self._setup
 
         def step_part(part: slice) -> None:
             outputs = (each[part] for each in report)
@@ -207,6 +225,7 @@ class Episodes:
 
     def _configure(self, options: Options) -> None:
         self.options, self._setup = options, options.setup()
+        self.replaces_illegal_moves = options.illegal_move == "random"
         # Baselines play inside the step; the others are asked from Python.
         # An agent that is listed twice is drawn twice as often, but still asked once a batch.
         numbers: dict[int, list[int]] = {}

@@ -2,12 +2,12 @@
 
 import secrets
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from uttt_env.arrays import Array
+from uttt_env.arrays import BOOLS, Array
 from uttt_env.engine import batch
 from uttt_env.engine.chance import LONGEST_OPENING, split_stream
 from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
@@ -123,7 +123,7 @@ class Games:
         """Play a move in every game. Returns the rewards of those who moved, and which ended."""
         count = len(self._states)
         checked = checks.actions(actions, count)
-        rewards, ended = np.empty(count, np.float32), np.empty(count, np.bool_)
+        rewards, ended = np.empty(count, np.float32), np.empty(count, BOOLS)
         refused = batch.play_all(self._states, checked, rewards, ended)
         if refused != batch.ALL_ACCEPTED:
             refuse_move(self.game(refused), checked[refused], f"actions[{refused}]: ")
@@ -139,20 +139,22 @@ class Games:
 
         `random_opening` replaces the usual length: one number, or one for each game restarted.
         """
-        games = self._indices(which)
         if positions is not None:
+            games = self._indices(which)
             self._states[games] = self._rows_of(positions, len(games))
             return
+        scratch = np.empty(WIDTH + LONGEST_OPENING, np.int16)
+        dealer = self._empty, self.rules.starter == "random", self._dealing, scratch
+        if random_opening is None and self._is_mask(which):
+            batch.deal_where(self._states, which, self.random_opening, *dealer)
+            return
+        games = self._indices(which)
         lengths = np.empty(len(games), np.int64)
         if random_opening is None:
             lengths.fill(self.random_opening)
         else:
             lengths[:] = _checked_lengths(random_opening, len(games))
-        random_starter = self.rules.starter == "random"
-        scratch = np.empty(WIDTH + LONGEST_OPENING, np.int16)
-        batch.deal_some(
-            self._states, games, lengths, self._empty, random_starter, self._dealing, scratch
-        )
+        batch.deal_some(self._states, games, lengths, *dealer)
 
     def draw_streams(self) -> Array:
         """Fresh random state for each game, (n, 1) uint64, as a `Batch` takes it."""
@@ -191,12 +193,16 @@ class Games:
     def __repr__(self) -> str:
         return f"<{len(self)} Games under {self.rules} rules, {self.ended.sum()} ended>"
 
+    def _is_mask(self, which: Which) -> TypeGuard[Array]:
+        shape = (len(self._states),)
+        return type(which) is np.ndarray and which.dtype == BOOLS and which.shape == shape
+
     def _indices(self, which: Which) -> Array:
         count = len(self._states)
         if isinstance(which, slice):
             return np.arange(count)[which].copy()
         given = np.asarray(which)
-        if given.dtype == np.bool_ and given.shape == (count,):
+        if self._is_mask(given):
             return given.nonzero()[0]
         if given.ndim > 1 or (given.size and given.dtype.kind not in "iu"):
             raise OptionError(
@@ -228,7 +234,7 @@ class Games:
             observations, inner_masks = (observations[key] for key in DICT_KEYS[kind])
             mask_buffers.append(_buffer(inner_masks, (count, CELLS)))
         shape = (OBSERVATION_SIZE,) if kind == "flat" else PLANES
-        planes = _buffer(observations, (count, *shape)).reshape(count, OBSERVATION_SIZE)
+        planes = _buffer(observations, (count, *shape)).reshape(count, *PLANES)
         features, flags = _as_bytes(planes), _as_bytes(mask_buffers[0])
         observe_movers(self._states, features, flags)
         for buffer, written in (planes, features), *((each, flags) for each in mask_buffers):

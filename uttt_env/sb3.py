@@ -134,7 +134,7 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
         self._masks = report.masks.astype(np.bool_)
         if self.render_mode == "human":
             self._episodes.render(0)
-        return present(self._kind, report.features, report.masks)
+        return present(self._kind, report.planes, report.masks)
 
     def _restart_ended(self, report: Report, infos: list[dict[str, Any]]) -> None:
         games, last_observations = self._episodes.restart_ended(report)

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
-from uttt_env.arrays import Array
+from uttt_env.arrays import BOOLS, BYTES, Array
 from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
 from uttt_env.engine.state import ACTION_AT, CELLS
 from uttt_env.rules import Rules
@@ -80,13 +80,12 @@ def _batched_box(single: spaces.Space[Any], count: int) -> spaces.Box:
     return box
 
 
-def present(kind: ObservationKind, features: Array, masks: Array) -> Observation:
-    """Shape the engine's (..., 486) features and (..., 81) masks as observations."""
-    if kind == "flat":
-        return features
-    planes = features.reshape(PLANES if features.ndim == 1 else (len(features), *PLANES))
+def present(kind: ObservationKind, planes: Array, masks: Array) -> Observation:
+    """The engine's planes (..., 6, 9, 9) and masks (..., 81) as observations of that kind."""
     if kind == "planes":
         return planes
+    if kind == "flat":
+        return planes.reshape(*planes.shape[:-3], OBSERVATION_SIZE)
     if kind == "box":
         return planes.astype(np.float32)
     planes_key, mask_key = DICT_KEYS[kind]
@@ -97,10 +96,10 @@ def present(kind: ObservationKind, features: Array, masks: Array) -> Observation
 
 def observe_rows(states: Array, kind: str) -> tuple[Observation, Array]:
     """Observations from each mover's side, and boolean masks (n, 81)."""
-    features = np.empty((len(states), OBSERVATION_SIZE), np.int8)
-    masks = np.empty((len(states), CELLS), np.int8)
-    observe_movers(states, features, masks)
-    return present(observation_kind(kind), features, masks), masks.view(np.bool_)
+    planes, masks = np.empty((len(states), *PLANES), BYTES), np.empty((len(states), CELLS), BYTES)
+    observe_movers(states, planes, masks)
+    observations = planes if kind == "planes" else present(observation_kind(kind), planes, masks)
+    return observations, masks.view(BOOLS)
 
 
 def pick(observations: Observation, index: int) -> Observation:

@@ -1,13 +1,13 @@
 """The native Gymnasium vector environment."""
 
-import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from uttt_env.arrays import Array
+from uttt_env.arrays import BOOLS, Array
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Report, Seeds
 from uttt_env.errors import OptionError
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 Info = dict[str, Any]
 _NEXT_STEP, _SAME_STEP = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP  # slow to look up
+_FLAGS = _NONE, _ALL, _WON, _FORFEITED, _ENDED, _ENDED_TOO = range(6)
 
 
 class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, Array]):
@@ -95,24 +96,31 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
             report = self._episodes.report()
         if (first_seed := checks.as_int(seed)) is not None:
             super().reset(seed=first_seed)
-        self._show()
+        if self.render_mode == "human":
+            self.render()
         info = _info(chosen, action_mask=report.masks * chosen[:, None])
         if self._episodes.replaces_illegal_moves:
             info |= _info(chosen, illegal_move=np.zeros_like(chosen))
-        return present(self._kind, report.features, report.masks), info
+        return present(self._kind, report.planes, report.masks), info
 
     def step(self, actions: Any) -> tuple[Observation, Array, Array, Array, Info]:
-        restart = self.autoreset_mode is _NEXT_STEP
-        with self._episodes.all_or_nothing():
-            report = self._episodes.step(actions, restart)
-            info = self._ending_info(report) if np.count_nonzero(report.ended) else {}
-        self._show()
-        info["action_mask"], info["_action_mask"] = report.masks, self._everywhere.copy()
-        if self._episodes.replaces_illegal_moves:
+        episodes = self._episodes
+        if self.autoreset_mode is _SAME_STEP:
+            with episodes.all_or_nothing():
+                report = episodes.step(actions)
+                truncated, info = _truncated_and_info(report)
+                if "is_success" in info:
+                    info = self._restart_ended(report, info)
+        else:
+            report = episodes.step(actions, self.autoreset_mode is _NEXT_STEP)
+            truncated, info = _truncated_and_info(report)
+        if self.render_mode == "human":
+            self.render()
+        if episodes.replaces_illegal_moves:
             restarted = report.ended & (self.autoreset_mode is _SAME_STEP)
-            info |= _info(self._everywhere, illegal_move=report.illegal & ~restarted)
-        observations = present(self._kind, report.features, report.masks)
-        return observations, report.rewards, report.ended, np.zeros(self.num_envs, np.bool_), info
+            info |= _info(info["_action_mask"], illegal_move=report.illegal & ~restarted)
+        observations = present(self._kind, report.planes, report.masks)
+        return observations, report.rewards, report.ended, truncated, info
 
     def render(self) -> tuple[Any, ...]:
         """A frame, or a list of them, for each game. The "human" mode prints only the first."""
@@ -124,35 +132,44 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
         if hasattr(self, "_episodes"):  # Gymnasium also closes one whose options were refused
             self._episodes.release()
 
-    def _ending_info(self, report: Report) -> Info:
-        """Under SAME_STEP this also puts new games in place of the ended ones in `report`."""
-        ended = report.ended
-        info = {  # spelled out, because this is on the path of nearly every step
-            "is_success": report.rewards > 0.0,
-            "illegal_move": report.illegal & ended,
-            "_is_success": ended.copy(),
-            "_illegal_move": ended.copy(),
-        }
-        if self.autoreset_mode is not _SAME_STEP:
-            return info
+    def _restart_ended(self, report: Report, info: Info) -> Info:
+        """Put new games in place of the ended ones in `report`, and make `info` their final one."""
         games, last_observations = self._episodes.restart_ended(report)
         final = np.full(self.num_envs, None)
         for index, game in enumerate(games.tolist()):
             final[game] = pick(last_observations, index)
-        info |= _info(ended, action_mask=np.zeros_like(report.masks))
-        return _info(ended, final_obs=final, final_info=info)
+        final_info = info | _info(report.ended, action_mask=np.zeros_like(report.masks))
+        masks = {key: info[key] for key in ("action_mask", "_action_mask")}
+        return _info(report.ended, final_obs=final, final_info=final_info) | masks
 
     @property
     def _renderer(self) -> Renderer:  # type: ignore[override]
         return self._episodes.renderer
 
-    @functools.cached_property
-    def _everywhere(self) -> Array:
-        return np.ones(self.num_envs, np.bool_)
 
-    def _show(self) -> None:
-        if self.render_mode == "human":
-            self.render()
+def _truncated_and_info(report: Report) -> tuple[Array, Info]:
+    """One kernel fills the flags, because a NumPy call for each would be a tenth of the step."""
+    flags = np.empty((len(_FLAGS), len(report.ended)), BOOLS)
+    any_ended = _fill_flags(report.rewards, report.ended, report.illegal, flags)
+    info = {"action_mask": report.masks, "_action_mask": flags[_ALL]}
+    if any_ended:
+        info["is_success"], info["_is_success"] = flags[_WON], flags[_ENDED]
+        info["illegal_move"], info["_illegal_move"] = flags[_FORFEITED], flags[_ENDED_TOO]
+    return flags[_NONE], info
+
+
+@kernel
+def _fill_flags(rewards: Array, ended: Array, illegal: Array, flags: Array) -> bool:
+    """Returns whether any game has ended. Short loops are what the compiler vectorises."""
+    flags[_NONE], flags[_ALL], any_ended = False, True, False
+    for game in range(len(ended)):
+        flags[_WON, game] = rewards[game] > 0
+    for game in range(len(ended)):
+        flags[_FORFEITED, game] = illegal[game] & ended[game]
+    for game in range(len(ended)):
+        flags[_ENDED, game] = flags[_ENDED_TOO, game] = ended[game]
+        any_ended |= ended[game]
+    return any_ended
 
 
 def _info(present_in: Array, **values: Any) -> Info:

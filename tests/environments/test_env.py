@@ -91,6 +91,14 @@ def test_what_a_step_returns_is_the_callers_own():
     assert (env.action_masks().sum(), env.game.moves) == (9, [40, 30])
 
 
+def test_a_reset_without_a_seed_goes_on_as_a_batch_would():
+    env = UltimateTicTacToeEnv(opponent="random", agent="random", random_opening=3)
+    batch = gymnasium.make_vec(ENV_ID, 1, opponent="random", agent="random", random_opening=3)
+    env.reset(seed=5), batch.reset(seed=5)
+    for _ in range(20):
+        assert_same(env.reset()[0], batch.reset()[0][0])
+
+
 def test_the_three_observations_hold_the_same():
     planes, flat, both = (
         UltimateTicTacToeEnv(observation=kind, random_opening=30).reset(seed=1)[0]

@@ -67,6 +67,17 @@ def test_it_equals_sync_vector_env(mode, setup):
     assert_same(ours.reset(**again), theirs.reset(**again))
 
 
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_no_step_changes_what_an_earlier_one_returned(mode):
+    envs, rng = gymnasium.make_vec(ENV_ID, 8, autoreset_mode=mode), np.random.default_rng(0)
+    envs.reset(seed=0)
+    results, kept = [], []
+    for _ in range(60):
+        results.append(envs.step(sample_legal_actions(envs.action_masks(), rng)))
+        kept.append(copy.deepcopy(results[-1]))
+    assert_same(results, kept)
+
+
 def test_the_step_after_the_end_ignores_its_action():
     envs = UltimateTicTacToeVectorEnv(1, illegal_move="raise")
     position = random_game(0, plies=10).position()

@@ -185,3 +185,11 @@ def test_one_array_to_fill_takes_the_observations(count):
     assert (buffer.tolist(), masks.tolist()) == tuple(each.tolist() for each in games.observe())
     with pytest.raises(OptionError, match="or the pair"):
         games.observe(out=(buffer,))
+
+
+def test_a_mask_restarts_the_games_that_its_indices_would():
+    by_mask, by_indices = (Games(9, "super", random_opening=20, seed=1) for _ in range(2))
+    chosen = np.arange(9) % 3 == 1
+    by_mask.restart(chosen)
+    by_indices.restart(np.flatnonzero(chosen))
+    np.testing.assert_array_equal(by_mask.states, by_indices.states)

@@ -54,6 +54,23 @@ def deal_some(
 
 
 @kernel
+def deal_where(
+    states: Array,
+    chosen: Array,
+    length: int,
+    empty: Array,
+    random_starter: bool,
+    stream: Array,
+    scratch: Array,
+) -> None:
+    """The same by a mask and with one length, as every step of self-play asks for it."""
+    opening = scratch[WIDTH : WIDTH + length]
+    for game in range(len(states)):
+        if chosen[game]:
+            deal(states[game], empty, random_starter, opening, stream, scratch)
+
+
+@kernel
 def position_key(state: Array) -> np.uint64:
     """A hash of the marks, the boards, the turn and the result, which come before the last move."""
     key = np.uint64(0)

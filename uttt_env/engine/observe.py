@@ -19,7 +19,7 @@ _BOARD_PLANES = np.ascontiguousarray(MEMBERS[:, BOARD_OF])
 
 @kernel
 def observe(state: Array, player: int, planes: Array, mask: Array) -> None:
-    """Write what `player` sees into contiguous int8 arrays of 486 and 81 cells."""
+    """Write what `player` sees into contiguous int8 arrays (6, 9, 9) and (81,)."""
     playable = playable_boards(state) * (state[MOVER] == player)
     own_boards, other_boards = state[WON + player], state[WON + 1 - player]
     drawn_boards = state[CLOSED] & ~(own_boards | other_boards)
@@ -32,7 +32,7 @@ def observe(state: Array, player: int, planes: Array, mask: Array) -> None:
 
 @kernel
 def observe_movers(states: Array, planes: Array, masks: Array) -> None:
-    """Observe each game from the side to move: planes (n, 486), masks (n, 81)."""
+    """Observe each game from the side to move: planes (n, 6, 9, 9), masks (n, 81)."""
     for game in range(len(states)):
         observe(states[game], states[game, MOVER] & 1, planes[game], masks[game])
 
@@ -41,4 +41,4 @@ def observe_movers(states: Array, planes: Array, masks: Array) -> None:
 def _write_boards(planes: Array, plane: int, boards: int) -> None:
     ready = _BOARD_PLANES[boards & FULL]
     for cell in range(CELLS):
-        planes[CELLS * plane + cell] = ready[cell]
+        planes.flat[CELLS * plane + cell] = ready[cell]

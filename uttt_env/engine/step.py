@@ -32,25 +32,35 @@ SEAT_CHOICE, RANDOM_STARTER, OPENING, ON_ILLEGAL, OPPONENTS, CODES = range(WIDTH
 RANDOM_SEAT = 2
 LOSE, REFUSE, REPLACE = range(3)  # the values of ON_ILLEGAL
 
-GOES_ON, ENDED, REFUSED = range(3)
+# What `step_one` returns instead of the last reward, which is -1, 0 or 1.
+GOES_ON, REFUSED = 2, 3
 
 
 @kernel
 def step_one(
-    episodes: Array, streams: Array, setup: Array, action: int, features: Array, mask: Array
+    episodes: Array, streams: Array, setup: Array, action: int, planes: Array, mask: Array
 ) -> int:
     """Step the first episode alone, with as few arguments as can be: each costs time."""
     episode = episodes[0]
     if episode[RESULT] != UNDECIDED or _is_refused(episode, setup, action):
         return REFUSED
     _take_turn(episode, streams[0], setup, action)
-    observe(episode, episode[SEAT] & 1, features, mask)
-    return GOES_ON if episode[RESULT] == UNDECIDED else ENDED
+    observe(episode, episode[SEAT] & 1, planes, mask)
+    return GOES_ON if episode[RESULT] == UNDECIDED else outcome(episode, episode[SEAT])
+
+
+@kernel
+def begin_one(episodes: Array, streams: Array, setup: Array, planes: Array, mask: Array) -> None:
+    episode = episodes[0]
+    _begin(episode, streams[0], setup)
+    observe(episode, episode[SEAT] & 1, planes, mask)
 
 
 @kernel
 def first_refused(episodes: Array, setup: Array, actions: Array, restart: bool) -> int:
     """The index of the first action that cannot be taken, or ALL_ACCEPTED."""
+    if restart and setup[ON_ILLEGAL] != REFUSE and _are_cells(actions):
+        return ALL_ACCEPTED  # without a look at any episode
     for game in range(len(episodes)):
         if episodes[game, RESULT] != UNDECIDED:
             if not restart:
@@ -67,7 +77,7 @@ def step_each(
     setup: Array,
     actions: Array,
     restart: bool,
-    features: Array,
+    planes: Array,
     masks: Array,
     rewards: Array,
     ended: Array,
@@ -85,18 +95,18 @@ def step_each(
             _take_turn(episodes[game], streams[game], setup, actions[game])
         else:
             _begin(episodes[game], streams[game], setup)
-    report_each(episodes, features, masks, rewards, ended, illegal)
+    report_each(episodes, planes, masks, rewards, ended, illegal)
     return ALL_ACCEPTED
 
 
 @kernel
 def report_each(
-    episodes: Array, features: Array, masks: Array, rewards: Array, ended: Array, illegal: Array
+    episodes: Array, planes: Array, masks: Array, rewards: Array, ended: Array, illegal: Array
 ) -> None:
-    """Write features (n, 486), masks (n, 81), and the others (n,), for the agent."""
+    """Write planes (n, 6, 9, 9), masks (n, 81), and the others (n,), for the agent."""
     for game in range(len(episodes)):
         episode = episodes[game]
-        observe(episode, episode[SEAT] & 1, features[game], masks[game])
+        observe(episode, episode[SEAT] & 1, planes[game], masks[game])
         rewards[game] = outcome(episode, episode[SEAT])
         ended[game], illegal[game] = episode[RESULT] != UNDECIDED, episode[WAS_ILLEGAL] != 0
 
@@ -128,6 +138,14 @@ def answer_some(episodes: Array, games: Array, actions: Array) -> int:
             return index
         _record(episodes[games[index]], actions[index])
     return ALL_ACCEPTED
+
+
+@kernel
+def _are_cells(actions: Array) -> bool:
+    all_are = True
+    for game in range(len(actions)):
+        all_are &= (actions[game] >= 0) & (actions[game] < CELLS)
+    return all_are
 
 
 @kernel
