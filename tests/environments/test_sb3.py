@@ -1,3 +1,4 @@
+import pickle
 import warnings
 
 import gymnasium
@@ -81,6 +82,22 @@ def test_attributes_and_methods():
         envs.set_attr("opponent", "random")
     with pytest.raises(InvalidActionError, match=r"actions\[2\]"):
         envs.step(np.array([0, 0, 99]))
+
+
+def test_the_listed_masks_stack_as_any_list_would():
+    envs = make_vec_env(4, seed=0, random_opening=3)
+    envs.reset()
+    rows, masks = envs.env_method("action_masks"), envs.action_masks()
+    envs.step(masks.argmax(axis=1))
+    for order in [0, 1, 2, 3], [0, 2, 1, 3], [1, 0, 2, 3], [0, 0, 0, 0], [0, 1]:
+        assert_same(np.stack([rows[game] for game in order]), masks[order])
+    assert_same(np.stack(rows, axis=1), masks.T)
+    assert_same(np.stack([~row for row in rows]), ~masks)
+    assert_same(pickle.loads(pickle.dumps(rows)), list(masks))
+    assert type(rows[0].sum()) is type(masks[0].sum())
+    np.stack(rows)[:] = False
+    rows[1][:] = masks[1] = True
+    assert_same(np.stack(rows), masks)
 
 
 def test_a_seed_waits_for_the_next_reset():
