@@ -20,6 +20,8 @@ from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules, o
 from uttt_env.spaces import Observation, observe_rows, pick
 from uttt_env.support import checks
 
+_FIELDS = "rules", "_start", "_state", "_moves", "_forfeit", "_result", "_forced_moves"
+
 
 class Game:
     """A game of Ultimate Tic-Tac-Toe. A move is an action: 9 * row + column, from 0 to 80.
@@ -27,13 +29,16 @@ class Game:
     A refused move raises and leaves the game as it was.
     """
 
+    __slots__ = (*_FIELDS, "__dict__", "__weakref__")  # slots, because searches copy games often
+    _result: Result | None
+
     def __init__(self, rules: str | Rules = "standard", first: Player = "X") -> None:
         self.rules = get_rules(rules)
         self._start = self.rules.empty_state(first)
         self._state = self._start.copy()
         self._moves: list[int] = []
         self._forfeit: str | None = None
-        self._result: Result | None = None  # kept beside the row, because searches read it often
+        self._look()
 
     @classmethod
     def from_position(cls, text: str, rules: str | Rules = "standard") -> "Game":
@@ -46,7 +51,7 @@ class Game:
         game = cls(rules)
         (start,) = checked_states(np.atleast_1d(state)[None, : layout.WIDTH], game.rules)
         game._start, game._state = start.copy(), start.copy()
-        game._result = RESULTS[start[layout.RESULT]]
+        game._look()
         return game
 
     @property
@@ -98,9 +103,8 @@ class Game:
         """The legal actions in ascending order; none once the game is over."""
         if self._result:
             return []
-        board = self._state.item(layout.FORCED)
-        if board != layout.ANY_BOARD:
-            return [*_actions_in(board, engine.empty_cells(self._state, board))]
+        if self._forced_moves:
+            return [*self._forced_moves]
         actions = np.empty(layout.CELLS, np.uint8)
         count = engine.list_moves(self._state, actions)
         return sorted(actions[:count].tolist())
@@ -130,10 +134,10 @@ class Game:
 
     def play(self, move: SupportsIndex) -> None:
         action = checks.action(move)
-        code = engine.ILLEGAL if self._result else engine.try_move(self._state, action)
-        if code == engine.ILLEGAL:
+        outlook = engine.ILLEGAL if self._result else engine.try_move(self._state, action)
+        if outlook == engine.ILLEGAL:
             self.check_move(action)  # raises, with the reason
-        self._result = RESULTS[code]
+        self._result, self._forced_moves = _unpacked(outlook)
         self._moves.append(action)
 
     def undo(self) -> int:
@@ -141,8 +145,9 @@ class Game:
         if not self._moves:
             raise IllegalMoveError("there is no move to undo")
         move = self._moves.pop()
-        self._state, self._result, self._forfeit = self._start.copy(), None, None
+        self._state, self._forfeit = self._start.copy(), None
         engine.replay(self._state, np.array(self._moves, np.uint8))
+        self._look()
         return move
 
     def after(self, moves: Iterable[SupportsIndex]) -> "Game":
@@ -172,16 +177,22 @@ class Game:
 
     def copy(self) -> "Game":
         game = object.__new__(type(self))
-        game.__dict__ = self.__dict__.copy()
+        game.rules, game._start, game._forfeit = self.rules, self._start, self._forfeit
         game._state, game._moves = self._state.copy(), self._moves.copy()
+        game._result, game._forced_moves = self._result, self._forced_moves
+        if self.__dict__:  # a subclass's attributes, or a user's
+            game.__dict__ = self.__dict__.copy()
         return game
 
     __copy__ = copy
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _FIELDS} | self.__dict__
+
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields)  # a pickle of the first release has no `_result`
-        on_the_board = RESULTS[self._state[layout.RESULT]]
-        self._result = on_the_board if self._forfeit is None else other(self.to_move)
+        for name, value in fields.items():
+            setattr(self, name, value)
+        self._look()  # what it keeps has changed between releases
 
     def position_key(self) -> int:
         """A 64-bit hash of the position, whatever order of moves led to it."""
@@ -207,7 +218,15 @@ class Game:
     def _repr_svg_(self) -> str:
         return draw_svg(self.state, self.playable_boards())
 
+    def _look(self) -> None:
+        """Keep the result and the moves beside the row, because searches read them often."""
+        result, self._forced_moves = _unpacked(engine.outlook(self._state))
+        self._result = result if self._forfeit is None else other(self.to_move)
+
 
 @functools.cache
-def _actions_in(board: int, cells: int) -> tuple[int, ...]:
-    return tuple(layout.ACTION_AT[board, np.flatnonzero(MEMBERS[cells])].tolist())
+def _unpacked(outlook: int) -> tuple[Result | None, tuple[int, ...]]:
+    """The result, and the moves of the board in play, which are none on a free move."""
+    result, board, cells = np.unravel_index(outlook, engine.OUTLOOKS)
+    moves = layout.ACTION_AT[board, MEMBERS[cells] != 0].tolist() if cells else []
+    return RESULTS[result], tuple(moves)

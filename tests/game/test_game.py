@@ -45,6 +45,16 @@ def test_copies_are_independent():
         assert (twin.moves, game.moves, game.to_move) == ([40, 30], [40], "O")
 
 
+def test_a_copy_keeps_a_forfeit_and_the_attributes_of_its_user():
+    game = Game().after([40])
+    game.note = "mine"
+    game.forfeit("crashed")
+    for twin in game.copy(), copy.deepcopy(game), pickle.loads(pickle.dumps(game)):
+        assert (twin.note, twin.result, twin.forfeit_reason) == ("mine", "X", "crashed")
+        twin.note = "yours"
+        assert game.note == "mine"
+
+
 def test_a_forfeit_loses_for_the_side_to_move():
     game = Game().after([40])
     game.forfeit("crashed")
@@ -104,5 +114,6 @@ def test_undo_walks_back_through_every_position(rules):
     for earlier in game.history()[-2::-1]:
         assert game.moves[-1] == game.undo()
         assert (game.state.tolist(), game.result) == (earlier.state.tolist(), None)
+        assert game.legal_moves() == earlier.observe()[1].nonzero()[0].tolist()
     with pytest.raises(IllegalMoveError, match="no move to undo"):
         game.undo()

@@ -30,6 +30,7 @@ from uttt_env.engine.state import (
 )
 
 ILLEGAL = -1
+OUTLOOKS = DRAW + 1, ANY_BOARD + 1, FULL + 1  # an outlook is a flat index into this shape
 _SENT_TO = np.array([*SINGLES, FULL], np.int16)  # the boards, by the forced board or ANY_BOARD
 
 
@@ -124,12 +125,20 @@ def open_cells(state: Array) -> int:
 
 
 @kernel
+def outlook(state: Array) -> int:
+    """Where the game stands, in one number: the result, the board in play, and its empty cells."""
+    board = state[FORCED]
+    cells = 0 if board == ANY_BOARD else empty_cells(state, board)
+    return int((state[RESULT] * OUTLOOKS[1] + board) * OUTLOOKS[2] + cells)
+
+
+@kernel
 def try_move(state: Array, action: int) -> int:
-    """Play `action` and return the result so far, or return ILLEGAL."""
+    """Play `action` and return the new outlook, or return ILLEGAL."""
     if not is_legal(state, action):
         return ILLEGAL
     play(state, action)
-    return int(state[RESULT])
+    return outlook(state)
 
 
 @kernel

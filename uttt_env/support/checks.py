@@ -15,6 +15,7 @@ from uttt_env.errors import InvalidActionError, MissingExtraError, NotationError
 
 Choice = TypeVar("Choice")
 _INT64 = np.dtype(np.int64)
+_PLAIN_INTEGERS = int, np.int64
 
 
 def choice(name: str, value: object, choices: Collection[Choice]) -> Choice:
@@ -41,8 +42,8 @@ def number(name: str, value: float, lowest: float, highest: float) -> float:
     return float(value)
 
 
-def action(value: object) -> int:
-    number = value if type(value) is int else as_int(value)
+def action(value: Any) -> int:
+    number = operator.index(value) if type(value) in _PLAIN_INTEGERS else as_int(value)
     if number is None or not 0 <= number <= 80:
         raise InvalidActionError(f"an action is an integer from 0 to 80, not {reprlib.repr(value)}")
     return number
