@@ -59,6 +59,11 @@ class Convertible(nn.Module):
                 self.named_buffers(remove_duplicate=False),
             )
         )
+        # Tracing makes aliases of weights that happen to be equal, as those of new LayerNorms are.
+        for alias in [each for each in model.graph.node if each.op_type == "Identity"]:
+            if alias.output[0] in tensors:
+                model.graph.initializer.add(name=alias.output[0])
+                model.graph.node.remove(alias)
         for stored in model.graph.initializer:
             if stored.name in tensors:
                 weights = tensors[stored.name].detach().cpu().numpy()
