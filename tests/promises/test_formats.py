@@ -181,6 +181,15 @@ def test_runs_of_format_3(uttt, name, steps, opinion):
     assert likes("run") != first == pytest.approx(opinion, abs=1e-4)
 
 
+def test_a_run_of_the_network_with_messages(uttt):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / "run-v3-klent", "run")
+    assert uttt("train", "--out", "run", "--resume").status == 0
+    assert likes("run") == pytest.approx((0.11149, -0.01704), abs=1e-4)
+    assert uttt("train", "--out", "run", "--resume", "--steps", 65).status == 0
+    assert likes("run") != pytest.approx((0.11149, -0.01704), abs=1e-4)
+
+
 def pickled(name):
     return pickle.loads((FIXTURES / "pickles-v2.pkl").read_bytes())[name]
 

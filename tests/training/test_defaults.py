@@ -1,4 +1,4 @@
-"""Defaults that fit the network, and the layout in which its convolutions run."""
+"""Defaults that fit the network and the budget, and the layout in which its convolutions run."""
 
 import json
 import shutil
@@ -64,15 +64,53 @@ def test_they_are_printed_and_stored_and_what_is_given_wins(uttt):
     assert stored() == first
 
 
-def test_the_built_in_network_and_a_released_run_keep_their_own(uttt):
-    train("run", "klent", steps=1, games=8, on_defaults=pytest.fail)
+def fitted(name="klent", **options):
+    """What a run is given, which is stopped before it learns."""
+    told = {}
+
+    def stop(_share):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train("run", name, overwrite=True, on_defaults=told.update, on_progress=stop, **options)
+    assert told.items() <= stored().items()
+    return stored()
+
+
+@pytest.mark.parametrize("name", ["klent", "alphazero", "imitation"])
+def test_a_longer_run_gets_a_larger_network(name):
+    runs = [fitted(name, minutes=minutes, threads=2) for minutes in (1, 10, 60)]
+    shapes = [(run["messages"], run["channels"], run["blocks"]) for run in runs]
+    assert shapes == [(1, 32, 2), (1, 48, 3), (1, 64, 4)]
+
+
+def test_the_budget_is_the_limit_that_comes_first_and_counts_the_workers():
+    assert fitted(steps=10**8)["channels"] == 64
+    assert fitted(steps=10**8, minutes=1)["channels"] == 32
+    assert fitted(steps=1000, minutes=60)["channels"] == 32
+    assert [fitted(minutes=4, threads=threads)["channels"] for threads in (1, 2)] == [32, 48]
+
+
+def test_a_size_that_was_given_or_stored_outlasts_any_budget():
+    assert fitted(minutes=60, channels=8).items() >= {("channels", 8), ("blocks", 4)}
+    began = fitted(minutes=1)
+    train("run", resume=True, minutes=60, steps=1)
+    assert stored() == began
+    assert fitted(minutes=60, init="run")["channels"] == 32
+    released = fitted(minutes=60, init=FIXTURES / "run-v2-finished")
+    assert (released["messages"], released["channels"], released["blocks"]) == (0, 8, 1)
+
+
+def test_the_network_without_messages_and_a_released_run_keep_their_own(uttt):
+    train("run", "klent", steps=1, games=8, messages=0, on_defaults=pytest.fail)
     assert stored() == vars(KlentHyperparameters(games=8)) | {"opening": 4}
     shutil.rmtree("run")
     shutil.copytree(FIXTURES / "run-v2-valued", "run")
     shutil.copy(FIXTURES / "valued.py", "valued.py")
     released = stored()
     train("run", policy="valued.py:Valued", resume=True, steps=1)
-    assert stored() == released | {"muon_rows": 100_000, "critic": 0, "critic_speed": 1}
+    added = {"muon_rows": 100_000, "critic": 0, "critic_speed": 1, "messages": 0}
+    assert stored() == released | added
 
 
 class WithActionValues(zoo.Plain):

@@ -13,6 +13,8 @@ from uttt_env import Batch, Game, Games, transform_masks, transform_observations
 pytest.importorskip("sb3_contrib")
 import torch
 
+from uttt_agents.networks import patterns
+from uttt_agents.networks.features import edge_weights
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.own_network import load_network
 from uttt_agents.training.samples import lambda_returns
@@ -39,7 +41,8 @@ def test_it_learns_in_both_seats_and_leaves_everything(uttt):
         "tensorboard",
     ]
     stored = json.loads(Path("run/settings.json").read_text())["klent"]
-    assert stored == vars(KlentHyperparameters(games=256, batch_size=256))
+    assert stored.keys() == vars(KlentHyperparameters()).keys()
+    assert (stored["games"], stored["batch_size"], stored["messages"]) == (256, 256, 1)
     for seat in "XO":
         result = evaluate("run", "random", 300, seat=seat)
         assert (result.rules, result.interval[0] > 0.8) == ("super", True)
@@ -65,8 +68,17 @@ def test_returns_flip_their_sign_with_every_ply():
     assert torch.cat(returns).tolist() == pytest.approx([-(0.05 + 0.75 * second), second, 1, 0.5])
 
 
-def test_the_network_treats_all_symmetries_alike():
-    network, turns = MoveNetwork(blocks=2), np.arange(8)
+def test_edges_lead_from_the_cells_that_they_name():
+    own, other = 0b000_000_011, 0b000_010_000  # X X . / . O . / . . .
+    (pattern,) = np.flatnonzero((own == patterns.OWN) & (other == patterns.OTHER))
+    cells = [np.flatnonzero(kind).tolist() for kind in edge_weights()[pattern]]
+    assert cells == [[2, 3, 5, 6, 7, 8], [2], [], [3, 6], [2, 3, 5, 6]]
+    assert not edge_weights()[patterns.DRAWN_BOARD :].any()
+
+
+@pytest.mark.parametrize("messages", [False, True])
+def test_the_network_treats_all_symmetries_alike(messages):
+    network, turns = MoveNetwork(blocks=2, messages=messages), np.arange(8)
     for game in random_game(0).history()[:-1:7]:
         planes = transform_observations(Games.of([game] * 8).observe("box")[0], turns)
         for output in network(torch.tensor(planes)):

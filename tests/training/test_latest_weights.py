@@ -1,5 +1,6 @@
 """A run's folder plays the weights of its checkpoint, however the run ended, or says otherwise."""
 
+import json
 import shutil
 import subprocess
 from pathlib import Path
@@ -31,8 +32,9 @@ def assert_plays(agent, network):
 
 
 def checkpointed():
+    stored = json.loads(Path("run/settings.json").read_text())["klent"]
     with np.load("run/checkpoint.npz") as arrays:
-        network = MoveNetwork(channels=len(arrays["network.board.weight"]))
+        network = MoveNetwork(*(stored[name] for name in ("channels", "blocks", "messages")))
         weights = {name: torch.tensor(arrays[f"network.{name}"]) for name in network.state_dict()}
     network.load_state_dict(weights)
     return network

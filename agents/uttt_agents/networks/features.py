@@ -11,6 +11,7 @@ from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, LINES, MEMBERS, SIN
 
 # For each cell, or board: is it a corner, an edge, or the centre?
 PLACES = np.eye(3, dtype=np.float32)[[0, 1, 0, 1, 2, 1, 0, 1, 0]]
+EDGE_KINDS = 5
 
 
 @functools.cache
@@ -33,6 +34,22 @@ def marked_patterns() -> Array:
     marked[(own | other) == FULL] = patterns.DRAWN_BOARD
     marked[HAS_LINE[own]] = patterns.OWN_BOARD
     return np.pad(marked, [(0, 3), (0, 0)])
+
+
+def edge_weights() -> Array:
+    """(PATTERNS, EDGE_KINDS, 9): how strongly each cell ties its board to the one it leads to.
+
+    The kinds: the cell is empty; it wins the board, for each side; it makes a threat, for each.
+    """
+    empty = MEMBERS[FULL & ~(OWN | OTHER)]
+    wins, threats = [], []
+    for own, other in (OWN, OTHER), (OTHER, OWN):
+        wins.append(empty * MEMBERS[COMPLETING[own]])
+        ways_after = _ways_to_win(own[:, None] | SINGLES, other[:, None])
+        threats.append((empty - wins[-1]) * (ways_after > _ways_to_win(own, other)[:, None]))
+    rarity = np.array([0.25, 0.7, 0.7, 0.4, 0.4])[:, None]  # so that all kinds sum to about as much
+    weights = np.stack([empty, *wins, *threats], axis=1) * rarity
+    return np.pad(weights, [(0, 3), (0, 0), (0, 0)]).astype(np.float32)
 
 
 def _prospects(own: Array, other: Array) -> Array:

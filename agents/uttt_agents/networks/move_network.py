@@ -1,25 +1,43 @@
-"""The built-in network of KLENT. Checkpoints hold its weights by name, so those cannot change."""
+"""The built-in network. Checkpoints hold its weights by name and in order, so those stay."""
+
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.networks.boards import board_patterns, mix
-from uttt_agents.networks.features import PLACES, board_kinds, marked_patterns
+from uttt_agents.networks.boards import board_patterns, look_up
+from uttt_agents.networks.features import (
+    EDGE_KINDS,
+    PLACES,
+    board_kinds,
+    edge_weights,
+    marked_patterns,
+)
+from uttt_agents.networks.mixing import Links, MessageMixing, Mixing
 from uttt_agents.networks.patterns import BY_CODE
 from uttt_agents.networks.relations import RELATIONS, Relations
 from uttt_env.arrays import Array
-from uttt_env.engine.bits import LINES, MEMBERS
 from uttt_env.engine.observe import LEGAL_CELLS
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
+
+
+class _Moves(NamedTuple):
+    """The legal moves of all games, with an entry in each field."""
+
+    place: Tensor  # an index into (game, action)
+    game: Tensor
+    cell: Tensor
+    origin: Tensor  # its board, as an index into (board, game)
+    target: Tensor  # the same for the board that it points to
 
 
 class MoveNetwork(nn.Module):
     """From planes (n, 6, 9, 9) to logits and action values, each (n, 81).
 
-    Boards share their weights, and are mixed along the lines that they form. Then only the legal
-    moves are scored, each from its board, the board that it points to, its board's features with
-    that cell marked, and the whole. All eight symmetries of a position get the same answer.
+    Boards share their weights, and are mixed along the lines that they form; with `messages`, also
+    along the cells that lead from one to another. Then only the legal moves are scored. All eight
+    symmetries of a position get the same answer.
 
     Tensors are (board, game, channel), so that mixing boards is one matrix product.
     """
@@ -32,16 +50,25 @@ class MoveNetwork(nn.Module):
     first_row: Tensor
     board_of: Tensor
     cell_of: Tensor
+    edges_of: Tensor | None
 
-    def __init__(self, channels: int = 32, blocks: int = 1) -> None:
+    def __init__(self, channels: int = 32, blocks: int = 1, messages: bool = False) -> None:
         super().__init__()
         for name, table in _tables().items():
             self.register_buffer(name, torch.tensor(table), persistent=False)
+        edges_of = torch.tensor(edge_weights()).flatten(1) if messages else None
+        self.register_buffer("edges_of", edges_of, persistent=False)
         self.kinds, wide = len(board_kinds()[0]), 2 * channels
+        if messages:  # the time is better spent on the boards than on the whole and the moves
+            wide = min(wide, max(64, channels))
+        # Muon's steps leave a quarter of ReLU's units dead.
+        self.activation = nn.Hardswish() if messages else nn.ReLU(inplace=True)
         self.board = nn.Linear(self.board_features.shape[1], channels, bias=False)
         self.relations = Relations()
         self.from_relations = nn.Linear(RELATIONS, channels, bias=False)
-        self.blocks = nn.ModuleList(_Mixing(channels) for _ in range(blocks))
+        block = MessageMixing if messages else Mixing
+        self.blocks = nn.ModuleList(block(channels, wide, self.activation) for _ in range(blocks))
+        self.norm = nn.LayerNorm(channels) if messages else nn.Identity()
         self.summary = nn.Linear(2 * channels + wide, wide)
         self.position_value = nn.Linear(wide, 1)
         self.from_origin = nn.Linear(channels + wide, wide)
@@ -55,63 +82,60 @@ class MoveNetwork(nn.Module):
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
         count = planes.shape[0]
-        patterns = board_patterns(planes, self.by_code).flatten()
-        # A move is an index into (game, action); its origin and target are into (board, game).
-        moves = planes[:, LEGAL_CELLS].bool().flatten().nonzero()[:, 0]
-        game, action = moves // CELLS, moves % CELLS
-        board, cell = self.board_of.index_select(0, action), self.cell_of.index_select(0, action)
-        origin, target = board * count + game, cell * count + game
-        playable = torch.zeros_like(patterns).index_fill(0, origin, 1).view(9, count)
+        patterns, moves = board_patterns(planes, self.by_code), self._legal_moves(planes)
+        playable = torch.zeros_like(patterns.flatten()).index_fill(0, moves.origin, 1).view(9, -1)
 
-        rows = self.kind_of.index_select(0, patterns).view(9, count) + self.kinds * playable
-        features = self.board_features.index_select(0, (rows + self.first_row).flatten())
-        relations = self.relations(patterns.view(9, count)).flatten(1).T
-        boards = self.board(features).addmm_(relations, self.from_relations.weight.T)
-        boards = boards.relu_().view(9, count, -1)
-        in_play = (playable / playable.sum(dim=0).clamp(min=1))[..., None].to(boards)
+        boards, links = self._embedded(patterns, playable), self._links(patterns, playable)
         for block in self.blocks:
-            boards, whole = block(boards, in_play)
-        whole = self.summary(torch.cat([*_pooled(boards, in_play), whole], dim=1)).relu_()
+            boards, whole = block(boards, links)
+        boards = self.norm(boards)
+        whole = self.activation(self.summary(torch.cat([*links.pooled(boards), whole], dim=1)))
 
-        # Most positions have one playable board, whose moves share this term.
-        its_board, its_game = playable.nonzero().unbind(dim=1)
-        boards, playable = boards.flatten(0, 1), playable.flatten()
-        context = _take(boards, its_board * count + its_game), _take(whole, its_game)
-        by_origin = self.from_origin(torch.cat(context, dim=1))
-        marked = self.marked_kind.index_select(0, 9 * patterns.index_select(0, origin) + cell)
-        mark = self.marked_features.index_select(0, marked + self.kinds * (board == cell))
-        hidden = _take(by_origin, (playable.cumsum(0) - 1).index_select(0, origin))
-        hidden.addmm_(_take(boards, target), self.from_target.weight.T)
-        hidden.addmm_(mark, self.from_mark.weight.T)
-        logits, advantages = self.heads.weight @ self.move(hidden.relu_()).relu_().T
-        q = (advantages + self.position_value(whole)[:, 0].index_select(0, game)).tanh()
-        return _by_action(logits, moves, count), _by_action(q, moves, count)
+        # A move is scored from its board and the whole, its target, and its board once marked.
+        hidden = self._from_origins(boards, whole, playable, moves)
+        hidden.addmm_(_take(boards.flatten(0, 1), moves.target), self.from_target.weight.T)
+        hidden.addmm_(self._marked(patterns, moves), self.from_mark.weight.T)
+        logits, advantages = (
+            self.heads.weight @ self.activation(self.move(self.activation(hidden))).T
+        )
+        q = (advantages + self.position_value(whole)[:, 0].index_select(0, moves.game)).tanh()
+        return _by_action(logits, moves.place, count), _by_action(q, moves.place, count)
 
+    def _legal_moves(self, planes: Tensor) -> _Moves:
+        count, place = planes.shape[0], planes[:, LEGAL_CELLS].bool().flatten().nonzero()[:, 0]
+        game, action = place // CELLS, place % CELLS
+        board, cell = self.board_of.index_select(0, action), self.cell_of.index_select(0, action)
+        return _Moves(place, game, cell, board * count + game, cell * count + game)
 
-class _Mixing(nn.Module):
-    """Tells each board about the lines through it and about the whole."""
+    def _embedded(self, patterns: Tensor, playable: Tensor) -> Tensor:
+        rows = look_up(self.kind_of, patterns) + self.kinds * playable + self.first_row
+        features = self.board_features.index_select(0, rows.flatten())
+        relations = self.relations(patterns).flatten(1).T
+        boards: Tensor = self.activation(
+            self.board(features).addmm_(relations, self.from_relations.weight.T)
+        )
+        return boards.view(9, -1, self.board.out_features)
 
-    members: Tensor
+    def _links(self, patterns: Tensor, playable: Tensor) -> Links:
+        in_play = (playable / playable.sum(dim=0).clamp(min=1))[..., None].to(self.board_features)
+        if self.edges_of is None:
+            return Links(in_play, None)
+        edges = self.edges_of.index_select(0, patterns.T.flatten())
+        return Links(in_play, edges.view(-1, 9 * EDGE_KINDS, 9))
 
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.register_buffer("members", torch.tensor(MEMBERS[LINES]).float(), persistent=False)
-        self.line = nn.Linear(channels, channels // 2)
-        self.whole = nn.Linear(2 * channels + channels // 2, 2 * channels)
-        self.from_self = nn.Linear(channels, channels, bias=False)
-        self.from_lines = nn.Linear(channels // 2, channels, bias=False)
-        self.from_whole = nn.Linear(2 * channels, channels)
+    def _from_origins(
+        self, boards: Tensor, whole: Tensor, playable: Tensor, moves: _Moves
+    ) -> Tensor:
+        """Once for each playable board, because most positions have only one."""
+        board, game = playable.nonzero().unbind(dim=1)
+        context = _take(boards.flatten(0, 1), board * playable.shape[1] + game), _take(whole, game)
+        ranks = playable.flatten().cumsum(0) - 1
+        return _take(self.from_origin(torch.cat(context, dim=1)), look_up(ranks, moves.origin))
 
-    def forward(self, boards: Tensor, in_play: Tensor) -> tuple[Tensor, Tensor]:
-        lines = self.line(mix(self.members, boards)).relu_()
-        whole = self.whole(torch.cat([*_pooled(boards, in_play), lines.sum(0) / 4], dim=1)).relu_()
-        change = self.from_lines(mix(self.members.T / 2, lines).flatten(0, 1))
-        change.addmm_(boards.flatten(0, 1), self.from_self.weight.T)
-        return boards + (change.view(boards.shape) + self.from_whole(whole)).relu_(), whole
-
-
-def _pooled(boards: Tensor, in_play: Tensor) -> tuple[Tensor, Tensor]:
-    return boards.sum(0) / 4, (boards * in_play).sum(0)
+    def _marked(self, patterns: Tensor, moves: _Moves) -> Tensor:
+        kind = look_up(self.marked_kind, 9 * look_up(patterns.flatten(), moves.origin) + moves.cell)
+        stays_here = moves.origin == moves.target
+        return self.marked_features.index_select(0, kind + self.kinds * stays_here)
 
 
 def _take(table: Tensor, rows: Tensor) -> Tensor:

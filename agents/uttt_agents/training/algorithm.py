@@ -16,6 +16,7 @@ class Circumstances(NamedTuple):
     needs_critic: bool  # whether it lacks the values that the algorithm needs
     is_trained: bool  # whether it starts from weights that have something to lose
     teacher: str | None
+    cpu_minutes: float  # about how much work the run is allowed
     given: Mapping[str, float]  # what the user set, which wins
 
 

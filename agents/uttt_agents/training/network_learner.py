@@ -14,7 +14,7 @@ from uttt_agents.checkpoints import Checkpoint
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.hardware import flushing_denormals, torch_threads
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
-from uttt_agents.training.network_settings import CHECKPOINT
+from uttt_agents.training.network_settings import CHECKPOINT, MOST_WORKERS
 from uttt_agents.training.optimiser import Optimiser
 from uttt_agents.training.samples import Samples, losses
 from uttt_agents.training.twins import twins
@@ -25,10 +25,6 @@ from uttt_env.games import Games
 from uttt_env.players.agent import Agent
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.support.threads import in_parts, stop_if_given_up
-
-# Torch spreads operations this small badly over threads. Instead each worker plays its own
-# games and steps the shared weights, as in Hogwild. More than two would queue for the GIL.
-_MOST_WORKERS = 2
 
 
 class NetworkLearner(PolicyLearner):
@@ -41,7 +37,8 @@ class NetworkLearner(PolicyLearner):
         self._tuning, own = self.settings.hyperparameters, start.network
         torch.manual_seed(self.settings.seed)
         self.device = start.device
-        self.trained = own or MoveNetwork(self._tuning["channels"], self._tuning["blocks"])
+        shape = {name: self._tuning[name] for name in self.settings.method.network_shape}
+        self.trained = own or MoveNetwork(**shape)
         self.trained.to(start.device)
         self.exported = own.network if own else self.trained
         self.parts = own.parts() if own else {"network": self.trained}
@@ -61,7 +58,7 @@ class NetworkLearner(PolicyLearner):
 
     def learn(self, schedule: Schedule, threads: int) -> None:
         if not self._workers:
-            wanted = min(threads, _MOST_WORKERS) if self.device == "cpu" else 1
+            wanted = min(threads, MOST_WORKERS) if self.device == "cpu" else 1
             networks = twins(self.trained, wanted) or [self.trained]
             self._workers = [self._gradients(each, number) for number, each in enumerate(networks)]
         count = len(self._workers)

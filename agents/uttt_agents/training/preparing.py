@@ -11,7 +11,7 @@ from uttt_agents.runs import RunFolder
 from uttt_agents.training.algorithm import Circumstances
 from uttt_agents.training.hardware import checked_device, torch_threads
 from uttt_agents.training.learner import PolicyLearner, Start
-from uttt_agents.training.network_settings import SLOW
+from uttt_agents.training.network_settings import SLOW, cpu_minutes
 from uttt_agents.training.own_network import OwnNetwork, load_network
 from uttt_agents.training.registry import PICTURE
 from uttt_agents.training.rehearsal import rehearse
@@ -33,6 +33,7 @@ def prepare_run(
     *,
     policy: object,
     device: str,
+    threads: int,
     opponents: Mapping[str, Agent],
     teacher: Agent | None,
     checkpoint: Checkpoint | None,
@@ -45,7 +46,7 @@ def prepare_run(
     device = checked_device(device)
     own = load_network(policy, settings) if settings.has_own_network else None
     flops = own.flops() if own else None
-    fitted = {} if checkpoint else _fitted_defaults(settings, own, flops, given)
+    fitted = {} if checkpoint else _fitted_defaults(settings, own, flops, threads, given)
     settings = settings.with_defaults(fitted)
     start, exporter = Start(settings, own, device, opponents, teacher, checkpoint), None
     if own:
@@ -77,13 +78,18 @@ def prepare_run(
 
 
 def _fitted_defaults(
-    settings: Settings, own: OwnNetwork | None, flops: int | None, given: Collection[str]
+    settings: Settings,
+    own: OwnNetwork | None,
+    flops: int | None,
+    threads: int,
+    given: Collection[str],
 ) -> dict[str, float]:
     circumstances = Circumstances(
         flops=flops,
         needs_critic=own is not None and own.critic is not None,
         is_trained=bool(settings.init or AgentName.parse(settings.policy).weights),
         teacher=settings.teacher,
+        cpu_minutes=cpu_minutes(settings.steps, settings.minutes, threads),
         given={name: value for name, value in settings.hyperparameters.items() if name in given},
     )
     fitted = settings.method.fitted_defaults(circumstances)

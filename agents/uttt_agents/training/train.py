@@ -84,7 +84,7 @@ def train(
         policy: "cnn", "mlp" for PPO, "FILE.py:NAME", or a torch module, which is trained in place.
         teacher: For imitation: any agent.
         init: A run whose weights this one starts from.
-        on_defaults: Is told the defaults that were fitted to a new run's network, if any were.
+        on_defaults: Is told the defaults that were fitted to a new run's network and length.
         hyperparameters: The algorithm's dataclass, such as `KlentHyperparameters`, or a dict of
             some of its fields. Single ones can be keywords too, as in `learning_rate=1e-3`.
     """
@@ -117,6 +117,7 @@ def train(
             settings = Settings(**asked)
             if settings.init is not None:
                 settings, source = starting_from(settings.init, asked)
+            hyperparameters = settings.hyperparameters  # with the shape that `init` brings
             settings = settings.checked()
             folder.check_free(overwrite)
         opponents = load_opponents(settings, given_agents, folder)
@@ -129,6 +130,7 @@ def train(
             settings,
             policy=policy,
             device=device,
+            threads=threads,
             opponents=opponents,
             teacher=loaded_teacher,
             checkpoint=checkpoint,

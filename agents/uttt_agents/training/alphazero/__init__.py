@@ -5,7 +5,14 @@ from dataclasses import dataclass
 from uttt_agents.search.guided import MOST_SIMULATIONS
 from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import hyperparameter
-from uttt_agents.training.network_settings import RECORD, SLOW, batch_size_for, shared
+from uttt_agents.training.network_settings import (
+    RECORD,
+    SLOW,
+    batch_size_for,
+    has_messages,
+    shape_for,
+    shared,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +35,7 @@ class AlphaZeroHyperparameters:
     muon_rows: int = shared("muon_rows", 64)
     channels: int = shared("channels", 32)
     blocks: int = shared("blocks", 1)
+    messages: int = shared("messages", 0)
 
 
 def _fitted_defaults(run: Circumstances) -> dict[str, float]:
@@ -39,6 +47,8 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
         if run.flops > SLOW and not run.is_trained:  # its values cannot yet repay a longer search
             defaults |= {"simulations": 2, "games": size // 2, "plies": 8}
             defaults |= {"learning_rate": 0.02, "opening": 40}
+    if has_messages(run):
+        defaults |= shape_for(run.cpu_minutes)
     if run.is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0}
     return defaults

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import hyperparameter
-from uttt_agents.training.network_settings import RECORD, SLOW, batch_size_for, shared
+from uttt_agents.training.network_settings import (
+    RECORD,
+    SLOW,
+    batch_size_for,
+    has_messages,
+    shape_for,
+    shared,
+)
 
 _TEACHER = "champion:16"
 _SYMMETRIC_TEACHERS = "champion:", "mcts:"
@@ -30,6 +37,7 @@ class ImitationHyperparameters:
     muon_rows: int = shared("muon_rows", 96)
     channels: int = shared("channels", 32)
     blocks: int = shared("blocks", 1)
+    messages: int = shared("messages", 0)
 
 
 def _fitted_defaults(run: Circumstances) -> dict[str, float]:
@@ -41,6 +49,8 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
         defaults |= {"batch_size": size, "learning_rate": 0.03}
         if run.teacher == _TEACHER:  # which is known to cost far less than such a network
             defaults |= {"keep": 0.25, "reuse": 3}
+    if has_messages(run):
+        defaults |= shape_for(run.cpu_minutes)
     if run.is_trained:
         defaults |= {"learning_rate": 0.005, "weight_decay": 0}
     return defaults

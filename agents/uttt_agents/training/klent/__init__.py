@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import hyperparameter
-from uttt_agents.training.network_settings import RECORD, SLOW, batch_size_for, shared
+from uttt_agents.training.network_settings import (
+    RECORD,
+    SLOW,
+    batch_size_for,
+    has_messages,
+    shape_for,
+    shared,
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class KlentHyperparameters:
     muon_rows: int = shared("muon_rows", 100_000)
     critic: int = hyperparameter(0, 0, 1, "1 adds one even to a network that has action values")
     critic_speed: float = hyperparameter(1.0, 0, 1000, "a critic's learning rate, as a multiple")
+    messages: int = shared("messages", 0)
 
 
 def _fitted_defaults(run: Circumstances) -> dict[str, float]:
@@ -47,6 +55,10 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
             defaults |= {"games": size // 2, "weight_decay": 0.3}
         else:
             defaults |= {"learning_rate": 0.02, "weight_decay": 0.1}
+    if has_messages(run):
+        size = 512 if run.cpu_minutes < 15 else 1024  # a long run has steps to spare
+        defaults |= shape_for(run.cpu_minutes) | {"games": size, "batch_size": size}
+        defaults |= {"opening": 30, "td_lambda": 0.75, "weight_decay": 0.03}
     if run.is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5}
         defaults |= {"critic_speed": 5} if has_critic else {}  # it may have all to learn

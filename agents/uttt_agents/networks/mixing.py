@@ -1,0 +1,67 @@
+"""How the nine boards of `MoveNetwork` hear of each other. Tensors are (board, game, channel)."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from uttt_agents.networks.boards import mix
+from uttt_agents.networks.features import EDGE_KINDS
+from uttt_env.engine.bits import LINES, MEMBERS
+
+
+class Links(NamedTuple):
+    """What ties the boards of each position together."""
+
+    in_play: Tensor  # (9, n, 1): each board's share of those in play
+    edges: Tensor | None  # (n, 9 * EDGE_KINDS, 9): from a board, by a kind of cell, to a board
+
+    def pooled(self, boards: Tensor) -> tuple[Tensor, Tensor]:
+        """All the boards, and those in play, each as (n, channels)."""
+        return boards.sum(0) / 4, (boards * self.in_play).sum(0)
+
+
+class Mixing(nn.Module):
+    """Tells each board about the lines through it and about the whole, and gives that whole too."""
+
+    members: Tensor
+
+    def __init__(self, channels: int, wide: int, activation: nn.Module) -> None:
+        super().__init__()
+        self.register_buffer("members", torch.tensor(MEMBERS[LINES]).float(), persistent=False)
+        self.activation = activation
+        self.line = nn.Linear(channels, channels // 2)
+        self.whole = nn.Linear(2 * channels + channels // 2, wide)
+        self.from_self = nn.Linear(channels, channels, bias=False)
+        self.from_lines = nn.Linear(channels // 2, channels, bias=False)
+        self.from_whole = nn.Linear(wide, channels)
+
+    def forward(self, boards: Tensor, links: Links) -> tuple[Tensor, Tensor]:
+        change, whole = self._mixed(boards, links)
+        return boards + change, whole
+
+    def _mixed(self, boards: Tensor, links: Links) -> tuple[Tensor, Tensor]:
+        lines = self.activation(self.line(mix(self.members, boards)))
+        pooled = torch.cat([*links.pooled(boards), lines.sum(0) / 4], dim=1)
+        whole = self.activation(self.whole(pooled))
+        change = self.from_lines(mix(self.members.T / 2, lines).flatten(0, 1))
+        change.addmm_(boards.flatten(0, 1), self.from_self.weight.T)
+        return self.activation(change.view(boards.shape) + self.from_whole(whole)), whole
+
+
+class MessageMixing(Mixing):
+    """Before that, each board hears from the boards to which its cells send the opponent."""
+
+    def __init__(self, channels: int, wide: int, activation: nn.Module) -> None:
+        super().__init__(channels, wide, activation)
+        self.norm = nn.LayerNorm(channels)
+        self.say = nn.Linear(channels, channels // 2)
+        self.hear = nn.Linear(EDGE_KINDS * (channels // 2), channels, bias=False)
+
+    def forward(self, boards: Tensor, links: Links) -> tuple[Tensor, Tensor]:
+        assert links.edges is not None
+        normed = self.norm(boards)
+        by_kind = links.edges @ self.activation(self.say(normed)).transpose(0, 1)
+        heard = self.hear(by_kind.view(-1, 9, self.hear.in_features)).transpose(0, 1)
+        change, whole = self._mixed(normed + heard, links)
+        return boards + heard + change, whole
