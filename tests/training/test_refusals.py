@@ -16,6 +16,7 @@ from uttt_env import AgentError, FileError
 pytest.importorskip("sb3_contrib")
 import torch
 
+from uttt_agents.training import memory
 from zoo import Plain
 
 RESUME = "train", "--out", "run", "--resume", "--steps", 99_000
@@ -118,3 +119,29 @@ def test_a_users_own_error_in_a_ppo_step_is_not_called_divergence():
     network.policy.bias.register_hook(fail)
     with pytest.raises(AgentError, match="cannot be trained: ValueError: mine"):
         train("run", policy=network)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("klent games=65536 plies=256", "lower games or plies"),
+        ("klent games=65536 batch_size=500000", "lower batch_size or the network's size"),
+        ("imitation batch_size=20000 channels=256", "lower batch_size or the network's size"),
+        ("ppo n_envs=65536 n_steps=4096", "lower n_envs or n_steps"),
+    ],
+)
+def test_a_size_that_cannot_fit_in_memory(uttt, monkeypatch, options, cause):
+    monkeypatch.setattr("uttt_agents.training.memory.memory_limit", lambda: 2e9)
+    shutil.copytree(FIXTURES / "run-v2-klent", "run")
+    name, *sizes = options.split()
+    command = "train", "--out", "run", "--overwrite", "--algorithm", name
+    line = refusal(uttt, *command, *(f"--set={size}" for size in sizes))
+    assert f"GB of memory, and there are 2.0; {cause}" in line
+
+
+def test_a_container_has_less_memory_than_its_machine(monkeypatch):
+    monkeypatch.setattr(memory, "_CONTAINER_LIMIT", Path("memory.max"))
+    machine = memory.memory_limit()
+    for text, limit in ("max\n", machine), ("1000\n", 1000), (f"{2 * machine}\n", machine):
+        Path("memory.max").write_text(text)
+        assert memory.memory_limit() == limit

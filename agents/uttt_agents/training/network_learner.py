@@ -14,6 +14,7 @@ from uttt_agents.checkpoints import Checkpoint
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.hardware import flushing_denormals, torch_threads
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
+from uttt_agents.training.memory import check_memory, needs_of_a_worker
 from uttt_agents.training.network_settings import CHECKPOINT, MOST_WORKERS
 from uttt_agents.training.optimiser import Optimiser
 from uttt_agents.training.samples import Samples, losses
@@ -40,6 +41,7 @@ class NetworkLearner(PolicyLearner):
         shape = {name: self._tuning[name] for name in self.settings.method.network_shape}
         self.trained = own or MoveNetwork(**shape)
         self.trained.to(start.device)
+        check_memory(needs_of_a_worker(self.trained, self._tuning, start.device))
         self.exported = own.network if own else self.trained
         self.parts = own.parts() if own else {"network": self.trained}
         self._optimiser = Optimiser(self.parts, self._tuning)

@@ -12,6 +12,7 @@ from torch import nn
 from uttt_agents.adapters.sb3_file import loading, save_model
 from uttt_agents.checkpoints import RUN_ATTRIBUTE
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
+from uttt_agents.training.memory import SAMPLE, check_memory
 from uttt_agents.training.ppo import BEST, CHECKPOINT, MODEL, PpoHyperparameters
 from uttt_agents.training.ppo.league import Pool, SymmetricRolloutBuffer
 from uttt_agents.training.ppo.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
@@ -28,9 +29,11 @@ class PpoLearner(PolicyLearner):
         super().__init__(start)
         settings, self._network = start.settings, start.network
         self.exported = None if start.network is None else start.network.network
+        tuning = PpoHyperparameters(**settings.hyperparameters)
+        check_memory({"n_envs or n_steps": tuning.n_envs * tuning.n_steps * SAMPLE})
         opponents = [start.opponents[name] for name in settings.fixed_opponents]
         envs = make_vec_env(
-            settings.hyperparameters["n_envs"],
+            tuning.n_envs,
             opponent=opponents,
             rules=settings.rules,
             agent="random",
@@ -40,7 +43,7 @@ class PpoLearner(PolicyLearner):
             self.model = self._load(VecMonitor(envs), start.device, start.checkpoint.path)
         else:
             self.model = self._begin(VecMonitor(envs), start.device)
-        self.model.batch_size = _batch_size(PpoHyperparameters(**settings.hyperparameters))
+        self.model.batch_size = _batch_size(tuning)
         self._figures = _LatestFigures()
         self.model.set_logger(Logger(None, [self._figures]))
         self.trained = self.model.policy

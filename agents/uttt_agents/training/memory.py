@@ -1,0 +1,67 @@
+"""Refusing sizes that cannot fit in memory, while the run has still touched nothing."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+from torch import Tensor, nn
+
+from uttt_env.errors import OptionError
+from uttt_env.games import Games
+from uttt_env.players.torch_modules import as_input, evaluating
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+SAMPLE = 486 + 4 * 81  # bytes, at the least: the planes, and a number for each move
+_COPIES_OF_WEIGHTS = 4  # themselves, their gradients, their momentum, and a checkpoint
+
+
+def check_memory(needs: Mapping[str, int]) -> None:
+    """`needs` has bytes by what decides them. Pass lower bounds, so that what fits is accepted."""
+    if (needed := sum(needs.values())) > (limit := memory_limit()):
+        raise OptionError(
+            f"this run needs at least {needed / 1e9:,.1f} GB of memory, and there are "
+            f"{limit / 1e9:,.1f}; lower {max(needs, key=needs.__getitem__)}"
+        )
+
+
+def needs_of_a_worker(network: nn.Module, tuning: Mapping[str, Any], device: str) -> dict[str, int]:
+    """Under KLENT, AlphaZero and imitation."""
+    played = tuning["games"] * tuning["plies"]
+    needs = {"games or plies": 2 * played * SAMPLE}  # twice, while a rollout's plies are joined
+    if device != "cpu":
+        return needs
+    batch = tuning["batch_size"] if "reuse" in tuning else min(tuning["batch_size"], played)
+    # A difference, because some of what is kept does not grow with the batch.
+    per_position = (_kept_for_gradients(network, 64) - _kept_for_gradients(network, 32)) // 32
+    weights = sum(each.nbytes for each in network.parameters() if each.requires_grad)
+    return needs | {
+        "the network's size": _COPIES_OF_WEIGHTS * weights,
+        "batch_size or the network's size": batch * per_position,
+    }
+
+
+def memory_limit() -> int:
+    """In bytes: the machine's, or a container's if that is less."""
+    total = int(psutil.virtual_memory().total)
+    with contextlib.suppress(OSError, ValueError):  # no container, or the limit "max"
+        return min(total, int(_CONTAINER_LIMIT.read_text()))
+    return total
+
+
+def _kept_for_gradients(network: nn.Module, positions: int) -> int:
+    """Bytes, between the forward and the backward pass."""
+    planes = Games(positions, random_opening=20, seed=0).observe()[0]
+    kept: dict[int, int] = {}
+
+    def note(tensor: Tensor) -> Tensor:
+        if tensor.layout == torch.strided:
+            kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    hooks = torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor)
+    with evaluating(network), torch.enable_grad(), hooks:
+        network(as_input(network, planes))
+    return sum(kept.values())
