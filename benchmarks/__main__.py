@@ -6,7 +6,7 @@ import platform
 import sys
 from functools import partial
 
-from benchmarks import guided, learners, policies, resources, search, steps, training
+from benchmarks import growth, guided, learners, policies, resources, search, steps, training
 from uttt_agents.runs import versions
 from uttt_env.support.threads import core_count
 
@@ -28,10 +28,12 @@ BENCHMARKS = {
 }
 SLOW = {  # run only when they are named
     "champion-match": search.champion_match,
-    "klent": training.one_minute,
-    "klent-super": partial(training.one_minute, "super"),
-    "klent-codingame": partial(training.one_minute, "codingame"),
-    "klent-long": training.ten_minutes,
+    "klent": partial(growth.row, 1),
+    "klent-super": partial(growth.row, 1, "super"),
+    "klent-codingame": partial(growth.row, 1, "codingame"),
+    "klent-long": partial(growth.row, 10),
+    "klent-hour": partial(growth.row, 60),
+    "klent-growth": growth.table,
     "klent-search": guided.strength,
     "learners": learners.table,
     **{name: partial(learners.row, name) for name in learners.ROWS},

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents import evaluate, exam, rate, train
+from uttt_agents import rate, train
 from uttt_agents.plots import Band, plot_bands
 from uttt_agents.runs import RunFolder
 
@@ -35,17 +35,9 @@ def elo_against_time(minutes: float = 1) -> dict[str, Any]:
     }
 
 
-def one_minute(rules: str = "standard") -> dict[str, Any]:
-    return with_medians([_klent(1, seed, rules) for seed in SEEDS])
-
-
 def with_medians(runs: list[dict[str, float]]) -> dict[str, Any]:
     each = {f"{key}, by seed": " ".join(f"{run[key]:.4g}" for run in runs) for key in runs[0]}
     return {f"{key}, median": median(run[key] for run in runs) for key in runs[0]} | each
-
-
-def ten_minutes() -> dict[str, float]:
-    return _klent(10, SEEDS[0], "standard")
 
 
 def run_training(folder: str, options: str, seed: int) -> dict[str, float]:
@@ -63,15 +55,6 @@ def run_training(folder: str, options: str, seed: int) -> dict[str, float]:
         "peak memory, MB": usage.ru_maxrss / 1000,
         "million moves": RunFolder(folder).read_history()[-1]["steps"] / 1e6,
     }
-
-
-def _klent(minutes: float, seed: int, rules: str) -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as folder:
-        options = f"--algorithm klent --minutes {minutes} --rules {rules}"
-        return run_training(folder, options, seed) | {
-            **{name: evaluate(folder, name).score for name in ("cpu", "mcts:100", "champion:1")},
-            "exam": exam(folder).accuracy,
-        }
 
 
 def _rated_run(minutes: float, options: dict[str, Any]) -> Band:
