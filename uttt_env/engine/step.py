@@ -95,7 +95,8 @@ def step_each(
             _take_turn(episodes[game], streams[game], setup, actions[game])
         else:
             _begin(episodes[game], streams[game], setup)
-    report_each(episodes, planes, masks, rewards, ended, illegal)
+        # In the same loop, so that the next game's moves are played while memory takes the planes.
+        _report(episodes, game, planes, masks, rewards, ended, illegal)
     return ALL_ACCEPTED
 
 
@@ -105,10 +106,7 @@ def report_each(
 ) -> None:
     """Write planes (n, 6, 9, 9), masks (n, 81), and the others (n,), for the agent."""
     for game in range(len(episodes)):
-        episode = episodes[game]
-        observe(episode, episode[SEAT] & 1, planes[game], masks[game])
-        rewards[game] = outcome(episode, episode[SEAT])
-        ended[game], illegal[game] = episode[RESULT] != UNDECIDED, episode[WAS_ILLEGAL] != 0
+        _report(episodes, game, planes, masks, rewards, ended, illegal)
 
 
 @kernel
@@ -138,6 +136,22 @@ def answer_some(episodes: Array, games: Array, actions: Array) -> int:
             return index
         _record(episodes[games[index]], actions[index])
     return ALL_ACCEPTED
+
+
+@kernel
+def _report(
+    episodes: Array,
+    game: int,
+    planes: Array,
+    masks: Array,
+    rewards: Array,
+    ended: Array,
+    illegal: Array,
+) -> None:
+    episode = episodes[game]
+    observe(episode, episode[SEAT] & 1, planes[game], masks[game])
+    rewards[game] = outcome(episode, episode[SEAT])
+    ended[game], illegal[game] = episode[RESULT] != UNDECIDED, episode[WAS_ILLEGAL] != 0
 
 
 @kernel
