@@ -6,6 +6,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine.bits import FULL, MEMBERS
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import playable_boards
+from uttt_env.engine.prefetch import prefetch_row
 from uttt_env.engine.spread import spread_marks
 from uttt_env.engine.state import BOARD_OF, CELLS, CLOSED, MARKS, MOVER, WON
 
@@ -15,6 +16,7 @@ OBSERVATION_SIZE = 6 * CELLS
 
 # For each set of boards, the plane of all their cells.
 _BOARD_PLANES = np.ascontiguousarray(MEMBERS[:, BOARD_OF])
+_GAMES_AHEAD = 3
 
 
 @kernel
@@ -34,6 +36,8 @@ def observe(state: Array, player: int, planes: Array, mask: Array) -> None:
 def observe_movers(states: Array, planes: Array, masks: Array) -> None:
     """Observe each game from the side to move: planes (n, 6, 9, 9), masks (n, 81)."""
     for game in range(len(states)):
+        prefetch_row(planes, game + _GAMES_AHEAD, OBSERVATION_SIZE)
+        prefetch_row(masks, game + _GAMES_AHEAD, CELLS)
         observe(states[game], states[game, MOVER] & 1, planes[game], masks[game])
 
 
