@@ -59,7 +59,7 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
 
     def action_masks(self) -> Array:
         """The legal actions as 81 bools."""
-        return np.asarray(self._episodes.report().masks[0].view(np.bool_))
+        return np.asarray(self._episodes.timestep().masks[0].view(np.bool_))
 
     def set_opponent(self, opponent: Opponents) -> None:
         """Change the opponent from the next reply on."""

@@ -34,7 +34,7 @@ _NO_UNDO = contextlib.nullcontext()
 Seeds: TypeAlias = int | Sequence[int | None] | Array | None
 
 
-class Report(NamedTuple):
+class TimeStep(NamedTuple):
     """What the agent sees of each game, in arrays that nothing else holds."""
 
     planes: Array  # (n, 6, 9, 9) int8
@@ -44,7 +44,7 @@ class Report(NamedTuple):
     illegal: Array  # (n,) bool: whether the agent's last action was
 
     @classmethod
-    def empty(cls, count: int) -> "Report":
+    def empty(cls, count: int) -> "TimeStep":
         planes, masks = np.empty((count, *PLANES), BYTES), np.empty((count, CELLS), BYTES)
         return cls(planes, masks, np.empty(count), np.empty(count, BOOLS), np.empty(count, BOOLS))
 
@@ -77,8 +77,8 @@ class Episodes:
 
     def reset(
         self, games: Array, seeds: Seeds = None, options: Mapping[str, Any] | None = None
-    ) -> Report:
-        """Begin those games anew, and report on them alone."""
+    ) -> TimeStep:
+        """Begin those games anew. The result covers them alone."""
         starts = self._parse_starts(games, options or {})
         if not self._begun and len(games) < self.count:
             raise ResetNeeded("the first reset has to include every game")
@@ -98,9 +98,9 @@ class Episodes:
                     "so the agent has no turn; give the agent the other seat"
                 )
         self._begun = True
-        return self.report(games)
+        return self.timestep(games)
 
-    def reset_each(self, seeds: Seeds, options: Sequence[Mapping[str, Any]]) -> Report:
+    def reset_each(self, seeds: Seeds, options: Sequence[Mapping[str, Any]]) -> TimeStep:
         """Begin every game anew, each with options of its own."""
         if not any(options):
             return self.reset(np.arange(self.count), seeds)
@@ -108,46 +108,46 @@ class Episodes:
             self._begun = True
             for game, own in enumerate(options):
                 self.reset(np.array([game]), seeds, own)
-        return self.report()
+        return self.timestep()
 
-    def restart_ended(self, report: Report) -> tuple[Array, Observation]:
-        """Put new games in place of the ended ones, in `report` too.
+    def restart_ended(self, timestep: TimeStep) -> tuple[Array, Observation]:
+        """Put new games in place of the ended ones, in `timestep` too.
 
         Returns their indices and their last observations.
         """
-        games = np.flatnonzero(report.ended)
-        last = present(self.options.observation, report.planes[games], report.masks[games])
-        report.planes[games], report.masks[games], *_ = self.reset(games)
+        games = np.flatnonzero(timestep.ended)
+        last = present(self.options.observation, timestep.planes[games], timestep.masks[games])
+        timestep.planes[games], timestep.masks[games], *_ = self.reset(games)
         return games, last
 
-    def step(self, actions: Any, restart: bool = False) -> Report:
+    def step(self, actions: Any, restart: bool = False) -> TimeStep:
         """With `restart`, a game that has ended ignores its action and begins anew."""
         checked = checks.actions(actions, self.count)
         if not self._begun:
             self._refuse(0, checked[0])
-        report = Report.empty(self.count)
+        timestep = TimeStep.empty(self.count)
         if self._is_plain():
-            self._step_each(checked, restart, report)
-            return report
+            self._step_each(checked, restart, timestep)
+            return timestep
         keeps_track = self._starts or self.renderer.mode
         restarting = np.flatnonzero(self._rows[:, RESULT]) if keeps_track else None
         with self.all_or_nothing():
-            self._step_each(checked, restart, report)
+            self._step_each(checked, restart, timestep)
             if restarting is not None:
                 self._forget(restarting)
             if self._asked_opponents:
                 self._ask_opponents()
-                step.report_each(self._rows, *report)
-                self.release(np.flatnonzero(report.ended))
+                step.write_timesteps(self._rows, *timestep)
+                self.release(np.flatnonzero(timestep.ended))
         if self.renderer.mode:
-            self._count_results(np.flatnonzero(report.ended).tolist())
-        return report
+            self._count_results(np.flatnonzero(timestep.ended).tolist())
+        return timestep
 
     def reset_one(self, seed: int | None, options: Mapping[str, Any] | None) -> tuple[Array, Array]:
         """`reset` for a batch of one, without the cost of a batch: planes and mask."""
         if seed is not None or options or not self._is_plain():
-            report = self.reset(_ONLY_GAME, seed, options)
-            return report.planes[0], report.masks[0]
+            timestep = self.reset(_ONLY_GAME, seed, options)
+            return timestep.planes[0], timestep.masks[0]
         planes, mask = np.empty(PLANES, BYTES), np.empty(CELLS, BYTES)
         step.begin_one(self._rows, self._streams, self._setup, planes, mask)
         self._begun = True
@@ -156,9 +156,9 @@ class Episodes:
     def step_one(self, action: int) -> tuple[Array, Array, int | None]:
         """The same for `step`: planes, mask, and the reward if the episode has ended."""
         if self._asked_opponents:
-            report = self.step([action])
-            reward = int(report.rewards[0]) if report.ended[0] else None
-            return report.planes[0], report.masks[0], reward
+            timestep = self.step([action])
+            reward = int(timestep.rewards[0]) if timestep.ended[0] else None
+            return timestep.planes[0], timestep.masks[0], reward
         planes, mask = np.empty(PLANES, BYTES), np.empty(CELLS, BYTES)
         status = step.step_one(self._rows, self._streams, self._setup, action, planes, mask)
         if status == step.GOES_ON:
@@ -169,11 +169,11 @@ class Episodes:
             self._count_results([0])
         return planes, mask, status
 
-    def report(self, games: Array | slice = slice(None)) -> Report:
+    def timestep(self, games: Array | slice = slice(None)) -> TimeStep:
         rows = self._rows[games]
-        report = Report.empty(len(rows))
-        step.report_each(rows, *report)
-        return report
+        timestep = TimeStep.empty(len(rows))
+        step.write_timesteps(rows, *timestep)
+        return timestep
 
     def moved_illegally(self) -> bool:
         """Whether the agent's last action in the first game was illegal."""
@@ -201,21 +201,21 @@ class Episodes:
         """Whether the kernels do all the work, with nobody to ask and nothing to keep track of."""
         return not (self._asked_opponents or self._starts or self.renderer.mode)
 
-    def _step_each(self, actions: Array, restart: bool, report: Report) -> None:
+    def _step_each(self, actions: Array, restart: bool, timestep: TimeStep) -> None:
         if self.threads == 1:
             refused = step.step_each(
-                self._rows, self._streams, self._setup, actions, restart, *report
+                self._rows, self._streams, self._setup, actions, restart, *timestep
             )
         else:
-            refused = self._step_in_parts(actions, restart, report)
+            refused = self._step_in_parts(actions, restart, timestep)
         if refused != ALL_ACCEPTED:
             self._refuse(refused, actions[refused])
 
-    def _step_in_parts(self, actions: Array, restart: bool, report: Report) -> int:
+    def _step_in_parts(self, actions: Array, restart: bool, timestep: TimeStep) -> int:
         rows, streams, setup = self._rows, self._streams, self._setup
 
         def step_part(part: slice) -> None:
-            outputs = (each[part] for each in report)
+            outputs = (each[part] for each in timestep)
             step.step_each(rows[part], streams[part], setup, actions[part], restart, *outputs)
 
         refused = step.first_refused(rows, setup, actions, restart)  # before any part has moved

@@ -7,7 +7,7 @@ import numpy as np
 
 from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
-from uttt_env.episodes import Episodes, Report
+from uttt_env.episodes import Episodes, TimeStep
 from uttt_env.errors import OptionError
 from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
@@ -71,26 +71,26 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
         vars(self)["opponent"] = opponent
 
     def reset(self) -> Observation:
-        report = self._episodes.reset_each(self._seeds, self._options)
+        timestep = self._episodes.reset_each(self._seeds, self._options)
         self._reset_seeds()
         self._reset_options()
-        self.reset_infos = [self._first_info(mask) for mask in report.masks]
-        return self._present(report)
+        self.reset_infos = [self._first_info(mask) for mask in timestep.masks]
+        return self._present(timestep)
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
         with self._episodes.all_or_nothing():
-            report = self._episodes.step(self._actions)
-            masks = report.masks.copy()
+            timestep = self._episodes.step(self._actions)
+            masks = timestep.masks.copy()
             infos = [{"action_mask": mask, "TimeLimit.truncated": False} for mask in masks]
             if self._episodes.replaces_illegal_moves:
-                for info, illegal in zip(infos, report.illegal.tolist(), strict=True):
+                for info, illegal in zip(infos, timestep.illegal.tolist(), strict=True):
                     info["illegal_move"] = illegal
-            if report.ended.any():
-                self._restart_ended(report, infos)
-        return self._present(report), report.rewards.astype(np.float32), report.ended, infos
+            if timestep.ended.any():
+                self._restart_ended(timestep, infos)
+        return self._present(timestep), timestep.rewards.astype(np.float32), timestep.ended, infos
 
     def close(self) -> None:
         self._episodes.release()
@@ -131,20 +131,20 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
     def _renderer(self) -> Renderer:  # type: ignore[override]
         return self._episodes.renderer
 
-    def _present(self, report: Report) -> Observation:
-        self._masks = report.masks.astype(np.bool_)
+    def _present(self, timestep: TimeStep) -> Observation:
+        self._masks = timestep.masks.astype(np.bool_)
         if self.render_mode == "human":
             self._episodes.render(0)
-        return present(self._kind, report.planes, report.masks)
+        return present(self._kind, timestep.planes, timestep.masks)
 
-    def _restart_ended(self, report: Report, infos: list[dict[str, Any]]) -> None:
-        games, last_observations = self._episodes.restart_ended(report)
+    def _restart_ended(self, timestep: TimeStep, infos: list[dict[str, Any]]) -> None:
+        games, last_observations = self._episodes.restart_ended(timestep)
         for index, game in enumerate(games.tolist()):
             info = infos[game]
-            info["is_success"] = report.rewards.item(game) > 0
-            info["illegal_move"] = report.illegal.item(game)
+            info["is_success"] = timestep.rewards.item(game) > 0
+            info["illegal_move"] = timestep.illegal.item(game)
             info["terminal_observation"] = pick(last_observations, index)
-            self.reset_infos[game] = self._first_info(report.masks[game].copy())
+            self.reset_infos[game] = self._first_info(timestep.masks[game].copy())
 
     def _first_info(self, mask: Array) -> dict[str, Any]:
         flag = {"illegal_move": False} if self._episodes.replaces_illegal_moves else {}

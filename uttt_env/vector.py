@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from uttt_env.arrays import BOOLS, Array
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import CELLS
-from uttt_env.episodes import Episodes, Report, Seeds
+from uttt_env.episodes import Episodes, Seeds, TimeStep
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.option_attributes import OptionAttributes
@@ -71,7 +71,7 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
 
     def action_masks(self) -> Array:
         """The legal actions as (num_envs, 81) bools."""
-        return self._episodes.report().masks.view(np.bool_)
+        return self._episodes.timestep().masks.view(np.bool_)
 
     def set_opponent(self, opponent: Opponents) -> None:
         """Change the opponent of every game from the next reply on."""
@@ -91,36 +91,36 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
             raise OptionError(
                 f"reset_mask must be {self.num_envs} bools, not {chosen.dtype} {chosen.shape}"
             )
-        report = self._episodes.reset(np.flatnonzero(chosen), seed, options)
+        timestep = self._episodes.reset(np.flatnonzero(chosen), seed, options)
         if not chosen.all():
-            report = self._episodes.report()
+            timestep = self._episodes.timestep()
         if (first_seed := checks.as_int(seed)) is not None:
             super().reset(seed=first_seed)
         if self.render_mode == "human":
             self.render()
-        info = _info(chosen, action_mask=report.masks * chosen[:, None])
+        info = _info(chosen, action_mask=timestep.masks * chosen[:, None])
         if self._episodes.replaces_illegal_moves:
             info |= _info(chosen, illegal_move=np.zeros_like(chosen))
-        return present(self._kind, report.planes, report.masks), info
+        return present(self._kind, timestep.planes, timestep.masks), info
 
     def step(self, actions: Any) -> tuple[Observation, Array, Array, Array, Info]:
         episodes = self._episodes
         if self.autoreset_mode is _SAME_STEP:
             with episodes.all_or_nothing():
-                report = episodes.step(actions)
-                truncated, info = _truncated_and_info(report)
+                timestep = episodes.step(actions)
+                truncated, info = _truncated_and_info(timestep)
                 if "is_success" in info:
-                    info = self._restart_ended(report, info)
+                    info = self._restart_ended(timestep, info)
         else:
-            report = episodes.step(actions, self.autoreset_mode is _NEXT_STEP)
-            truncated, info = _truncated_and_info(report)
+            timestep = episodes.step(actions, self.autoreset_mode is _NEXT_STEP)
+            truncated, info = _truncated_and_info(timestep)
         if self.render_mode == "human":
             self.render()
         if episodes.replaces_illegal_moves:
-            restarted = report.ended & (self.autoreset_mode is _SAME_STEP)
-            info |= _info(info["_action_mask"], illegal_move=report.illegal & ~restarted)
-        observations = present(self._kind, report.planes, report.masks)
-        return observations, report.rewards, report.ended, truncated, info
+            restarted = timestep.ended & (self.autoreset_mode is _SAME_STEP)
+            info |= _info(info["_action_mask"], illegal_move=timestep.illegal & ~restarted)
+        observations = present(self._kind, timestep.planes, timestep.masks)
+        return observations, timestep.rewards, timestep.ended, truncated, info
 
     def render(self) -> tuple[Any, ...]:
         """A frame, or a list of them, for each game. The "human" mode prints only the first."""
@@ -132,26 +132,26 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
         if hasattr(self, "_episodes"):  # Gymnasium also closes one whose options were refused
             self._episodes.release()
 
-    def _restart_ended(self, report: Report, info: Info) -> Info:
-        """Put new games in place of the ended ones in `report`, and make `info` their final one."""
-        games, last_observations = self._episodes.restart_ended(report)
+    def _restart_ended(self, timestep: TimeStep, info: Info) -> Info:
+        """Replace the ended games in `timestep` by new ones, and make `info` their final one."""
+        games, last_observations = self._episodes.restart_ended(timestep)
         final = np.full(self.num_envs, None)
         for index, game in enumerate(games.tolist()):
             final[game] = pick(last_observations, index)
-        final_info = info | _info(report.ended, action_mask=np.zeros_like(report.masks))
+        final_info = info | _info(timestep.ended, action_mask=np.zeros_like(timestep.masks))
         masks = {key: info[key] for key in ("action_mask", "_action_mask")}
-        return _info(report.ended, final_obs=final, final_info=final_info) | masks
+        return _info(timestep.ended, final_obs=final, final_info=final_info) | masks
 
     @property
     def _renderer(self) -> Renderer:  # type: ignore[override]
         return self._episodes.renderer
 
 
-def _truncated_and_info(report: Report) -> tuple[Array, Info]:
+def _truncated_and_info(timestep: TimeStep) -> tuple[Array, Info]:
     """One kernel fills the flags, because a NumPy call for each would be a tenth of the step."""
-    flags = np.empty((len(_FLAGS), len(report.ended)), BOOLS)
-    any_ended = _fill_flags(report.rewards, report.ended, report.illegal, flags)
-    info = {"action_mask": report.masks, "_action_mask": flags[_ALL]}
+    flags = np.empty((len(_FLAGS), len(timestep.ended)), BOOLS)
+    any_ended = _fill_flags(timestep.rewards, timestep.ended, timestep.illegal, flags)
+    info = {"action_mask": timestep.masks, "_action_mask": flags[_ALL]}
     if any_ended:
         info["is_success"], info["_is_success"] = flags[_WON], flags[_ENDED]
         info["illegal_move"], info["_illegal_move"] = flags[_FORFEITED], flags[_ENDED_TOO]

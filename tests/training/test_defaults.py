@@ -15,7 +15,7 @@ from torch import nn
 
 import zoo
 from uttt_agents.checkpoints import Checkpoint
-from uttt_agents.training.own_network import OwnNetwork, load_network
+from uttt_agents.training.own_network import OwnNetwork, load_own_network
 from uttt_agents.training.settings import Settings
 from uttt_agents.training.twins import twins
 
@@ -132,7 +132,7 @@ def test_a_critic_helps_a_network_with_action_values_unless_it_is_refused(given,
 
 
 def test_weights_from_a_file_get_gentle_steps():
-    torch.save(load_network(TEXTBOOK, Settings()).network.state_dict(), "weights.pt")
+    torch.save(load_own_network(TEXTBOOK, Settings()).network.state_dict(), "weights.pt")
     train("run", "klent", policy=f"{TEXTBOOK}:weights.pt", steps=1, games=4)
     assert (stored()["learning_rate"], stored()["weight_decay"]) == (0.002, 0)
 

@@ -85,7 +85,7 @@ def step_each(
 ) -> int:
     """Step every episode, or none and return what `first_refused` does.
 
-    With `restart`, one that is over starts again instead. Outputs as in `report_each`.
+    With `restart`, one that is over starts again instead. Outputs as in `write_timesteps`.
     """
     refused = first_refused(episodes, setup, actions, restart)
     if refused != ALL_ACCEPTED:
@@ -96,17 +96,17 @@ def step_each(
         else:
             _begin(episodes[game], streams[game], setup)
         # In the same loop, so that the next game's moves are played while memory takes the planes.
-        _report(episodes, game, planes, masks, rewards, ended, illegal)
+        _write_timestep(episodes, game, planes, masks, rewards, ended, illegal)
     return ALL_ACCEPTED
 
 
 @kernel
-def report_each(
+def write_timesteps(
     episodes: Array, planes: Array, masks: Array, rewards: Array, ended: Array, illegal: Array
 ) -> None:
     """Write planes (n, 6, 9, 9), masks (n, 81), and the others (n,), for the agent."""
     for game in range(len(episodes)):
-        _report(episodes, game, planes, masks, rewards, ended, illegal)
+        _write_timestep(episodes, game, planes, masks, rewards, ended, illegal)
 
 
 @kernel
@@ -139,7 +139,7 @@ def answer_some(episodes: Array, games: Array, actions: Array) -> int:
 
 
 @kernel
-def _report(
+def _write_timestep(
     episodes: Array,
     game: int,
     planes: Array,

@@ -91,7 +91,7 @@ class TimedChampion(_ChampionBase):
             thinker = self._thinker(batch.rules)
             for row, state in enumerate(batch.states):
                 thinker.think(state, time.perf_counter() + self.milliseconds / 1000)
-                thinker.report(findings, row)
+                thinker.write_findings(findings, row)
         return findings
 
     def _thinker(self, rules: Rules) -> Thinker:

@@ -15,8 +15,8 @@ from uttt_agents.search.tree import (
     children_of,
     clear,
     has_room,
-    report,
     try_to_prove,
+    write_findings,
 )
 from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
@@ -72,7 +72,7 @@ def puct_search(
         if fresh:
             clear(tree)
         grow(tree, evaluator, ROOT, states[game], expansions)
-        report(tree.nodes, evaluator.tuning.trust, findings, game)
+        write_findings(tree.nodes, evaluator.tuning.trust, findings, game)
 
 
 @kernel

@@ -14,7 +14,7 @@ from uttt_agents.search.tree import (
     clear,
     copy_subtree,
     new_tree,
-    report,
+    write_findings,
 )
 from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
@@ -39,7 +39,7 @@ class Thinker:
         clear(self._tree)
         play(state, self.think(state, deadline=0))
         copy_subtree(self._tree, ROOT, self._spare)
-        self.report(Findings.empty(1), 0)
+        self.write_findings(Findings.empty(1), 0)
 
     @property
     def nodes(self) -> Array:
@@ -60,8 +60,8 @@ class Thinker:
         play(self._after_choice, move)
         return move
 
-    def report(self, findings: Findings, row: int) -> None:
-        report(self.nodes, self._evaluator.tuning.trust, findings, row)
+    def write_findings(self, findings: Findings, row: int) -> None:
+        write_findings(self.nodes, self._evaluator.tuning.trust, findings, row)
 
     def best_reply(self, index: int) -> int:
         return best_child(self.nodes, index, self._evaluator.tuning.trust)

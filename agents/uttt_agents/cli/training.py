@@ -11,12 +11,12 @@ from uttt_agents.cli import options
 from uttt_agents.cli.output import note, note_row, resumable, working
 from uttt_agents.runs import Row
 from uttt_agents.training.algorithm import Algorithm
-from uttt_agents.training.hyperparameter import describe, parse_assignments
+from uttt_agents.training.hyperparameter import help_lines, parse_assignments
 from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM
 
 # \b keeps a paragraph's lines as they are.
 EPILOG = "\n\n".join(
-    "\n  ".join([f"\b\nFor --set, under {name}:", *describe(algorithm.hyperparameters)])
+    "\n  ".join([f"\b\nFor --set, under {name}:", *help_lines(algorithm.hyperparameters)])
     for name, algorithm in ALGORITHMS.items()
 )
 

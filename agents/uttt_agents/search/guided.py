@@ -8,7 +8,12 @@ import numpy as np
 
 from uttt_agents.adapters.wrappers import Wrapper
 from uttt_agents.search.forest import Forest, absorb, games_in_a_forest, new_forest, roll_out_each
-from uttt_agents.search.halving import collect_leaves, new_roots, report, take_priors
+from uttt_agents.search.halving import (
+    collect_leaves,
+    new_roots,
+    take_priors,
+    write_improved_policies,
+)
 from uttt_agents.search.tree import Findings
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError, UtttWarning
@@ -108,7 +113,7 @@ class Search(Wrapper):
             count = int(forest.leaves.size[0])
             for start in range(0, count, size):
                 self._consult(forest, slice(start, min(start + size, count)), batch.rules, caveats)
-        report(forest.tree.nodes, roots, findings)
+        write_improved_policies(forest.tree.nodes, roots, findings)
         return caveats
 
     def _consult(self, forest: Forest, rows: slice, rules: Rules, caveats: set[str]) -> Array:

@@ -81,7 +81,7 @@ def collect_leaves(forest: Forest, roots: Roots) -> bool:
 
 
 @kernel
-def report(nodes: Array, roots: Roots, findings: Findings) -> None:
+def write_improved_policies(nodes: Array, roots: Roots, findings: Findings) -> None:
     """The move of the highest merit and noise; the softmax of the merits; its mean value."""
     for game in range(len(roots.plans)):
         untried_value = _set_merits(nodes, roots, game)

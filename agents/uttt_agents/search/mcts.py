@@ -14,8 +14,8 @@ from uttt_agents.search.tree import (
     children_of,
     clear,
     has_room,
-    report,
     try_to_prove,
+    write_findings,
 )
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import below, random_move
@@ -39,7 +39,7 @@ def mcts_search(
             if tree.nodes[ROOT].proven:
                 break
             _simulate(tree, states[game], streams[game])
-        report(tree.nodes, TRUST, findings, game)
+        write_findings(tree.nodes, TRUST, findings, game)
 
 
 @kernel

@@ -145,7 +145,7 @@ def best_child(nodes: Array, index: int, trust: float) -> int:
 
 
 @kernel
-def report(nodes: Array, trust: float, findings: Findings, row: int) -> None:
+def write_findings(nodes: Array, trust: float, findings: Findings, row: int) -> None:
     """Write the root's move, its value, and each move's visits plus its prior.
 
     The move to play is lifted to the top, because a proof ends its visits early.

@@ -46,7 +46,7 @@ def parse_assignments(assignments: list[str]) -> dict[str, str]:
     return {name.strip().replace("-", "_"): value for name, value in pairs}
 
 
-def describe(kind: type[Hyperparameters]) -> list[str]:
+def help_lines(kind: type[Hyperparameters]) -> list[str]:
     """A line of help for each field."""
     fields = dataclasses.fields(kind)
     return [f"{f'{f.name}={f.default:g}':<21}{f.metadata['help']}" for f in fields]

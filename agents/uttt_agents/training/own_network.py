@@ -65,7 +65,7 @@ class OwnNetwork(nn.Module):
         return self
 
 
-def load_network(policy: Any, settings: Settings) -> OwnNetwork:
+def load_own_network(policy: Any, settings: Settings) -> OwnNetwork:
     torch.manual_seed(settings.seed)
     name = AgentName.of(policy)
     if name.path:

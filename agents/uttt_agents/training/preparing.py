@@ -12,7 +12,7 @@ from uttt_agents.training.algorithm import Circumstances
 from uttt_agents.training.hardware import checked_device, torch_threads
 from uttt_agents.training.learner import PolicyLearner, Start
 from uttt_agents.training.network_settings import SLOW, cpu_minutes
-from uttt_agents.training.own_network import OwnNetwork, load_network
+from uttt_agents.training.own_network import OwnNetwork, load_own_network
 from uttt_agents.training.registry import PICTURE
 from uttt_agents.training.rehearsal import rehearse
 from uttt_agents.training.run import Plan, Run
@@ -44,7 +44,7 @@ def prepare_run(
     with checks.extra("train"):
         kind: type[PolicyLearner] = pkgutil.resolve_name(settings.method.learner)
     device = checked_device(device)
-    own = load_network(policy, settings) if settings.has_own_network else None
+    own = load_own_network(policy, settings) if settings.has_own_network else None
     flops = own.flops() if own else None
     fitted = {} if checkpoint else _fitted_defaults(settings, own, flops, threads, given)
     settings = settings.with_defaults(fitted)
