@@ -82,7 +82,7 @@ def mark_rungs() -> dict[str, dict[str, dict[str, float]]]:
 
 def _accuracies(result: Exam) -> dict[str, float]:
     groups = result.by_stage | result.by_theme
-    shares = {ALL: result.accuracy} | {name: marks["accuracy"] for name, marks in groups.items()}
+    shares = {ALL: result.accuracy} | {name: group["accuracy"] for name, group in groups.items()}
     return {name: round(share, 3) for name, share in shares.items()}
 
 

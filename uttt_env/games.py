@@ -28,7 +28,7 @@ class Games:
 
     Args:
         random_opening: How many random moves each game starts with.
-        seed: Covers the starters, the openings, and the luck of agents that answer for these games.
+        seed: Fixes the starters, the openings, and the randomness of agents that play these games.
     """
 
     def __init__(
@@ -174,7 +174,7 @@ class Games:
         return map(self.game, range(len(self)))
 
     def __getitem__(self, which: Which) -> "Games":
-        """A copy of those games, with luck of its own. An index may repeat."""
+        """A copy of those games, with a random state of its own. An index may repeat."""
         chosen = object.__new__(type(self))
         vars(chosen).update(vars(self), _states=self._states[self._indices(which)])
         streams = np.empty((2, 1), np.uint64)

@@ -18,12 +18,12 @@ Value = TypeVar("Value", int, float, str)
 
 @dataclass
 class Record:
-    """A game with its sitting.
+    """A game with its session.
 
     Attributes:
         players: Each side's name. It is only ever text: loading makes no agent of it.
         clocks: Each side's seconds in this game.
-        score: The results of the sitting, this game's included once it is over.
+        score: The results of the session, this game's included once it is over.
     """
 
     game: Game

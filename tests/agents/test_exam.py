@@ -8,7 +8,7 @@ from naive import NaiveGame, board_and_cell
 from support import ROOT
 from uttt_agents import exam, exam_positions
 from uttt_agents.diagnosis import exam_file
-from uttt_agents.diagnosis.exam import rungs_marks
+from uttt_agents.diagnosis.exam import rungs_scores
 from uttt_agents.diagnosis.themes import THEMES, themes_of
 from uttt_env import PRESETS, Agent, OptionError, Rules
 from uttt_env.engine.moves import open_cells
@@ -70,9 +70,9 @@ def test_the_maker_makes_the_set_that_ships():
 def test_the_best_and_the_worst_possible_marks():
     best, worst = exam(ByTheKey(max)), exam(ByTheKey(min))
     assert (best.accuracy, best.regret, best.worst, best.interval[1]) == (1, 0, [], 1)
-    assert {marks["accuracy"] for marks in [*best.by_stage.values(), *best.by_theme.values()]} == {
-        1
-    }
+    assert {
+        scores["accuracy"] for scores in [*best.by_stage.values(), *best.by_theme.values()]
+    } == {1}
     spreads = [max(values.values()) - min(values.values()) for _, values in exam_positions()]
     assert (worst.accuracy, worst.regret) == (0, pytest.approx(np.mean(spreads)))
     assert [each["best"] - each["got"] for each in worst.worst] == [2, 2, 2]
@@ -87,16 +87,16 @@ def test_an_illegal_answer_is_a_mistake_and_is_reported():
 
 @pytest.mark.parametrize("rules", PRESETS)
 @pytest.mark.parametrize("rung", ["random", "mcts:100", "champion:1"])
-def test_the_rungs_marks_are_theirs(uttt, rules, rung):
+def test_the_rungs_scores_are_theirs(uttt, rules, rung):
     report = uttt("exam", rung, "--rules", rules, "--json").json
     assert round(report["accuracy"], 3) == report["rungs"][rung]["all"]
     assert {"interval", "regret", "by_stage", "by_theme"} <= report.keys()
 
 
-def test_the_docs_publish_the_marks_that_ship():
-    page, marks = (ROOT / "docs/diagnosis.md").read_text("utf-8"), rungs_marks()
-    for rung in marks["standard"]:
-        cells = " | ".join(f"{marks[preset][rung]['all']:.3f}" for preset in PRESETS)
+def test_the_docs_publish_the_scores_that_ship():
+    page, scores = (ROOT / "docs/diagnosis.md").read_text("utf-8"), rungs_scores()
+    for rung in scores["standard"]:
+        cells = " | ".join(f"{scores[preset][rung]['all']:.3f}" for preset in PRESETS)
         assert f"| `{rung}` | {cells} |" in page
 
 

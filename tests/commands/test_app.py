@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import FIXTURES, first_legal
-from uttt_agents.terminal.sitting import Sitting
+from uttt_agents.terminal.session import Session
 from uttt_env import Game, Record, make_agent
 from uttt_env.drawing.board import place_of
 
@@ -38,40 +38,40 @@ async def until(pilot, condition):
 
 @in_a_loop
 async def test_a_whole_typed_game_and_the_next():
-    app = GameApp(Sitting.begin("human"))
+    app = GameApp(Session.begin("human"))
     async with app.run_test(size=SIZE) as pilot:
         await pilot.press(*X_WINS["keys"].split())
         await until(pilot, lambda: isinstance(app.screen, EndScreen))
-        assert app.sitting.game.moves == X_WINS["moves"]
+        assert app.session.game.moves == X_WINS["moves"]
         assert "X wins the game" in screen_text(app)
         await pilot.press("enter")
-        await until(pilot, lambda: not app.sitting.game.moves)
+        await until(pilot, lambda: not app.session.game.moves)
         assert "X wins: 1   O wins: 0   Draws: 0" in screen_text(app)
 
 
 @in_a_loop
 async def test_clicks_arrows_undo_save_and_hint():
-    app = GameApp(Sitting.begin("cpu"))
+    app = GameApp(Session.begin("cpu"))
     async with app.run_test(size=SIZE) as pilot:
         await pilot.click("BoardView", offset=place_of(40))
-        await until(pilot, lambda: app.sitting.game.moves == [40, 30])
+        await until(pilot, lambda: app.session.game.moves == [40, 30])
         await pilot.click("BoardView", offset=place_of(80))
         assert "Not there" in screen_text(app)
         await pilot.press("down", "down", "right", "enter")
-        await until(pilot, lambda: app.sitting.game.moves == [40, 30, 9, 27])
+        await until(pilot, lambda: app.session.game.moves == [40, 30, 9, 27])
         await pilot.press("u", "s")
         assert Record.load("uttt-game-1.json").game.moves == [40, 30]
         await pilot.press("h")
         await until(pilot, lambda: "Hint: board 1" in screen_text(app))
-        assert app.screen.board.cursor == app.sitting.hint(app.sitting.game)
+        assert app.screen.board.cursor == app.session.hint(app.session.game)
         await pilot.press("r")
-        assert app.sitting.game.moves == []
+        assert app.session.game.moves == []
 
 
 @in_a_loop
 async def test_the_board_fits_and_names_are_only_text():
     game = Game().after(X_WINS["moves"][:12])
-    app = GameApp(Sitting(Record(game, {"X": "[b]x\x1b[0m", "O": "[/]"}), {}), blink=False)
+    app = GameApp(Session(Record(game, {"X": "[b]x\x1b[0m", "O": "[/]"}), {}), blink=False)
     async with app.run_test(size=SIZE) as pilot:
         await pilot.pause()
         shown = screen_text(app)
@@ -83,13 +83,13 @@ async def test_the_board_fits_and_names_are_only_text():
 
 @in_a_loop
 async def test_the_board_blinks_unless_told_not_to():
-    app = GameApp(Sitting.begin("human"), blink=False)
+    app = GameApp(Session.begin("human"), blink=False)
     async with app.run_test(size=SIZE) as pilot:
         lit = app.screen.board.render()
         for _ in range(4):
             await pilot.pause(0.2)
             assert app.screen.board.render() == lit
-    app = GameApp(Sitting.begin("human"))
+    app = GameApp(Session.begin("human"))
     async with app.run_test(size=SIZE) as pilot:
         await until(pilot, lambda: app.screen.board.render() != lit)
         await until(pilot, lambda: app.screen.board.render() == lit)
@@ -104,7 +104,7 @@ async def test_it_answers_while_an_agent_thinks_and_drops_a_stale_move():
         answered.set()
         return first_legal(observation, mask)
 
-    app = GameApp(Sitting(Record(Game()), {"O": make_agent(slow)}))
+    app = GameApp(Session(Record(Game()), {"O": make_agent(slow)}))
     async with app.run_test(size=SIZE) as pilot:
         await pilot.press("enter", "1", "1")
         assert "O is thinking" in screen_text(app)
@@ -112,7 +112,7 @@ async def test_it_answers_while_an_agent_thinks_and_drops_a_stale_move():
         release.set()
         await until(pilot, answered.is_set)
         await pilot.pause(0.2)
-        assert app.sitting.game.moves == []
+        assert app.session.game.moves == []
 
 
 @in_a_loop
@@ -122,8 +122,8 @@ async def test_the_menu_chooses_and_shows_the_rules():
         await pilot.press("down", "right", "down", "question_mark")
         assert "Rules: super" in screen_text(app)
         await pilot.press("escape", "enter")
-        await until(pilot, lambda: app.sitting)
-        assert (app.sitting.record.players["O"], str(app.sitting.game.rules)) == ("human", "super")
+        await until(pilot, lambda: app.session)
+        assert (app.session.record.players["O"], str(app.session.game.rules)) == ("human", "super")
         await until(pilot, lambda: "toss" in screen_text(app))
 
 
@@ -136,8 +136,8 @@ async def test_the_menu_resumes():
         assert "g.json: cannot read" in screen_text(app)
         Record(Game().after([40])).save(Path("g.json"))
         await pilot.click("#resume")
-        await until(pilot, lambda: app.sitting)
-        assert app.sitting.game.moves == [40]
+        await until(pilot, lambda: app.session)
+        assert app.session.game.moves == [40]
 
 
 @pytest.mark.parametrize("culprit", ["agent", "screen"])

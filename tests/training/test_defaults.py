@@ -16,8 +16,8 @@ from torch import nn
 import zoo
 from uttt_agents.checkpoints import Checkpoint
 from uttt_agents.training.own_network import OwnNetwork, load_own_network
+from uttt_agents.training.replicas import replicas
 from uttt_agents.training.settings import Settings
-from uttt_agents.training.twins import twins
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning"),
@@ -150,9 +150,9 @@ class Viewing(nn.Module):
 @pytest.mark.parametrize(("viewed_channels", "is_turned"), [(2, True), (16, False)])
 def test_channels_last_is_used_where_it_can_be_and_changes_nothing(viewed_channels, is_turned):
     network, planes = Viewing(viewed_channels), torch.rand(5, 6, 9, 9)
-    (twin,) = twins(network, 1)
-    torch.testing.assert_close(twin(planes), network(planes))
-    assert twin.features.is_contiguous(memory_format=torch.channels_last) == is_turned
+    (replica,) = replicas(network, 1)
+    torch.testing.assert_close(replica(planes), network(planes))
+    assert replica.features.is_contiguous(memory_format=torch.channels_last) == is_turned
     assert network.features.is_contiguous()
 
 

@@ -126,7 +126,7 @@ def test_the_networks_own_value_is_fitted_to_the_positions_return():
 
 @pytest.mark.usefixtures("quickly")
 @pytest.mark.parametrize("name", SMALL)
-def test_the_rehearsal_changes_no_result(name, monkeypatch):
+def test_the_dry_run_changes_no_result(name, monkeypatch):
     class Counting(Normalised):
         def __init__(self):
             super().__init__()
@@ -136,9 +136,11 @@ def test_the_rehearsal_changes_no_result(name, monkeypatch):
             self.calls += self.training
             return super().forward(planes * (1 + self.calls / 100))
 
-    rehearsed = trained(Counting, name).state_dict()
-    monkeypatch.setattr("uttt_agents.training.preparing.rehearse", lambda *_: None)
-    torch.testing.assert_close(trained(Counting, name).state_dict(), rehearsed, rtol=0, atol=0)
+    after_a_dry_run = trained(Counting, name).state_dict()
+    monkeypatch.setattr("uttt_agents.training.preparing.dry_run", lambda *_: None)
+    torch.testing.assert_close(
+        trained(Counting, name).state_dict(), after_a_dry_run, rtol=0, atol=0
+    )
 
 
 FAULTY = """

@@ -48,7 +48,7 @@ class Batch:
 
     @classmethod
     def of(cls, games: Game | Games, seed: int = 0) -> "Batch":
-        """The position of one game with luck from `seed`, or those of `Games` with their own."""
+        """One `Game`'s position, seeded by `seed`, or those of `Games`, seeded by their own."""
         if isinstance(games, Games):
             return cls(games.rules, games.states, games.draw_streams())
         if games.result:
@@ -126,7 +126,7 @@ class Agent(ABC):
     def act_with_opinion(self, batch: Batch) -> tuple[Array | Sequence[int], Opinion]:
         """The moves of `act` with the opinion behind them, for `--explain`.
 
-        By default both are asked with the same luck. Write this too if one search gives both.
+        By default both are asked with the same random state. Override it if one search gives both.
         """
         opinion = self.opinion(Batch(batch.rules, batch.states.copy(), batch.streams.copy()))
         return self.act(batch), opinion

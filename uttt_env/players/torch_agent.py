@@ -24,6 +24,6 @@ class TorchAgent(NetworkAgent):
         return [tensor.detach().cpu().numpy() for tensor in tensors]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "TorchAgent":
-        twin = copy.copy(self)
-        twin.module = copy_module(self.module, memo)
-        return twin
+        clone = copy.copy(self)
+        clone.module = copy_module(self.module, memo)
+        return clone

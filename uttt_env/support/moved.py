@@ -38,6 +38,7 @@ _MOVES = {
         "search.patterns": ["networks.patterns"],
         "search.puct": ["champion.puct"],
         "search.weights": ["champion.weights"],
+        "terminal.sitting": ["terminal.session"],
         "training.boards": ["networks.boards"],
         "training.hyperparameters": ["training.hyperparameter", "training.klent", "training.ppo"],
         "training.klent.features": ["networks.features"],

@@ -30,9 +30,9 @@ class PythonFileAgent(Wrapper):
         return PythonFileAgent, self._source, {"_name": self.name}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "PythonFileAgent":
-        twin = object.__new__(PythonFileAgent)
-        vars(twin).update(copy.deepcopy(vars(self), memo))
-        return twin
+        clone = object.__new__(PythonFileAgent)
+        vars(clone).update(copy.deepcopy(vars(self), memo))
+        return clone
 
 
 def build(path: Path, attribute: str | None, weights: Path | None = None) -> Any:

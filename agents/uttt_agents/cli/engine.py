@@ -18,7 +18,9 @@ def engine(
     rules: Annotated[
         str, Option(metavar="NAME", help="standard, super or codingame.")
     ] = "codingame",
-    seed: Annotated[int | None, Option(show_default="a new one", help="The agent's luck.")] = None,
+    seed: Annotated[
+        int | None, Option(show_default="a new one", help="Fixes the agent's randomness.")
+    ] = None,
 ) -> None:
     """Play one game as a CodinGame bot, on standard input and output."""
     seed = secrets.randbits(32) if seed is None else seed

@@ -49,11 +49,11 @@ def evaluate(
 def exam(
     agent: options.AgentName,
     rules: options.RulesName = None,
-    seed: Annotated[int, Option(help="The agent's luck.")] = 0,
+    seed: Annotated[int, Option(help="Fixes the agent's randomness.")] = 0,
     worst: Annotated[int, Option(help="How many of the worst mistakes to show.")] = 3,
     as_json: options.AsJson = False,
 ) -> None:
-    """Mark an agent's moves in solved positions, by kind of mistake."""
+    """Grade an agent's moves in solved positions, by kind of mistake."""
     with working("asking") as show_progress:
         result = uttt_agents.exam(agent, rules, seed, worst, on_progress=show_progress)
     show(result, as_json)

@@ -34,7 +34,7 @@ _BATCH = 256
 
 @dataclass(frozen=True)
 class Exam(Report):
-    """An agent's marks.
+    """An agent's scores.
 
     Attributes:
         accuracy: The share of positions answered with a best move, and its 95 % `interval`.
@@ -71,7 +71,7 @@ class Exam(Report):
             "",
             self._table("mistake", "avoided", self.by_theme),
             "",
-            f"The rungs: {', '.join(f'{n} {marks[ALL]:.2f}' for n, marks in self._nearest(4))}",
+            f"The rungs: {', '.join(f'{n} {scores[ALL]:.2f}' for n, scores in self._nearest(4))}",
             *(block for mistake in self.worst for block in _show_mistake(mistake, self.rules)),
         ]
 
@@ -80,12 +80,12 @@ class Exam(Report):
         rows = [
             [
                 f"{name} ({STAGES[name][0]}-{STAGES[name][-1]})" if name in STAGES else name,
-                marks["positions"],
-                f"{marks['accuracy']:.2f}",
-                f"{marks['regret']:.2f}",
+                scores["positions"],
+                f"{scores['accuracy']:.2f}",
+                f"{scores['regret']:.2f}",
                 *(f"{theirs[name]:.2f}" for theirs in rungs.values()),
             ]
-            for name, marks in groups.items()
+            for name, scores in groups.items()
         ]
         return Table([heading, "of", share, "lost", *rungs], rows)
 
@@ -128,15 +128,15 @@ def exam(
     )
     lost, illegal = paper.losses[rows, columns], ~paper.legal[rows, columns]
     by_stage = {
-        name: _marks(lost[np.isin(paper.open_cells, cells)]) for name, cells in STAGES.items()
+        name: _scores(lost[np.isin(paper.open_cells, cells)]) for name, cells in STAGES.items()
     }
     by_theme = {
-        name: _marks((lost * (moves[rows, columns] | illegal))[moves.any(axis=1)])
+        name: _scores((lost * (moves[rows, columns] | illegal))[moves.any(axis=1)])
         for name, moves in zip(THEMES, paper.themes, strict=True)
         if moves.any()  # some rules have no draws
     }
     order = np.lexsort((paper.open_cells, -lost))[: min(worst, np.count_nonzero(lost))]
-    overall = _marks(lost)
+    overall = _scores(lost)
     refused = [(paper.legal[row], answers[row]) for row in rows[illegal & (answers != NO_MOVE)]]
     return Exam(
         agent=player.name,
@@ -146,7 +146,7 @@ def exam(
         illegal_moves=int(illegal.sum()) - len(failures),
         by_stage=by_stage,
         by_theme=by_theme,
-        rungs=rungs_marks().get(preset, {}),
+        rungs=rungs_scores().get(preset, {}),
         worst=[_mistake(paper.questions[row], int(answers[row])) for row in order],
         warnings=[
             *order_warnings(player, rules, refused),
@@ -156,7 +156,7 @@ def exam(
     )
 
 
-def rungs_marks() -> dict[str, dict[str, dict[str, float]]]:
+def rungs_scores() -> dict[str, dict[str, dict[str, float]]]:
     """By preset and by rung."""
     path = exam_file.FOLDER / "rungs.json"
     return dict(json.loads(path.read_text())) if path.exists() else {}  # while it is being made
@@ -199,7 +199,7 @@ def _answers(
     return answers
 
 
-def _marks(lost: Array) -> dict[str, Any]:
+def _scores(lost: Array) -> dict[str, Any]:
     sample = Sample(float(np.mean(lost == 0)), len(lost))
     return {
         "positions": len(lost),

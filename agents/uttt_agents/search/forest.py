@@ -52,7 +52,7 @@ class Leaves(NamedTuple):
 
     size: Array  # (1,) rows in use
     states: Array
-    streams: Array  # luck for the guide, and for rollouts
+    streams: Array  # random state for the guide, and for rollouts
     depths: Array
     paths: Array  # as in a `Tree`
     corrections: Array

@@ -1,1 +1,1 @@
-"""Playing and replaying in a terminal: one model of the sitting, and two fronts over it."""
+"""Playing and replaying in a terminal: one model of the session, and two fronts over it."""

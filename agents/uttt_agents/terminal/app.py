@@ -14,7 +14,7 @@ from textual.widgets import Button, Footer, Input, OptionList, Static
 
 from uttt_agents.terminal.game_screen import GameScreen
 from uttt_agents.terminal.pages import RulesScreen
-from uttt_agents.terminal.sitting import Sitting
+from uttt_agents.terminal.session import Session
 from uttt_env.errors import OptionError, UtttError
 from uttt_env.rules import PLAYERS, PRESETS
 from uttt_env.support.checks import printable
@@ -24,13 +24,13 @@ _CHOICES = {"opponent": _OPPONENTS, "rules": tuple(PRESETS), "seat": PLAYERS}
 
 
 class GameApp(App[None]):
-    """Opens on `sitting`, or without one on the menu, where `rules` and `seat` are preselected."""
+    """Opens on `session`, or without one on the menu, where `rules` and `seat` are preselected."""
 
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(
         self,
-        sitting: Sitting | None = None,
+        session: Session | None = None,
         blink: bool = True,
         rules: str = "standard",
         seat: str = "X",
@@ -38,28 +38,28 @@ class GameApp(App[None]):
         save_path: Path | None = None,
     ) -> None:
         super().__init__()
-        self.sitting = sitting
+        self.session = session
         self.failure: Exception | None = None  # what an agent raised, which ended the game
         self._blink = blink
         self._menu = MenuScreen({"opponent": "cpu", "rules": rules, "seat": seat}, seed, save_path)
 
     def on_mount(self) -> None:
-        if self.sitting:
-            self._sit_down(self.sitting)
+        if self.session:
+            self._sit_down(self.session)
         else:
             self.push_screen(self._menu, self._sit_down)
 
-    def _sit_down(self, sitting: Sitting | None) -> None:
-        assert sitting
-        self.sitting = sitting
-        self.push_screen(GameScreen(sitting, self._blink))
+    def _sit_down(self, session: Session | None) -> None:
+        assert session
+        self.session = session
+        self.push_screen(GameScreen(session, self._blink))
 
     def on_game_screen_agent_failed(self, event: GameScreen.AgentFailed) -> None:
         self.failure = event.error
         self.exit(return_code=1)
 
 
-class MenuScreen(Screen[Sitting]):
+class MenuScreen(Screen[Session]):
     DEFAULT_CSS = """
     MenuScreen { padding: 1 2 0 2; }
     MenuScreen #title { text-style: bold; margin-bottom: 1; }
@@ -116,18 +116,18 @@ class MenuScreen(Screen[Sitting]):
     def _chosen(self, name: str) -> str:
         return _CHOICES[name][self.query_one(f"#{name}", OptionList).highlighted or 0]
 
-    def _begin(self) -> Sitting:
+    def _begin(self) -> Session:
         opponent, rules, seat = map(self._chosen, _CHOICES)
-        return Sitting.begin(opponent, rules, seat, self._seed, self._save_path)
+        return Session.begin(opponent, rules, seat, self._seed, self._save_path)
 
-    def _resume(self) -> Sitting:
+    def _resume(self) -> Session:
         typed = self.query_one(Input).value.strip().strip("\"'")
         if not typed:
             raise OptionError("type the path of a saved game first")
-        return Sitting.resume(Path(os.path.expanduser(typed)), save_path=self._save_path)
+        return Session.resume(Path(os.path.expanduser(typed)), save_path=self._save_path)
 
-    def _open(self, make_sitting: Callable[[], Sitting]) -> None:
+    def _open(self, make_session: Callable[[], Session]) -> None:
         try:
-            self.dismiss(make_sitting())
+            self.dismiss(make_session())
         except UtttError as error:
             self.query_one("#problem", Static).update(printable(str(error)))

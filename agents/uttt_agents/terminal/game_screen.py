@@ -15,7 +15,7 @@ from textual.widgets import Footer, Static
 from uttt_agents.terminal import texts
 from uttt_agents.terminal.board_view import BoardView
 from uttt_agents.terminal.pages import EndScreen, RulesScreen
-from uttt_agents.terminal.sitting import Sitting
+from uttt_agents.terminal.session import Session
 from uttt_env.engine.state import ACTION_AT, BOARD_OF
 from uttt_env.errors import UtttError
 from uttt_env.game import Game
@@ -57,10 +57,10 @@ class GameScreen(Screen[None]):
             super().__init__()
             self.error = error
 
-    def __init__(self, sitting: Sitting, blink: bool) -> None:
+    def __init__(self, session: Session, blink: bool) -> None:
         super().__init__()
-        self.sitting = sitting
-        self.board = BoardView(sitting.game, blink)
+        self.session = session
+        self.board = BoardView(session.game, blink)
         self._entry = TypedEntry()
         self._typed_row: int | None = None
 
@@ -99,7 +99,7 @@ class GameScreen(Screen[None]):
         self.board.move_cursor(down, right)
 
     def action_play_cursor(self) -> None:
-        game, action = self.sitting.game, self.board.cursor
+        game, action = self.session.game, self.board.cursor
         if not self._may_move():
             return
         if action in game.legal_moves():
@@ -114,37 +114,37 @@ class GameScreen(Screen[None]):
         self._show()
 
     def action_undo(self) -> None:
-        self._attempt(self.sitting.undo, self._game_changed)
+        self._attempt(self.session.undo, self._game_changed)
 
     def action_restart(self) -> None:
-        self._attempt(self.sitting.restart, self._game_changed)
+        self._attempt(self.session.restart, self._game_changed)
 
     def action_save(self) -> None:
-        self._attempt(lambda: self._say(f"Saved to {self.sitting.save()}"))
+        self._attempt(lambda: self._say(f"Saved to {self.session.save()}"))
 
     def action_hint(self) -> None:
         if self._may_move():
             self._say("Looking for a hint...")
-            self._think(self.sitting.hint, self._show_hint)
+            self._think(self.session.hint, self._show_hint)
 
     def action_rules(self) -> None:
-        self.app.push_screen(RulesScreen(self.sitting.game.rules))
+        self.app.push_screen(RulesScreen(self.session.game.rules))
 
     def _may_move(self) -> bool:
-        return not (self.sitting.game.result or self.sitting.agent_to_move)
+        return not (self.session.game.result or self.session.agent_to_move)
 
     def _enter(self, row: int, column: int) -> None:
-        action = self._entry.enter(self.sitting.game, row, column)
+        action = self._entry.enter(self.session.game, row, column)
         self._say("")
         if action is not None:
             self._play(action)
 
     def _play(self, action: int) -> None:
-        self.sitting.play(action)
+        self.session.play(action)
         self._game_changed()
 
     def _accept(self, game: Game) -> None:
-        self.sitting.accept(game)
+        self.session.accept(game)
         self._game_changed()
 
     def _show_hint(self, action: int) -> None:
@@ -161,10 +161,10 @@ class GameScreen(Screen[None]):
 
     def _think(self, think: Callable[[Game], Thought], then: Callable[[Thought], None]) -> None:
         """Think in the background. The thought is dropped if the game has moved on meanwhile."""
-        game = self.sitting.game
+        game = self.session.game
 
         def deliver(thought: Thought) -> None:
-            if self.sitting.game is game:
+            if self.session.game is game:
                 then(thought)
 
         def work() -> None:
@@ -179,34 +179,34 @@ class GameScreen(Screen[None]):
         threading.Thread(target=work, daemon=True).start()
 
     def _game_changed(self) -> None:
-        sitting, game = self.sitting, self.sitting.game
-        self._say("" if game.moves else texts.announce_starter(sitting))
-        if sitting.save_problem:
-            self._say(f"Not saved: {sitting.save_problem}")
+        session, game = self.session, self.session.game
+        self._say("" if game.moves else texts.announce_starter(session))
+        if session.save_problem:
+            self._say(f"Not saved: {session.save_problem}")
         legal = game.legal_moves()
         if legal and self.board.cursor not in legal:
             centre = int(ACTION_AT[BOARD_OF[legal[0]], 4])
             self.board.cursor = centre if centre in legal else legal[0]
         self.action_forget_typing()
         if game.result:
-            self.app.push_screen(EndScreen(sitting), self._after_the_end)
-        elif sitting.agent_to_move:
-            self._think(sitting.agent_turn, self._accept)
+            self.app.push_screen(EndScreen(session), self._after_the_end)
+        elif session.agent_to_move:
+            self._think(session.agent_turn, self._accept)
 
     async def _after_the_end(self, action: str | None) -> None:
         if action:
             await self.run_action(action)
 
     def _show(self) -> None:
-        sitting, game = self.sitting, self.sitting.game
+        session, game = self.session, self.session.game
         self.board.show(game, self._entry.picked_board)
-        header = describe_score(sitting.record.score), describe_turn(game), describe_last_move(game)
+        header = describe_score(session.record.score), describe_turn(game), describe_last_move(game)
         self._write("header", "\n".join(header))
         self._write("status", self._status())
         self._show_clocks()
 
     def _status(self) -> str:
-        game = self.sitting.game
+        game = self.session.game
         if not self._may_move():
             return "" if game.result else f"{game.to_move} is thinking..."
         board = self._entry.board_in_play(game)
@@ -214,12 +214,12 @@ class GameScreen(Screen[None]):
         return f"{_HELP}\n\n{wanted}: {self._typed_row or '_'} _"
 
     def _show_clocks(self) -> None:
-        sitting = self.sitting
+        session = self.session
         clocks = (
-            f"{texts.describe_clock(sitting.seconds(p)):>5}  {texts.describe_player(sitting, p)}"
+            f"{texts.describe_clock(session.seconds(p)):>5}  {texts.describe_player(session, p)}"
             for p in PLAYERS
         )
-        self._write("clocks", "\n".join([f"Rules: {sitting.game.rules}", *clocks]))
+        self._write("clocks", "\n".join([f"Rules: {session.game.rules}", *clocks]))
 
     def _say(self, message: str) -> None:
         self._write("message", printable(message))

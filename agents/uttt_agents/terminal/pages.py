@@ -9,7 +9,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Button, Footer, Static
 
 from uttt_agents.terminal import texts
-from uttt_agents.terminal.sitting import Sitting
+from uttt_agents.terminal.session import Session
 from uttt_env.render.text import describe_score, describe_turn
 from uttt_env.rules import Rules
 
@@ -50,14 +50,14 @@ class EndScreen(ModalScreen[str]):
         ("up", "app.focus_previous"),
     ]
 
-    def __init__(self, sitting: Sitting) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._sitting = sitting
+        self._session = session
 
     def compose(self) -> ComposeResult:
-        score = describe_score(self._sitting.record.score).replace("   ", "\n")
+        score = describe_score(self._session.record.score).replace("   ", "\n")
         with Vertical():
-            yield Static(f"{describe_turn(self._sitting.game)}\n\n{score}", markup=False)
+            yield Static(f"{describe_turn(self._session.game)}\n\n{score}", markup=False)
             yield Button("Play again (r)", name="restart", compact=True)
             yield Button("Undo (u)", name="undo", compact=True)
             yield Button("Save (s)", name="save", compact=True)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from uttt_agents.terminal import texts
-from uttt_agents.terminal.sitting import Sitting
+from uttt_agents.terminal.session import Session
 from uttt_env.errors import NotationError, UtttError
 from uttt_env.move_text.notation import TypedEntry
 from uttt_env.move_text.words import read_numbers, read_words
@@ -22,14 +22,14 @@ COMMANDS = "undo, restart, save [FILE], hint, rules, quit"
 _LONGEST_LINE = 100_000
 
 
-def play_at_prompt(sitting: Sitting) -> None:
+def play_at_prompt(session: Session) -> None:
     """Play until `quit` or the end of the input."""
-    _Prompt(sitting).run()
+    _Prompt(session).run()
 
 
 class _Prompt:
-    def __init__(self, sitting: Sitting) -> None:
-        self.sitting = sitting
+    def __init__(self, session: Session) -> None:
+        self.session = session
         self.lines = _input_lines()
         self.entry = TypedEntry()
         self.numbers: deque[int] = deque()  # typed ahead and not used yet
@@ -38,10 +38,10 @@ class _Prompt:
         print(f"Type moves as `row col`, each 1 to 3. Commands: {COMMANDS}.")
         self._announce()
         while True:
-            if self.sitting.agent_to_move:
-                self.sitting.accept(self.sitting.agent_turn(self.sitting.game))
+            if self.session.agent_to_move:
+                self.session.accept(self.session.agent_turn(self.session.game))
                 self._show()
-            elif self.numbers and self.sitting.game.result:
+            elif self.numbers and self.session.game.result:
                 print(f"The game is over, so {len(self.numbers)} more number(s) were not used.")
                 self.numbers.clear()
             elif len(self.numbers) >= 2:
@@ -69,36 +69,36 @@ class _Prompt:
         return True
 
     def _obey(self, command: str, line: str) -> bool:
-        sitting = self.sitting
+        session = self.session
         if command == "undo":
             if self.entry.picked_board is None:
-                sitting.undo()
+                session.undo()
             self._forget_typing()
             self._show()
         elif command == "restart":
-            sitting.restart()
+            session.restart()
             self._forget_typing()
             self._announce()
         elif command == "save":
             name = "".join(line.strip().split(maxsplit=1)[1:]).strip("\"'")
             path = Path(os.path.expanduser(name.replace("\0", ""))) if name else None
-            print(f"Saved to {printable(str(sitting.save(path)))}")
+            print(f"Saved to {printable(str(session.save(path)))}")
         elif command == "hint":
-            print(f"Hint: {describe_move(sitting.hint(sitting.game))}")
+            print(f"Hint: {describe_move(session.hint(session.game))}")
         elif command in ("rules", "help", "?"):
-            print(*map(textwrap.fill, texts.rules_page(sitting.game.rules)), sep="\n\n")
+            print(*map(textwrap.fill, texts.rules_page(session.game.rules)), sep="\n\n")
         else:
             return False
         return True
 
     def _enter(self, row: int, column: int) -> None:
         try:
-            action = self.entry.enter(self.sitting.game, row, column)
+            action = self.entry.enter(self.session.game, row, column)
         except UtttError as error:
             print(f"Refused: {error}.")
             return
         if action is not None:
-            self.sitting.play(action)
+            self.session.play(action)
             self._show()
 
     def _forget_typing(self) -> None:
@@ -106,7 +106,7 @@ class _Prompt:
         self.numbers.clear()
 
     def _question(self) -> str:
-        game = self.sitting.game
+        game = self.session.game
         if game.result:
             return "restart, undo, save or quit> "
         board = self.entry.board_in_play(game)
@@ -115,22 +115,22 @@ class _Prompt:
         return f"{game.to_move}, {wanted} (row col)> {begun}"
 
     def _announce(self) -> None:
-        if not self.sitting.game.moves:
-            print(texts.announce_starter(self.sitting))
+        if not self.session.game.moves:
+            print(texts.announce_starter(self.session))
         self._show()
 
     def _show(self) -> None:
-        sitting = self.sitting
+        session = self.session
         clocks = (
-            f"{texts.describe_player(sitting, p)} {texts.describe_clock(sitting.seconds(p))}"
+            f"{texts.describe_player(session, p)} {texts.describe_clock(session.seconds(p))}"
             for p in PLAYERS
         )
         print("", "   ".join(clocks), sep="\n")
         print(
-            draw_frame(sitting.game, sitting.record.score, sys.stdout.isatty() and wants_colour())
+            draw_frame(session.game, session.record.score, sys.stdout.isatty() and wants_colour())
         )
-        if sitting.save_problem:
-            print(f"Not saved: {printable(sitting.save_problem)}")
+        if session.save_problem:
+            print(f"Not saved: {printable(session.save_problem)}")
 
 
 def _input_lines() -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Sentences that both fronts show."""
 
-from uttt_agents.terminal.sitting import Sitting
+from uttt_agents.terminal.session import Session
 from uttt_env.rules import Player, Rules
 from uttt_env.support.checks import printable
 
@@ -32,14 +32,14 @@ def rules_page(rules: Rules) -> list[str]:
     ]
 
 
-def announce_starter(sitting: Sitting) -> str:
-    game = sitting.game
+def announce_starter(session: Session) -> str:
+    game = session.game
     drawn = ", by the toss of a coin" if game.rules.starter == "random" else ""
-    return f"{describe_player(sitting, game.first)} starts{drawn}."
+    return f"{describe_player(session, game.first)} starts{drawn}."
 
 
-def describe_player(sitting: Sitting, player: Player) -> str:
-    return f"{player} ({printable(sitting.record.players[player][:100])})"
+def describe_player(session: Session, player: Player) -> str:
+    return f"{player} ({printable(session.record.players[player][:100])})"
 
 
 def describe_clock(seconds: float) -> str:

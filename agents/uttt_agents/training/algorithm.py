@@ -32,7 +32,7 @@ class Algorithm:
             that exports nothing.
         policies: The built-in networks, each with the defaults in which it differs.
         network_shape: The hyperparameters that only the built-in network heeds.
-        rehearsal: Upper limits of hyperparameters, under which one training step is quick.
+        dry_run_limits: Upper limits of hyperparameters, under which one training step is quick.
         fitted_defaults: Those hyperparameters, and the "opening", in which a run differs.
         needs_values: Whether a network needs a value for each move, any value, or none.
         steps: With `minutes`, the length of a run that is given none.
@@ -49,7 +49,7 @@ class Algorithm:
     hyperparameters: type[Hyperparameters]
     policies: Mapping[str, Mapping[str, float]]
     network_shape: tuple[str, ...] = ()
-    rehearsal: Mapping[str, float]
+    dry_run_limits: Mapping[str, float]
     fitted_defaults: Callable[[Circumstances], dict[str, float]]
     needs_values: Literal["moves", "any", "none"] = "any"
     steps: int | None = None

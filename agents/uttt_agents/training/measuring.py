@@ -20,6 +20,6 @@ def measure(agent: Agent, opponents: Mapping[str, Agent], games: int, rules: Rul
         result = evaluate(agent, opponent, games, _SEED, rules=rules)
         row |= curves.columns(curves.SCORE_PREFIX + name, result.score, result.interval)
     if has_exam(rules):
-        marks = exam(agent, rules, worst=0)
-        row |= curves.columns(curves.EXAM, marks.accuracy, marks.interval)
+        graded = exam(agent, rules, worst=0)
+        row |= curves.columns(curves.EXAM, graded.accuracy, graded.interval)
     return row

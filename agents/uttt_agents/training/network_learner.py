@@ -17,8 +17,8 @@ from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
 from uttt_agents.training.memory import check_memory, needs_of_a_worker
 from uttt_agents.training.network_settings import CHECKPOINT, MOST_WORKERS
 from uttt_agents.training.optimiser import Optimiser
+from uttt_agents.training.replicas import replicas
 from uttt_agents.training.samples import Samples, losses
-from uttt_agents.training.twins import twins
 from uttt_agents.training.weights import part_of
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import FileError
@@ -61,7 +61,7 @@ class NetworkLearner(PolicyLearner):
     def learn(self, schedule: Schedule, threads: int) -> None:
         if not self._workers:
             wanted = min(threads, MOST_WORKERS) if self.device == "cpu" else 1
-            networks = twins(self.trained, wanted) or [self.trained]
+            networks = replicas(self.trained, wanted) or [self.trained]
             self._workers = [self._gradients(each, number) for number, each in enumerate(networks)]
         count = len(self._workers)
 

@@ -38,7 +38,7 @@ RECORD: dict[str, Any] = {
     "checkpoints": (CHECKPOINT,),
     "policies": {"cnn": {}},
     "network_shape": ("channels", "blocks", "messages"),
-    "rehearsal": {"games": 4, "plies": 4, "batch_size": 8, "learning_rate": 1e-3},
+    "dry_run_limits": {"games": 4, "plies": 4, "batch_size": 8, "learning_rate": 1e-3},
     "minutes": 1.0,
     "evaluation_games": 200,
 }

@@ -25,7 +25,7 @@ def load_opponents(
             f"the opponent {SELF} is the policy itself; for your model of that name, write ./{SELF}"
         )
         warnings.warn(advice, UtttWarning, stacklevel=1)
-    return {name: _load(name, given, settings, folder) for name in settings.yardsticks}
+    return {name: _load(name, given, settings, folder) for name in settings.evaluation_opponents}
 
 
 def load_teacher(

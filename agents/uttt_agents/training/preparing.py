@@ -9,12 +9,12 @@ from torch import nn
 from uttt_agents.checkpoints import EXPORTED, Checkpoint
 from uttt_agents.runs import RunFolder
 from uttt_agents.training.algorithm import Circumstances
+from uttt_agents.training.dry_run import dry_run
 from uttt_agents.training.hardware import checked_device, torch_threads
 from uttt_agents.training.learner import PolicyLearner, Start
 from uttt_agents.training.network_settings import SLOW, cpu_minutes
 from uttt_agents.training.own_network import OwnNetwork, load_own_network
 from uttt_agents.training.registry import PICTURE
-from uttt_agents.training.rehearsal import rehearse
 from uttt_agents.training.run import Plan, Run
 from uttt_agents.training.settings import Settings
 from uttt_agents.training.weights import take_weights
@@ -54,7 +54,7 @@ def prepare_run(
             own.add_critic()
         exporter = _exporter(own.network, settings)
         with torch_threads(1):
-            rehearse(kind, start, exporter)
+            dry_run(kind, start, exporter)
     learner = kind(start)
     if init:
         take_weights(learner.parts, init)
@@ -66,7 +66,7 @@ def prepare_run(
         rules=settings.rules,
         steps=settings.steps,
         minutes=settings.minutes,
-        yardsticks=opponents,
+        evaluation_opponents=opponents,
         games=settings.method.evaluation_games // (4 if flops and flops > SLOW else 1),
         model=EXPORTED if exporter else settings.method.checkpoints[0],
         picture=PICTURE,

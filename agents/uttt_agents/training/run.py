@@ -36,7 +36,7 @@ class Plan:
     rules: Rules
     steps: int | None = None
     minutes: float | None = None  # whichever is set and comes first
-    yardsticks: Mapping[str, Agent]
+    evaluation_opponents: Mapping[str, Agent]
     games: int  # against each
     model: str  # the file that plays
     picture: str
@@ -133,7 +133,9 @@ class Run:
 
     def _evaluate(self) -> Row:
         row = self.learner.counters() | {"minutes": round(self.minutes, 3)}
-        row |= measure(self.learner.agent(), self.plan.yardsticks, self.plan.games, self.plan.rules)
+        row |= measure(
+            self.learner.agent(), self.plan.evaluation_opponents, self.plan.games, self.plan.rules
+        )
         if self.history:  # a run keeps the columns that it began with
             row = {column: row[column] for column in self.history[0] if column in row}
         best = max(map(_total_score, self.history), default=0)

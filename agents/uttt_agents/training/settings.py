@@ -15,7 +15,7 @@ from uttt_env.support import checks, files
 
 SELF = "self"
 _SELF_PLAY_BASELINES = "cpu", "random", "line-builder"
-_SELF_PLAY_YARDSTICK = "mcts:100"
+_SELF_PLAY_OPPONENT = "mcts:100"
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Settings:
 
     Attributes:
         kept: For each agent whose file the run replaced, the name of its copy in the folder.
+            Stored runs have it under this name.
         init: The run whose weights it began with.
         earlier_teachers: Those that the weights of `init` had learned from.
     """
@@ -93,11 +94,11 @@ class Settings:
         return [name for name in self.opponents if name != SELF] or list(_SELF_PLAY_BASELINES)
 
     @property
-    def yardsticks(self) -> list[str]:
+    def evaluation_opponents(self) -> list[str]:
         """Those that the periodic evaluation plays."""
         if not self.opponents:
-            return ["cpu", _SELF_PLAY_YARDSTICK]
-        return list(dict.fromkeys(self.fixed_opponents + [_SELF_PLAY_YARDSTICK] * self.self_play))
+            return ["cpu", _SELF_PLAY_OPPONENT]
+        return list(dict.fromkeys(self.fixed_opponents + [_SELF_PLAY_OPPONENT] * self.self_play))
 
     def document(self) -> dict[str, Any]:
         """How `settings.json` and every checkpoint begin."""

@@ -60,5 +60,5 @@ ALPHAZERO = Algorithm(
     learner="uttt_agents.training.alphazero.algorithm:AlphaZeroLearner",
     hyperparameters=AlphaZeroHyperparameters,
     fitted_defaults=_fitted_defaults,
-    **RECORD | {"rehearsal": RECORD["rehearsal"] | {"simulations": 2}},
+    **RECORD | {"dry_run_limits": RECORD["dry_run_limits"] | {"simulations": 2}},
 )

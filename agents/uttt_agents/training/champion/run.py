@@ -24,7 +24,7 @@ with checks.extra("train"):
     from uttt_agents.training.run import Plan, Run
 
 DEFAULT_WIDTH = 256
-YARDSTICKS = 100, 1000  # the simulations of the `mcts` that each generation plays
+MCTS_SIMULATIONS = 100, 1000  # of the opponents in each generation's evaluation
 RATING_GAMES = 40
 
 
@@ -106,7 +106,9 @@ class SelfPlayRun:
         plan = Plan(
             rules=self.rules,
             minutes=self.minutes,
-            yardsticks={f"mcts:{count}": Mcts(count, threads=1) for count in YARDSTICKS},
+            evaluation_opponents={
+                f"mcts:{count}": Mcts(count, threads=1) for count in MCTS_SIMULATIONS
+            },
             games=RATING_GAMES,
             model=MODEL,
             picture=PICTURE,

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
     from uttt_agents.adapters.exporter import Exporter
 
 
-def rehearse(kind: type[PolicyLearner], start: Start, exporter: "Exporter") -> None:
+def dry_run(kind: type[PolicyLearner], start: Start, exporter: "Exporter") -> None:
     """One small training step, a checkpoint and an export. The network is left as it was.
 
     So is a seeded result, because every learner seeds its own randomness when it is made.
     """
     settings, network = start.settings, start.network
     assert network is not None
-    given, limits = settings.hyperparameters, settings.method.rehearsal
+    given, limits = settings.hyperparameters, settings.method.dry_run_limits
     small = given | {name: min(given[name], limit) for name, limit in limits.items()}
     opponents = dict.fromkeys(start.opponents, RandomAgent())
     trial = start._replace(

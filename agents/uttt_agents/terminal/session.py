@@ -1,4 +1,4 @@
-"""A sitting: games in a row between the same two players, with clocks and a score."""
+"""A session of play: games in a row between the same two players, with clocks and a score."""
 
 import itertools
 import os
@@ -25,7 +25,7 @@ from uttt_env.support import checks
 _HINT_EXPANSIONS = 50_000
 
 
-class Sitting:
+class Session:
     """With a `save_path`, every change is saved at once.
 
     Attributes:
@@ -56,7 +56,7 @@ class Sitting:
         seat: str = "X",
         seed: int | None = None,
         save_path: Path | None = None,
-    ) -> "Sitting":
+    ) -> "Session":
         opposite = other(checks.choice("seat", seat, PLAYERS))
         seed = secrets.randbits(32) if seed is None else checks.integer("seed", seed, 0)
         agents = {} if opponent == HUMAN else {opposite: make_agent(opponent)}
@@ -71,7 +71,7 @@ class Sitting:
         opponent: str | None = None,
         seat: str | None = None,
         save_path: Path | None = None,
-    ) -> "Sitting":
+    ) -> "Session":
         """Go on with a saved game. A model or a command plays only if `opponent` names it again."""
         record = Record.load(path)
         players = record.players
