@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 
@@ -32,6 +32,30 @@ ALL = "all"
 _BATCH = 256
 
 
+class GroupScores(TypedDict):
+    """An agent's result in some of the exam's positions."""
+
+    positions: int
+    mistakes: int
+    accuracy: float
+    interval: tuple[float, float]
+    regret: float
+
+
+class MoveValue(TypedDict):
+    move: int
+    value: int  # for the mover: -1, 0 or 1
+
+
+class WrongAnswer(TypedDict):
+    position: str  # 93 digits
+    move: int
+    best: int  # the value of a best move
+    got: int  # the value of this one
+    themes: list[str]
+    moves: list[MoveValue]  # every legal one
+
+
 @dataclass(frozen=True)
 class Exam(Report):
     """An agent's scores.
@@ -54,10 +78,10 @@ class Exam(Report):
     interval: tuple[float, float]
     regret: float
     illegal_moves: int
-    by_stage: dict[str, dict[str, Any]]
-    by_theme: dict[str, dict[str, Any]]
+    by_stage: dict[str, GroupScores]
+    by_theme: dict[str, GroupScores]
     rungs: dict[str, dict[str, float]]
-    worst: list[dict[str, Any]]
+    worst: list[WrongAnswer]
     warnings: list[str]
 
     def _blocks(self) -> list[Block]:
@@ -75,7 +99,7 @@ class Exam(Report):
             *(block for mistake in self.worst for block in _show_mistake(mistake, self.rules)),
         ]
 
-    def _table(self, heading: str, share: str, groups: dict[str, dict[str, Any]]) -> Table:
+    def _table(self, heading: str, share: str, groups: dict[str, GroupScores]) -> Table:
         rungs = dict(self._nearest(2))
         rows = [
             [
@@ -142,7 +166,10 @@ def exam(
         agent=player.name,
         rules=preset,
         version=exam_file.VERSION,
-        **{key: overall[key] for key in ("positions", "accuracy", "interval", "regret")},
+        positions=overall["positions"],
+        accuracy=overall["accuracy"],
+        interval=overall["interval"],
+        regret=overall["regret"],
         illegal_moves=int(illegal.sum()) - len(failures),
         by_stage=by_stage,
         by_theme=by_theme,
@@ -199,7 +226,7 @@ def _answers(
     return answers
 
 
-def _scores(lost: Array) -> dict[str, Any]:
+def _scores(lost: Array) -> GroupScores:
     sample = Sample(float(np.mean(lost == 0)), len(lost))
     return {
         "positions": len(lost),
@@ -210,7 +237,7 @@ def _scores(lost: Array) -> dict[str, Any]:
     }
 
 
-def _mistake(question: exam_file.Question, move: int) -> dict[str, Any]:
+def _mistake(question: exam_file.Question, move: int) -> WrongAnswer:
     game, values = question
     best = max(values.values())
     return {
@@ -223,7 +250,7 @@ def _mistake(question: exam_file.Question, move: int) -> dict[str, Any]:
     }
 
 
-def _show_mistake(mistake: dict[str, Any], rules: str) -> Iterator[Block]:
+def _show_mistake(mistake: WrongAnswer, rules: str) -> Iterator[Block]:
     move, values = mistake["move"], {each["move"]: each["value"] for each in mistake["moves"]}
     labels = {m: f"[{SIGNS[v]}]" if m == move else f" {SIGNS[v]} " for m, v in values.items()}
     game = Game.from_position(mistake["position"], rules)

@@ -3,10 +3,10 @@
 import functools
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict, cast
 
 from uttt_agents.diagnosis.analysis import Mistake
 from uttt_agents.diagnosis.analyst import Analyst
@@ -14,20 +14,48 @@ from uttt_agents.diagnosis.themes import THEMES
 from uttt_agents.reports import Block, Report, Table
 from uttt_env.errors import FileError
 from uttt_env.record import Record
-from uttt_env.rules import PLAYERS, other
+from uttt_env.rules import PLAYERS, Player, other
 from uttt_env.support import checks, files
 
 DEFAULT_SECONDS = 0.3
 PHASES = {f"moves {n + 1}-{n + 10}": range(n + 1, n + 11) for n in range(0, 60, 10)}
 PHASES["moves 61-81"] = range(61, 82)
 _WORTH_A_LOOK = 5
-_TOTALS = {
+_TOTALS: dict[Literal["lost", "forfeited", "faded", "threw_away", "proven"], str] = {
     "lost": "lost",
     "forfeited": "by forfeit",
     "faded": "with no single mistake found",
     "threw_away": "lost or drawn at a turning point",
     "proven": "at a proven one",
 }
+
+
+class PlayerCounts(TypedDict):
+    """How one player's games went wrong."""
+
+    lost: int
+    forfeited: int  # of those lost
+    faded: int  # lost with no single mistake found
+    threw_away: int  # lost or drawn at a turning point
+    proven: int  # of those thrown away, as are the next two
+    by_phase: dict[str, int]
+    by_theme: dict[str, int]
+
+
+class TurningPoint(TypedDict):
+    """A saved game, the name of the player who threw it away, and the fields of that `Mistake`."""
+
+    file: str
+    name: str
+    number: int
+    player: Player
+    move: int
+    better: int
+    before: float
+    after: float
+    proven: bool
+    themes: Sequence[str]
+    cost: str
 
 
 @dataclass(frozen=True)
@@ -45,8 +73,8 @@ class Summary(Report):
     folder: str
     games: int
     rules: list[str]
-    by_player: dict[str, dict[str, Any]]
-    turning_points: list[dict[str, Any]]
+    by_player: dict[str, PlayerCounts]
+    turning_points: list[TurningPoint]
     skipped: list[str]
 
     @property
@@ -67,11 +95,11 @@ class Summary(Report):
         return blocks
 
 
-def _table_of_counts(players: dict[str, dict[str, Any]]) -> Table:
+def _table_of_counts(players: dict[str, PlayerCounts]) -> Table:
     accounts = list(players.values())
     rows = [[label, *(own[key] for own in accounts)] for key, label in _TOTALS.items()]
-    for group, labels in ("by_phase", PHASES), ("by_theme", THEMES):
-        counts = [[label, *(own[group][label] for own in accounts)] for label in labels]
+    for groups in [own["by_phase"] for own in accounts], [own["by_theme"] for own in accounts]:
+        counts = [[label, *(group[label] for group in groups)] for label in groups[0]]
         rows += [[""], *(row for row in counts if any(row[1:]))]
     return Table(["games", *players], rows)
 
@@ -84,14 +112,14 @@ def summarize(
     """Review every saved game in `folder`, for `seconds` each."""
     checks.number("seconds", seconds, 0, 1e6)
     records, skipped = _load_all(Path(folder))
-    analyst_for, points = functools.cache(Analyst), list[dict[str, Any]]()
+    analyst_for, points = functools.cache(Analyst), list[TurningPoint]()
     for done, (path, record) in enumerate(records.items()):
         on_progress(done / len(records))
         if record.game.result and record.game.forfeit_reason is None:
             mistakes = analyst_for(record.game.rules).review(record.game, seconds)[1]
             if mistake := _turning_point(record, mistakes):
                 named = {"file": str(path), "name": record.players[mistake.player]}
-                points.append(named | asdict(mistake) | {"cost": mistake.cost})
+                points.append(cast(TurningPoint, named | asdict(mistake) | {"cost": mistake.cost}))
     points.sort(
         key=lambda point: (not point["proven"], point["after"] - point["before"], -point["number"])
     )
@@ -125,9 +153,7 @@ def _turning_point(record: Record, mistakes: list[Mistake]) -> Mistake | None:
     return costly[-1] if costly else None
 
 
-def _account(
-    name: str, records: dict[Path, Record], points: list[dict[str, Any]]
-) -> dict[str, Any]:
+def _account(name: str, records: dict[Path, Record], points: list[TurningPoint]) -> PlayerCounts:
     lost = {
         str(path): record.game
         for path, record in records.items()

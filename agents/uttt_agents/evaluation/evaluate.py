@@ -5,22 +5,37 @@ import os
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Literal, TypedDict
 
 from uttt_agents.evaluation.cell_order import order_warnings
 from uttt_agents.evaluation.match import Match, PlayedGame, refused_move
 from uttt_agents.evaluation.recorder import recording
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reports import Block, Report, Table, Verbatim, span
-from uttt_agents.runs import given
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.opponents import AgentLike, make_agent
-from uttt_env.rules import PLAYERS, Rules
+from uttt_env.rules import PLAYERS, Player, Rules
 from uttt_env.support import checks
 
 MOST_GAMES = 10_000_000
 FEW_DISTINCT = 0.5  # the share of distinct games below which a report warns
+
+
+class Tally(TypedDict):
+    wins: int
+    draws: int
+    losses: int
+
+
+class _MaybeTraced(TypedDict, total=False):
+    traceback: str  # of an isolated agent's exception
+
+
+class Forfeit(_MaybeTraced):
+    game: int  # its number in the match
+    by: Literal["agent", "opponent"]
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -48,10 +63,10 @@ class Evaluation(Report):
     losses: int
     score: float
     interval: tuple[float, float]
-    by_seat: dict[str, dict[str, int]]
+    by_seat: dict[Player, Tally]
     distinct_games: int
     illegal_moves: int
-    forfeits: list[dict[str, Any]]
+    forfeits: list[Forfeit]
     seconds_per_move: dict[str, float]
     warnings: list[str]
 
@@ -96,7 +111,7 @@ class Evaluation(Report):
             *first_tracebacks([self]),
         ]
 
-    def forfeits_by_name(self) -> Iterator[tuple[str, dict[str, Any]]]:
+    def forfeits_by_name(self) -> Iterator[tuple[str, Forfeit]]:
         names = {"agent": self.agent, "opponent": self.opponent}
         return ((names[forfeit["by"]], forfeit) for forfeit in self.forfeits)
 
@@ -214,12 +229,16 @@ def _identity(game: PlayedGame) -> tuple[bool, bytes]:
     return game.seat == game.first, game.moves
 
 
-def _describe_forfeit(game: PlayedGame) -> dict[str, Any]:
-    by, trace = "opponent" if game.points else "agent", game.traceback
-    return {"game": game.number, "by": by, "reason": game.forfeit} | given(traceback=trace)
+def _describe_forfeit(game: PlayedGame) -> Forfeit:
+    forfeit = Forfeit(
+        game=game.number, by="opponent" if game.points else "agent", reason=str(game.forfeit)
+    )
+    if game.traceback is not None:
+        forfeit["traceback"] = game.traceback
+    return forfeit
 
 
-def _tally(games: Iterable[PlayedGame]) -> dict[str, int]:
+def _tally(games: Iterable[PlayedGame]) -> Tally:
     points = Counter(game.points for game in games)
     return {"wins": points[1], "draws": points[0.5], "losses": points[0]}
 
