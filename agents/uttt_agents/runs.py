@@ -23,7 +23,7 @@ _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP  # Lustre, or NFS witho
 # A new run's first files pass through these names, so that a kill at any moment leaves one run.
 _UNFINISHED, _READY, _MOVING = ".new-unfinished", ".new-ready", ".new-moving"
 
-Row = dict[str, Any]
+Row = dict[str, float]  # one periodic evaluation, by the columns of progress.csv
 
 
 class Interrupted(KeyboardInterrupt):

@@ -44,7 +44,7 @@ class ChampionLearner(Learner):
     ) -> None:
         self._fitter, self._rules, self._settings, self._workers = fitter, rules, settings, workers
         self._generation, self._loss = len(history), 0.0
-        self.steps = history[-1]["examples"] if history else 0
+        self.steps = int(history[-1]["examples"]) if history else 0
         self._size = int(np.clip(settings["minutes"] * 15_000, 2000, LARGEST_GENERATION))
         self._window: deque[Array] = deque()
         self._playing: list[Future[Array]] = []
@@ -90,8 +90,8 @@ class ChampionLearner(Learner):
         return all(np.isfinite(weights).all() for weights in self._fitter.weights().values())
 
     def save(self, folder: Path, past: Past, is_best: bool) -> None:
-        about = {"reached": past.history[-1] if past.history else None}
-        about["versions"] = runs.versions("torch")
+        reached = past.history[-1] if past.history else None
+        about = {"reached": reached, "versions": runs.versions("torch")}
         save_network(self._network(**about), folder / MODEL)
         checkpoint = self._network(**about, history=past.history)
         save_checkpoint(checkpoint, folder / CHECKPOINT, self._fitter.optimiser_arrays())
