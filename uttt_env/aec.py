@@ -32,7 +32,11 @@ def env(
     illegal_move: str = "lose",
     **unknown: object,
 ) -> Any:
-    """The environment, wrapped so that calls out of order get a clear error."""
+    """The PettingZoo environment, in which `player_0` is X and `player_1` is O.
+
+    An observation is `{"observation": (9, 9, 6), "action_mask": (81,)}`. `rules`, `render_mode`,
+    `random_opening` and `illegal_move` are as for `UltimateTicTacToeEnv`.
+    """
     for name in unknown:
         checks.choice("environment option", name, _OPTIONS)
     options = Options.checked(

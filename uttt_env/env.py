@@ -20,9 +20,10 @@ if TYPE_CHECKING:
 
 
 class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, SupportsIndex]):
-    """One step is the agent's move and the opponent's reply.
+    """Ultimate Tic-Tac-Toe against an opponent. One step is the agent's move and the reply.
 
-    The reward is +1, -1 or 0 for the agent, on the last step only.
+    An action is 9 * row + column, from 0 to 80, and an observation is six planes, (6, 9, 9). The
+    reward is +1, -1 or 0 for the agent, on the last step only. `info["action_mask"]` is (81,).
 
     Args:
         opponent: A name, an agent, a function, or a list of them to draw from each episode.
@@ -32,6 +33,15 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
         observation: "planes", "flat", "dict", "box", "torchrl" or "tianshou".
         illegal_move: "lose", "raise", or "random" to have a random legal move played instead.
         render_mode: None, "ansi", "human", "rgb_array", "ansi_list" or "rgb_array_list".
+
+    >>> import gymnasium
+    >>> env = gymnasium.make("uttt_env:UltimateTicTacToe-v0", opponent="cpu")
+    >>> observation, info = env.reset(seed=0)
+    >>> observation, reward, terminated, truncated, info = env.step(40)
+    >>> observation.shape, reward, terminated
+    ((6, 9, 9), 0.0, False)
+    >>> info["action_mask"].nonzero()[0]  # the CPU's reply has sent us to the top left board
+    array([ 0,  1,  2,  9, 10, 11, 18, 19, 20])
     """
 
     metadata = dict(GYMNASIUM_METADATA)  # noqa: RUF012
@@ -55,6 +65,7 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
 
     @property
     def rules(self) -> Rules:
+        """The variant that is played."""
         return self._episodes.options.rules
 
     def action_masks(self) -> Array:
@@ -81,6 +92,7 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
         return present(self._kind, planes, mask), info
 
     def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Play `action` and the reply: (observation, reward, terminated, truncated, info)."""
         episodes = self._episodes
         planes, mask, reward = episodes.step_one(checks.action(action))
         observation = planes if self._kind == "planes" else present(self._kind, planes, mask)
@@ -96,9 +108,11 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
         return observation, float(reward), True, False, info
 
     def render(self) -> Any:
+        """The board as text under "ansi", or as (384, 384, 3) pixels under "rgb_array"."""
         return self._episodes.render(0)
 
     def close(self) -> None:
+        """Free what the opponent holds, such as a bot's process."""
         self._episodes.release()
 
     @property

@@ -27,6 +27,18 @@ class Game:
     """A game of Ultimate Tic-Tac-Toe. A move is an action: 9 * row + column, from 0 to 80.
 
     A refused move raises and leaves the game as it was.
+
+    Args:
+        rules: "standard", "super", "codingame" or a `Rules`.
+        first: Who moves first, "X" or "O".
+
+    >>> from uttt_env import Game
+    >>> game = Game()
+    >>> game.play(40)
+    >>> game.to_move, game.forced_board, game.legal_moves()
+    ('O', 4, [30, 31, 32, 39, 41, 48, 49, 50])
+    >>> game.undo()
+    40
     """
 
     __slots__ = (*_FIELDS, "__dict__", "__weakref__")  # slots, because searches copy games often
@@ -73,6 +85,7 @@ class Game:
 
     @property
     def to_move(self) -> Player:
+        """Whose turn it is: "X" or "O"."""
         return PLAYERS[int(self._state[layout.MOVER])]
 
     @property
@@ -82,10 +95,12 @@ class Game:
 
     @property
     def forfeit_reason(self) -> str | None:
+        """Why the game was forfeited, or None if it was not."""
         return self._forfeit
 
     @property
     def last_move(self) -> int | None:
+        """The latest action, or None if none is known."""
         action = int(self._state[layout.LAST_MOVE])
         return None if action == layout.NO_MOVE else action
 
@@ -96,6 +111,7 @@ class Game:
         return None if board == layout.ANY_BOARD or self.result else board
 
     def playable_boards(self) -> list[int]:
+        """The boards that may be played in now, from 0 to 8 in reading order."""
         boards = engine.playable_boards(self.state)
         return [int(board) for board in np.flatnonzero(MEMBERS[boards])]
 
@@ -110,7 +126,7 @@ class Game:
         return sorted(actions[:count].tolist())
 
     def observe(self, kind: str = "planes") -> tuple[Observation, Array]:
-        """What the side to move sees, and its 81 legal actions as bools."""
+        """What the side to move sees, (6, 9, 9) for "planes", and its legal actions, (81,) bool."""
         observations, masks = observe_rows(self.state[None], kind)
         return pick(observations, 0), masks[0]
 
@@ -133,6 +149,7 @@ class Game:
         )
 
     def play(self, move: SupportsIndex) -> None:
+        """Play `move` for the side to move, or raise `IllegalMoveError`."""
         action = checks.action(move)
         outlook = engine.ILLEGAL if self._result else engine.try_move(self._state, action)
         if outlook == engine.ILLEGAL:
@@ -176,6 +193,7 @@ class Game:
         self._forfeit, self._result = reason, other(self.to_move)
 
     def copy(self) -> "Game":
+        """An independent copy, with the moves so far."""
         game = object.__new__(type(self))
         game.rules, game._start, game._forfeit = self.rules, self._start, self._forfeit
         game._state, game._moves = self._state.copy(), self._moves.copy()

@@ -24,11 +24,23 @@ Which = ArrayLike | slice  # an index, indices, a boolean mask or a slice
 
 
 class Games:
-    """`count` games, for self-play and for searches in batches. A refused call changes nothing.
+    """Many games in which you play both sides, for self-play and for searches in batches.
+
+    A refused call changes nothing.
 
     Args:
+        count: How many games.
+        rules: "standard", "super", "codingame" or a `Rules`.
         random_opening: How many random moves each game starts with.
         seed: Fixes the starters, the openings, and the randomness of agents that play these games.
+
+    >>> from uttt_env import Games, sample_legal_actions
+    >>> games = Games(256, seed=0)
+    >>> observations, masks = games.observe()
+    >>> rewards, ended = games.play(sample_legal_actions(masks, rng=0))
+    >>> games.restart(ended)
+    >>> observations.shape, masks.shape, rewards.shape
+    ((256, 6, 9, 9), (256, 81), (256,))
     """
 
     def __init__(
@@ -83,6 +95,7 @@ class Games:
 
     @property
     def ended(self) -> Array:
+        """Which games are over: (n,) bool."""
         return np.asarray(self._states[:, RESULT] != UNDECIDED)
 
     @property
@@ -120,7 +133,7 @@ class Games:
         return tuple(out)
 
     def play(self, actions: ArrayLike) -> tuple[Array, Array]:
-        """Play a move in every game. Returns the rewards of those who moved, and which ended."""
+        """Play `actions`. Returns the rewards of those who moved, and which ended. All are (n,)."""
         count = len(self._states)
         checked = checks.actions(actions, count)
         rewards, ended = np.empty(count, np.float32), np.empty(count, BOOLS)
@@ -163,6 +176,7 @@ class Games:
         return streams
 
     def copy(self) -> "Games":
+        """A copy of all the games, with a random state of its own."""
         return self[:]
 
     __copy__ = copy

@@ -18,12 +18,19 @@ Value = TypeVar("Value", int, float, str)
 
 @dataclass
 class Record:
-    """A game with its session.
+    """A saved game: its moves, its players, and the running score of their session of play.
 
     Attributes:
+        game: The `Game`, finished or not.
         players: Each side's name. It is only ever text: loading makes no agent of it.
         clocks: Each side's seconds in this game.
         score: The results of the session, this game's included once it is over.
+        seed: That of the session's randomness.
+
+    >>> from uttt_env import Game, Record
+    >>> Record(Game().after([40, 30])).save("game.json")
+    >>> Record.load("game.json").game.moves
+    [40, 30]
     """
 
     game: Game
@@ -33,6 +40,7 @@ class Record:
     seed: int = 0
 
     def save(self, path: Path | str) -> None:
+        """Write it to `path` as JSON, atomically."""
         game, start = self.game, self.game.at(0).position()
         document = {
             "format": FORMAT,
@@ -52,11 +60,13 @@ class Record:
 
     @classmethod
     def load(cls, path: Path | str) -> "Record":
+        """Read the file at `path`, and check every move."""
         with files.reading(Path(path)):
             return cls.parse(files.read_text(Path(path)))
 
     @classmethod
     def parse(cls, text: str) -> "Record":
+        """The same for the `text` of such a file."""
         document = files.parse_document(text, FORMAT, VERSION)
         return cls(
             _replay(document),

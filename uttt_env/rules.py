@@ -28,6 +28,10 @@ class Rules:
         starter: Who moves first: X, or either player, drawn from the seed.
         full_board: A full board with no line is drawn, or goes to whoever filled it.
         tiebreak: Who wins when all nine boards are closed with no line.
+
+    >>> from uttt_env import Rules
+    >>> print(Rules(tiebreak="most-boards"))
+    codingame
     """
 
     starter: Starter = "X"
@@ -44,6 +48,7 @@ class Rules:
         return next(presets, repr(self))
 
     def to_json(self) -> dict[str, str]:
+        """The three switches by name."""
         return asdict(self)
 
     @classmethod

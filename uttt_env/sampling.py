@@ -10,9 +10,11 @@ from uttt_env.errors import OptionError
 
 
 def sample_legal_actions(masks: ArrayLike, rng: np.random.Generator | int | None = None) -> Array:
-    """A uniformly drawn legal action for each mask of shape (..., 81); 0 for an empty mask.
+    """A uniformly drawn legal action for each mask; 0 for an empty mask.
 
-    `rng` is a generator or a seed.
+    Args:
+        masks: (..., 81), not 0 where a move is legal. The result has the shape (...).
+        rng: A NumPy generator or a seed.
     """
     masks = np.asarray(masks)
     if masks.shape[-1:] != (CELLS,) or masks.dtype.kind not in "biuf":

@@ -32,9 +32,17 @@ def make_vec_env(
     n_envs: int | None = None,
     **options: "Unpack[EnvOptions]",
 ) -> "UltimateTicTacToeVecEnv":
-    """`num_envs` games with the options of `UltimateTicTacToeEnv`. Game i gets `seed + i`.
+    """A Stable-Baselines3 `VecEnv` that steps all its games in one compiled call.
 
-    `n_envs` is Stable-Baselines3's name for `num_envs`.
+    Args:
+        num_envs: How many games. `n_envs` is Stable-Baselines3's name for it.
+        seed: Game i gets `seed + i`.
+        threads: How many threads may step a large batch.
+        options: As for `UltimateTicTacToeEnv`.
+
+    >>> from uttt_env.sb3 import make_vec_env
+    >>> make_vec_env(8, seed=0, opponent="random").reset().shape
+    (8, 6, 9, 9)
     """
     if (num_envs is None) == (n_envs is None):
         raise OptionError("give the number of games once, as num_envs or n_envs, and no id")

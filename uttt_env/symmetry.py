@@ -28,6 +28,17 @@ _SOURCES = sources(9)
 
 
 def transform_actions(actions: ArrayLike, symmetry: ArrayLike) -> Array:
+    """Where a symmetry of the board takes each action.
+
+    Args:
+        actions: Integers from 0 to 80, of any shape.
+        symmetry: One number k from 0 to 7, or one for each action. It mirrors left and right if
+            k >= 4, and then turns anticlockwise k % 4 times.
+
+    >>> from uttt_env import transform_actions
+    >>> transform_actions([0, 40], symmetry=4)
+    array([ 8, 40])
+    """
     actions = np.asarray(actions)
     if actions.dtype.kind not in "iu" or ((actions < 0) | (actions >= CELLS)).any():
         raise InvalidActionError("actions must be integers from 0 to 80")
@@ -35,12 +46,22 @@ def transform_actions(actions: ArrayLike, symmetry: ArrayLike) -> Array:
 
 
 def transform_masks(masks: ArrayLike, symmetry: ArrayLike) -> Array:
-    """Also for anything else with a value for each action, such as logits."""
+    """Masks under a symmetry of the board.
+
+    Args:
+        masks: (..., 81), or anything else with a number for each action, such as logits.
+        symmetry: As for `transform_actions`: one, or one for each mask.
+    """
     return _transform(np.asarray(masks), symmetry, [(CELLS,)])
 
 
 def transform_observations(observations: Observation, symmetry: ArrayLike) -> Observation:
-    """For observations of every form."""
+    """Observations under a symmetry of the board.
+
+    Args:
+        observations: (..., 6, 9, 9), (..., 486), or a dict of planes and masks.
+        symmetry: As for `transform_actions`: one, or one for each observation.
+    """
     if isinstance(observations, dict):
         return {
             key: _transform(np.asarray(part), symmetry, [PLANES, (CELLS,)])

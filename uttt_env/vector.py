@@ -37,9 +37,17 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
     """Many games in one compiled call, with the results of `SyncVectorEnv` over the single one.
 
     Args:
+        num_envs: How many games, up to 4,000,000.
         autoreset_mode: An `AutoresetMode` or its value, such as "SameStep".
         threads: How many threads may step a large batch. The results do not depend on it.
         options: As for `UltimateTicTacToeEnv`.
+
+    >>> import gymnasium
+    >>> envs = gymnasium.make_vec("uttt_env:UltimateTicTacToe-v0", 3, opponent="random")
+    >>> observations, info = envs.reset(seed=0)
+    >>> observations, rewards, terminated, truncated, info = envs.step([0, 40, 80])
+    >>> observations.shape, rewards.shape, info["action_mask"].shape
+    ((3, 6, 9, 9), (3,), (3, 81))
     """
 
     metadata = {**GYMNASIUM_METADATA, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
@@ -104,6 +112,7 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
         return present(self._kind, timestep.planes, timestep.masks), info
 
     def step(self, actions: Any) -> tuple[Observation, Array, Array, Array, Info]:
+        """Play `actions`, (num_envs,), and the replies. A refused action changes no game."""
         episodes = self._episodes
         if self.autoreset_mode is _SAME_STEP:
             with episodes.all_or_nothing():
@@ -129,6 +138,7 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
         return (*frames, *[None] * (self.num_envs - shown))
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Free what the opponents hold, such as a bot's processes."""
         if hasattr(self, "_episodes"):  # Gymnasium also closes one whose options were refused
             self._episodes.release()
 

@@ -19,12 +19,16 @@ class Tactics(nn.Module):
     It has no weights, and goes in front of a network: `Sequential(Tactics(), Net(Tactics.planes))`.
     The planes never change, and docs/own-policy.md lists them.
 
-    Inside, a tensor is (side, board, game), with the mover first, and holds sets of nine bits.
-    Cell k leads to board k, so a set of cells and a set of boards meet in one `&`.
+    >>> import torch
+    >>> from uttt_agents.layers import Tactics
+    >>> Tactics()(torch.zeros(2, 6, 9, 9)).shape
+    torch.Size([2, 25, 9, 9])
     """
 
     planes = 25
 
+    # Inside, a tensor is (side, board, game), with the mover first, and holds sets of nine bits.
+    # Cell k leads to board k, so a set of cells and a set of boards meet in one `&`.
     singles: Tensor
     completing: Tensor
     only_member: Tensor
@@ -42,6 +46,7 @@ class Tactics(nn.Module):
         self.register_buffer("members", torch.tensor(MEMBERS).float(), persistent=False)
 
     def forward(self, planes: Tensor) -> Tensor:
+        """The six planes of the observation, and then the 19 that they imply."""
         if planes.dim() != 4 or planes.shape[1] != observe.PLANES[0]:
             raise TypeError(f"Tactics takes planes (n, 6, 9, 9), not {tuple(planes.shape)}")
         return torch.cat([planes, self._drawn(self._facts(planes)).to(planes.dtype)], dim=1)

@@ -46,9 +46,11 @@ class Report:
         return self._blocks()
 
     def to_json(self) -> dict[str, Any]:
+        """The result as plain dicts and lists, as `--json` prints it."""
         return dataclasses.asdict(self)  # type: ignore[call-overload, no-any-return]
 
     def text(self, with_warnings: bool = True) -> str:
+        """The report as the command prints it, by default `with_warnings`."""
         return "\n".join(map(as_text, [*self._blocks(), *self._warnings() * with_warnings]))
 
     def __str__(self) -> str:

@@ -25,6 +25,7 @@ class Batch:
     """Positions in which an agent is to move.
 
     Attributes:
+        rules: The variant that is played.
         states: The engine's rows, (n, 32) int16, whose layout is opaque.
         streams: Each game's random state, (n, 1) uint64, fresh on every move. An agent that
             takes its randomness from here is reproducible from the caller's seed.
@@ -77,10 +78,15 @@ class Batch:
 
 
 class Opinion(NamedTuple):
-    """What an agent thinks of a batch."""
+    """An agent's policy and value for a batch of positions.
 
-    probabilities: Array  # (n, 81), 0 for an illegal move
-    values: Array | None = None  # (n,), for the side to move: -1 is a loss and 1 a win
+    Attributes:
+        probabilities: (n, 81), 0 for an illegal move.
+        values: (n,), for the side to move: -1 is a loss and 1 a win. None if it has none.
+    """
+
+    probabilities: Array
+    values: Array | None = None
 
 
 class Agent(ABC):
@@ -93,6 +99,14 @@ class Agent(ABC):
         takes_openings: Whether it can join a game that is under way.
         can_forfeit: Whether its faults only lose it the game, even as the opponent.
         caveats: Why its results may mislead. Reports repeat them.
+
+    >>> from uttt_env import Agent, Game
+    >>> class Lowest(Agent):
+    ...     def act(self, batch):
+    ...         planes, masks = batch.observe()
+    ...         return masks.argmax(axis=1)
+    >>> Lowest().choose(Game().after([40]))
+    30
     """
 
     rules: Rules | None = None
@@ -109,6 +123,7 @@ class Agent(ABC):
 
     @property
     def name(self) -> str:
+        """What reports and errors call it; by default its class's name."""
         return str(self.__dict__.get("_name", type(self).__name__))
 
     @name.setter
@@ -117,10 +132,10 @@ class Agent(ABC):
 
     @abstractmethod
     def act(self, batch: Batch) -> Array | Sequence[int]:
-        """One legal action for each position of the batch."""
+        """One legal action for each position of the batch: (n,) integers."""
 
     def opinion(self, batch: Batch) -> Opinion:
-        """Optional: move probabilities and values, for `sample:`, `legal:` and `--explain`."""
+        """Optional: the policy and values, for `search:`, `sample:`, `legal:` and `--explain`."""
         raise no_opinion(self)
 
     def act_with_opinion(self, batch: Batch) -> tuple[Array | Sequence[int], Opinion]:
@@ -133,6 +148,7 @@ class Agent(ABC):
 
     @property
     def has_opinion(self) -> bool:
+        """Whether it can give its policy through `opinion`."""
         return type(self).opinion is not Agent.opinion
 
     def prepare(self, rules: Rules) -> None:  # noqa: B027

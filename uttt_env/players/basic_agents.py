@@ -40,21 +40,27 @@ class Baseline(Agent):
 
 
 class FirstOpenLine(Baseline):
-    """The CPU: the first empty cell of the first playable board, both in reading order."""
+    """The CPU: the first empty cell of the first playable board, both in reading order.
+
+    Reports call it by `name`.
+    """
 
     def __init__(self, name: str = "first-open-line") -> None:
         super().__init__(name, baselines.FIRST_OPEN_LINE)
 
 
 class RandomAgent(Baseline):
-    """A uniformly random legal move."""
+    """A uniformly random legal move. Reports call it by `name`."""
 
     def __init__(self, name: str = "random") -> None:
         super().__init__(name, baselines.RANDOM)
 
 
 class LineBuilder(Baseline):
-    """Fills the first line of the first playable board that holds no opposing mark."""
+    """Fills the first line of the first playable board that holds no opposing mark.
+
+    Reports call it by `name`.
+    """
 
     def __init__(self, name: str = "line-builder") -> None:
         super().__init__(name, baselines.LINE_BUILDER)

@@ -45,9 +45,16 @@ AgentLike: TypeAlias = str | os.PathLike[str] | Agent | Model | TorchModule | Po
 
 
 def make_agent(agent: AgentLike, observation: str = "planes") -> Agent:
-    """The agent that a name, a path, a torch module, an SB3 model or a function stands for.
+    """An `Agent` from anything that can play.
 
-    A function is `f(observation, mask)`, and `observation` is the form that it receives.
+    Args:
+        agent: A name such as "mcts:100", a path, a torch module, an SB3 model, an `Agent`, or a
+            function `f(observation, mask)` that returns an action.
+        observation: The format in which such a function receives positions.
+
+    >>> from uttt_env import Game, make_agent
+    >>> make_agent("cpu").choose(Game().after([40]))
+    30
     """
     if isinstance(agent, Agent):
         return agent

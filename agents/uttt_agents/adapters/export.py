@@ -21,11 +21,21 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Export(Report):
+    """A network that was written as ONNX.
+
+    Attributes:
+        agent, file: What was written, and where.
+        rules: Those that the file names, if any.
+        positions: How many it was checked on.
+        largest_difference: Of a move's probability, between the network and the file.
+        warnings: Why the agent's results may mislead.
+    """
+
     agent: str
     file: str
-    rules: str | None  # those that the file names
-    positions: int  # how many it was checked on
-    largest_difference: float  # of a move's probability
+    rules: str | None
+    positions: int
+    largest_difference: float
     warnings: list[str]
 
     def _blocks(self) -> list[Block]:
@@ -43,9 +53,14 @@ def export(
     rules: str | Rules | None = None,
     overwrite: bool = False,
 ) -> Export:
-    """Write an SB3 model or a torch module as one ONNX file, once it has played the same moves.
+    """Write a network as one ONNX file, once that has played the same moves.
 
-    The file takes float32 planes (n, 6, 9, 9), and names `rules`, by default the agent's own.
+    The file takes float32 planes (n, 6, 9, 9), and gives `logits` (n, 81) and any `values`.
+
+    Args:
+        agent: A torch module or an SB3 model, or the name of one.
+        file: Its name ends in ".onnx". An existing one is refused without `overwrite`.
+        rules: For the file to name; by default the agent's own.
     """
     path = Path(file)
     if path.suffix.lower() != ".onnx":

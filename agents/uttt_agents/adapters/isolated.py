@@ -33,7 +33,12 @@ Message = dict[str, Any]
 
 
 class Isolated(Agent):
-    """The agent called `name`, with `seconds` for each move. This is no sandbox."""
+    """An agent in a process of its own, whose faults forfeit the game. This is no sandbox.
+
+    Args:
+        name, observation: As for `make_agent`.
+        seconds: The limit for each move.
+    """
 
     can_forfeit = True
     caveats: list[str]

@@ -55,7 +55,10 @@ class Wrapper(Agent):
 
 
 class Legal(Wrapper):
-    """The likeliest legal move, for a model that was trained without masks."""
+    """An agent's likeliest legal move, for a model that was trained without masks.
+
+    `agent` and `observation` are as for `make_agent`.
+    """
 
     def __init__(self, agent: AgentLike, observation: str = "planes") -> None:
         super().__init__(with_opinion(make_agent(agent, observation)))
@@ -70,7 +73,10 @@ class Legal(Wrapper):
 
 
 class Sampling(Wrapper):
-    """A draw from the agent's probabilities, with the caller's seed."""
+    """A draw from an agent's policy, with the caller's seed.
+
+    `agent` and `observation` are as for `make_agent`.
+    """
 
     def __init__(self, agent: AgentLike, observation: str = "planes") -> None:
         super().__init__(with_opinion(make_agent(agent, observation)))
@@ -87,7 +93,10 @@ class Sampling(Wrapper):
 
 
 class Noisy(Wrapper):
-    """A random legal move with the probability `chance`, and otherwise the agent's."""
+    """A random legal move with the probability `chance`, and otherwise an agent's.
+
+    `agent` and `observation` are as for `make_agent`.
+    """
 
     def __init__(self, agent: AgentLike, chance: float, observation: str = "planes") -> None:
         self.chance = checks.number("the chance of noisy", chance, 0, 1)

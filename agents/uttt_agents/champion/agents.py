@@ -40,7 +40,14 @@ class _ChampionBase(SearchAgent):
 
 
 class Champion(_ChampionBase):
-    """Search guided by a value network, `expansions` a move. It plays without randomness."""
+    """A tree search guided by a trained value network: the agent `champion:N`. It is deterministic.
+
+    Args:
+        expansions: For each move.
+        network: By default the one that ships for the game's rules.
+        tuning: The constants of the search.
+        threads: How many may share a batch; by default all cores. The moves do not depend on it.
+    """
 
     def __init__(
         self,
@@ -69,7 +76,12 @@ class Champion(_ChampionBase):
 
 
 class TimedChampion(_ChampionBase):
-    """The champion on a clock, on one core. It keeps its tree from one move to the next."""
+    """The champion on a clock, on one core. It keeps its tree from one move to the next.
+
+    Args:
+        milliseconds: For each move.
+        network, tuning: As for `Champion`.
+    """
 
     one_game_at_a_time = True
 

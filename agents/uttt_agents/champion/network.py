@@ -56,7 +56,12 @@ def shapes(width: int) -> dict[str, tuple[int, ...]]:
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    """float32 weights by the names in `shapes`, with the rules and settings that made them."""
+    """A champion's value network, as `selfplay` trains it.
+
+    Attributes:
+        weights: float32 arrays, by the names in docs/champion.md.
+        rules, settings: Those that made it.
+    """
 
     weights: dict[str, Array]
     rules: Rules
@@ -64,9 +69,11 @@ class Network:
 
     @property
     def width(self) -> int:
+        """The number of hidden units."""
         return int(self.weights["turn"].shape[1])
 
     def whole_numbers(self) -> dict[str, Array]:
+        """The weights as int16, as they are stored and played."""
         return {
             name: np.rint(self.weights[name] * scale).astype(np.int16)
             for name, scale in SCALES.items()
@@ -74,6 +81,7 @@ class Network:
 
     @property
     def tables(self) -> Tables:
+        """The first layer, summed ahead for each pattern of a board."""
         return self._shared.tables
 
     @functools.cached_property

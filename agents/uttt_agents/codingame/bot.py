@@ -22,10 +22,13 @@ MOST_PROCESSES = 64
 
 
 class ExecBot(Agent):
-    """Runs `command`, split into words and never given to a shell, once for each game.
+    """An outside program that speaks the CodinGame protocol: the agent `exec:COMMAND`.
 
-    The time limits only catch a bot that hangs: they are far above CodinGame's 1 s and 100 ms, so
-    that a busy machine decides no game. Reports give the time that the bot really took.
+    Args:
+        command: Run once for each game. It is split into words, and never given to a shell.
+        first_seconds, later_seconds: The limits of its first turn and of the others. They only
+            catch a bot that hangs, far above CodinGame's 1 s and 100 ms, so that a busy machine
+            decides no game. Reports give the time that the bot really took.
     """
 
     rules = PRESETS["codingame"]

@@ -15,30 +15,42 @@ from uttt_env.rules import Player
 
 
 class Verdict(NamedTuple):
-    value: float  # from -1 to 1
+    """A move's `value` for the mover, from -1 to 1, and whether that is `proven`."""
+
+    value: float
     proven: bool
 
     def label(self) -> str:
+        """Three characters for a cell of the board: W, = or L if proven, else -99 to +99."""
         return f" {SIGNS[round(self.value)]} " if self.proven else f"{round(99 * self.value):+3}"
 
 
 class View(NamedTuple):
-    """What an agent thinks of a position."""
+    """What an `agent` thinks of a position: its legal moves' `probabilities`, and any `value`."""
 
     agent: str
-    probabilities: dict[int, float]  # of every legal move
+    probabilities: dict[int, float]
     value: float | None
 
 
 @dataclass(frozen=True)
 class Analysis(Report):
-    """A position from the side to move. A finished game has no move and a proven value."""
+    """The value of a position and of its moves, for the side to move.
+
+    Attributes:
+        move: The best action, or None if the game is over.
+        value: From -1 to 1; `proven` says whether it is exact.
+        line: The best moves of both sides from here.
+        moves: Every legal move.
+        game: The position.
+        view: What an agent thinks of it, if one was given.
+    """
 
     move: int | None
     value: float
     proven: bool
     line: list[int]
-    moves: dict[int, Verdict]  # every legal move
+    moves: dict[int, Verdict]
     game: Game | None = field(default=None, compare=False, repr=False)
     view: View | None = None
 
@@ -93,17 +105,28 @@ class Analysis(Report):
 
 @dataclass(frozen=True)
 class Mistake:
-    number: int  # of the move, from 1
+    """A move that lost value.
+
+    Attributes:
+        number, player: Which move of the game it was, from 1, and whose.
+        move, better: The action played, and the best one.
+        before, after: The player's value, from -1 to 1.
+        proven: Whether it threw away a win or a draw for certain.
+        themes: Its kinds, as the exam names them.
+    """
+
+    number: int
     player: Player
     move: int
     better: int
-    before: float  # the player's value
+    before: float
     after: float
-    proven: bool  # the move threw away a win or a draw for certain
+    proven: bool
     themes: Sequence[str] = ()
 
     @property
     def cost(self) -> str:
+        """What it lost, in words."""
         if self.proven:
             return describe_loss(self.before, self.after)
         return f"looks bad ({self.before:+.2f} to {self.after:+.2f}, not proven)"
@@ -111,7 +134,7 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Review(Report):
-    """A game's mistakes, and the analysis of its last position.
+    """A game's `mistakes`, the names of its `players`, and the analysis of its `last` position.
 
     Attributes:
         views: With an agent, the positions of the worst mistakes, with its view of them.

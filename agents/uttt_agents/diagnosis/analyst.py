@@ -30,14 +30,22 @@ _VIEWS = 2  # the worst mistakes of a game, at which an agent's view is shown
 def analyze(game: Game, seconds: float = 1.0, agent: AgentLike | None = None) -> Analysis:
     """Every legal move's value: proven where time allows, else the champion's estimate.
 
-    With an `agent`, its probabilities and value stand beside them.
+    Args:
+        game: The position.
+        seconds: The time to spend, after loading.
+        agent: One whose policy and value should stand beside them.
     """
     viewer = _viewer(agent, game.rules)
     return _with_view(Analyst(game.rules).analyze(game, seconds), viewer)
 
 
 def review(game: Game | Record, seconds: float = 5.0, agent: AgentLike | None = None) -> Review:
-    """The moves of a game that threw away a win or a draw, and the analysis of its end."""
+    """The moves of a game that threw away a win or a draw, and the analysis of its end.
+
+    Args:
+        game: A `Game` with its moves, or a saved one.
+        seconds, agent: As for `analyze`, for the whole game.
+    """
     record = game if isinstance(game, Record) else Record(game, dict.fromkeys(PLAYERS, "unknown"))
     game, viewer = record.game, _viewer(agent, record.game.rules)
     analyst = Analyst(game.rules)

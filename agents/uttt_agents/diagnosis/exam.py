@@ -58,16 +58,19 @@ class WrongAnswer(TypedDict):
 
 @dataclass(frozen=True)
 class Exam(Report):
-    """An agent's scores.
+    """How well an agent moves in solved positions.
 
     Attributes:
+        agent, rules, version, positions: Who took which exam, and its size.
         accuracy: The share of positions answered with a best move, and its 95 % `interval`.
         regret: The mean value lost: 1 from a win to a draw or a draw to a loss, 2 for both.
-        by_stage: `positions`, `accuracy`, `interval` and `regret` for each stage.
-        by_theme: The same, over the positions in which that mistake can be made; `mistakes` is
+        illegal_moves: Each counts as losing the game.
+        by_stage: The same for the early, middle and late positions.
+        by_theme: The same over the positions in which that mistake can be made; `mistakes` is
             how often it was, and `accuracy` how often it was not. A move can have several themes.
-        rungs: The accuracy of the ladder's rungs: overall as "all", and by stage and theme.
+        rungs: The accuracy of the ladder's opponents: overall as "all", and by stage and theme.
         worst: The costliest mistakes, the simplest positions first.
+        warnings: Why the result may mislead.
     """
 
     agent: str
@@ -137,7 +140,17 @@ def exam(
     observation: str = "planes",
     on_progress: Callable[[float], None] = lambda _share: None,
 ) -> Exam:
-    """Ask the agent for a move in each position, and keep its `worst` mistakes to show."""
+    """Ask the agent for a move in 2,550 solved positions, and grade its answers.
+
+    Args:
+        agent, rules, seed, observation: As for `evaluate`.
+        worst: How many of the costliest mistakes to show.
+        on_progress: Is called with the share that is done.
+
+    >>> from uttt_agents import exam
+    >>> round(exam("cpu").accuracy, 3)
+    0.352
+    """
     player = make_agent(agent, observation)
     rules, worst = rules_for([player], rules), checks.integer("worst", worst, 0)
     if not player.takes_openings:

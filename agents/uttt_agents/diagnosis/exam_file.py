@@ -22,7 +22,7 @@ Question = tuple[Game, dict[int, int]]
 
 
 def exam_positions(rules: str | Rules = "standard") -> list[Question]:
-    """The exam: pairs of a `Game` and each legal move's exact value for the mover, -1, 0 or 1."""
+    """The exam of those `rules`: pairs of a `Game` and `{action: -1, 0 or 1}` for its mover."""
     questions = _load(exam_preset(get_rules(rules)), get_rules(rules))
     return [(game.copy(), values.copy()) for game, values in questions]
 

@@ -63,11 +63,10 @@ class Summary(Report):
     """Each game's turning point: the last mistake of its loser, or in a draw the last missed win.
 
     Attributes:
-        by_player: For each name, how many games it `lost`; how many of those it `forfeited`,
-            or `faded` in with no single mistake found; how many games it `threw_away`, and how
-            many of those are `proven`; and these `by_phase` and `by_theme`.
-        turning_points: The `file`, the `name` and the mistake, the most instructive first.
-        skipped: Why each damaged file was.
+        folder, games, rules: What was read.
+        by_player: For each name, how its games went wrong.
+        turning_points: The most instructive first.
+        skipped: For each damaged file, the cause.
     """
 
     folder: str
@@ -79,6 +78,7 @@ class Summary(Report):
 
     @property
     def warnings(self) -> list[str]:
+        """A line for each file that was skipped."""
         return [f"skipped {reason}" for reason in self.skipped]
 
     def _blocks(self) -> list[Block]:
@@ -109,7 +109,13 @@ def summarize(
     seconds: float = DEFAULT_SECONDS,
     on_progress: Callable[[float], None] = lambda _share: None,
 ) -> Summary:
-    """Review every saved game in `folder`, for `seconds` each."""
+    """Find where each of a folder's saved games was thrown away.
+
+    Args:
+        folder: As `evaluate(record=...)` writes it.
+        seconds: The time to spend on each game.
+        on_progress: Is called with the share that is done.
+    """
     checks.number("seconds", seconds, 0, 1e6)
     records, skipped = _load_all(Path(folder))
     analyst_for, points = functools.cache(Analyst), list[TurningPoint]()

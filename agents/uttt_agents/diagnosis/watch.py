@@ -34,7 +34,10 @@ def watch(
 ) -> Evaluation:
     """Show the games that `evaluate` plays with the same arguments, in a terminal or a notebook.
 
-    With `explain`, the agent's probabilities and value stand beside the board.
+    Args:
+        agent, opponent, games, seed, opening, rules, seat, record, observation: As for `evaluate`.
+        delay: The seconds between moves.
+        explain: Whether the agent's policy and value stand beside the board.
     """
     checks.number("delay", delay, 0, 3600)
     players = make_agent(agent, observation), make_agent(opponent, observation)

@@ -36,10 +36,14 @@ class Comparison(Report):
     """Two sides against one opponent, on the same openings.
 
     Attributes:
+        a, b, opponent, rules: Their names.
+        scores: A's and B's.
         difference: A's score minus B's, with its 95 % `interval`.
         unit: What the interval counts: "opening", or "run" if a side has several.
+        verdict: Which is better, or "too close to tell".
         matches: Each side's evaluations, by "A" and "B".
         plot: The file with the learning curves, if one was drawn.
+        warnings: Why the verdict may mislead.
     """
 
     a: str
@@ -83,10 +87,17 @@ def compare(
     plot: str | os.PathLike[str] | None = None,
     on_progress: Callable[[float], None] = lambda _share: None,
 ) -> Comparison:
-    """The difference in score against `opponent`.
+    """Tell which of two sides scores higher against `opponent`, and whether that is chance.
 
-    A side is an agent, or several runs of one setting: a list, or a pattern such as "runs/cnn-*".
-    `plot` is a PNG file for the learning curves of sides that are runs' folders.
+    Args:
+        a, b: Each an agent, or several runs of one setting: a list, or a pattern like "runs/cnn-*".
+        games, seed, opening, rules: As for `evaluate`, for each agent.
+        plot: A PNG file for the learning curves of sides that are runs' folders.
+        on_progress: Is called with the share that is done.
+
+    >>> from uttt_agents import compare
+    >>> compare("line-builder", "cpu", opponent="random", games=200).verdict
+    'A is better: line-builder outscores cpu'
     """
     warnings = list[str]()
     sources = [_expand(side, warnings) for side in (a, b)]

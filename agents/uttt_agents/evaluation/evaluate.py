@@ -43,13 +43,15 @@ class Evaluation(Report):
     """A match from the agent's side. `str` gives the report that `uttt eval` prints.
 
     Attributes:
+        agent, opponent, rules, opening, seed, games: The conditions of the match.
+        wins, draws, losses: The agent's; `by_seat` has them as "X" and as "O".
         score: The mean of 1 for a win, 0.5 for a draw and 0 for a loss.
-        interval: 95 %, over openings rather than games; repeated ones count once.
-        by_seat: Wins, draws and losses as "X" and as "O".
+        interval: Its 95 % interval, over openings rather than games; repeated ones count once.
+        distinct_games: How many differ in their moves or in which side started.
         illegal_moves: The agent's; each lost its game.
-        forfeits: For each game lost by forfeit: its number, who forfeited, why, and any
-            traceback.
+        forfeits: Every game that either side lost by forfeit.
         seconds_per_move: The mean time of "agent" and "opponent", shared out over a batch.
+        warnings: Why the score may mislead.
     """
 
     agent: str
@@ -72,6 +74,7 @@ class Evaluation(Report):
 
     @classmethod
     def of(cls, match: Match, games: list[PlayedGame]) -> "Evaluation":
+        """Sum up the finished `games` of `match`."""
         sample = sample_of(match, games)
         distinct = len(set(map(_identity, games)))
         forfeits = [_describe_forfeit(game) for game in games if game.forfeit is not None]
@@ -112,6 +115,7 @@ class Evaluation(Report):
         ]
 
     def forfeits_by_name(self) -> Iterator[tuple[str, Forfeit]]:
+        """Each forfeit, with the name of the player who forfeited."""
         names = {"agent": self.agent, "opponent": self.opponent}
         return ((names[forfeit["by"]], forfeit) for forfeit in self.forfeits)
 
@@ -129,15 +133,24 @@ def evaluate(
     only_losses: bool = False,
     on_game: Callable[[PlayedGame], None] = lambda _game: None,
 ) -> Evaluation:
-    """Play each random opening from both seats, and report from the agent's side.
+    """Score an agent against an opponent. Each random opening is played from both seats.
 
     Args:
         agent: A name, a path, a network, a model, an `Agent` or `f(observation, mask)`.
+        opponent: The same.
+        games: How many to play.
+        seed: Fixes the openings and both players' randomness.
         opening: Random moves before each game: by default 4, or none with an `exec:` bot.
         rules: By default the agent's own, else the opponent's, else "standard".
         seat: "X" or "O" to fix the agent's seat.
-        observation: The form in which a function receives positions.
+        observation: The format in which a function receives positions.
         record: A folder to save the games in; with `only_losses`, the agent's losses alone.
+        on_game: Is called with each finished game.
+
+    >>> from uttt_agents import evaluate
+    >>> result = evaluate("line-builder", opponent="random", games=100)
+    >>> result.wins, result.draws, result.losses, result.score
+    (79, 1, 20, 0.795)
     """
     if only_losses and record is None:
         raise OptionError("--only-losses needs --record DIR")

@@ -30,12 +30,23 @@ _RATED = ""  # the agent's name in the fit: no rung has it
 
 @dataclass(frozen=True)
 class Placement(Report):
+    """An agent's place on the ladder of reference opponents, which are called rungs.
+
+    Attributes:
+        agent, rules: Their names.
+        elo: Above random play.
+        interval: Its 95 % interval, including the uncertainty of the rungs' own Elo.
+        match_interval: The same without that, for comparing agents that played the same rungs.
+        matches: Against the nearest rungs.
+        warnings: Why the rating may mislead.
+    """
+
     agent: str
     rules: str
     elo: float
-    interval: tuple[float, float]  # including the uncertainty of the rungs' own Elo
-    match_interval: tuple[float, float]  # without it: for comparing agents on the same rungs
-    matches: list[Evaluation]  # against the nearest rungs
+    interval: tuple[float, float]
+    match_interval: tuple[float, float]
+    matches: list[Evaluation]
     warnings: Sequence[str] = ()
 
     def _blocks(self) -> list[Block]:
@@ -68,7 +79,17 @@ def rate(
     observation: str = "planes",
     on_game: Callable[[PlayedGame], None] = lambda _game: None,
 ) -> Placement:
-    """An agent's Elo on the ladder, from `games` games against each of the two nearest rungs."""
+    """An agent's Elo, from matches against the two reference opponents nearest to its strength.
+
+    Args:
+        games: Against each of the two.
+        agent, seed, rules, observation, on_game: As for `evaluate`.
+
+    >>> from uttt_agents import rate
+    >>> placement = rate(lambda observation, mask: mask.argmax(), games=40)
+    >>> [match.opponent for match in placement.matches]
+    ['cpu', 'random']
+    """
     if isinstance(agent, list | tuple) or is_pattern(agent):
         raise OptionError("rate takes one agent; for a list or a pattern, use rate_series")
     player = make_agent(agent, observation)

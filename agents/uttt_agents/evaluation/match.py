@@ -25,24 +25,35 @@ _ILLEGAL = "illegal move "
 
 @dataclass(frozen=True)
 class PlayedGame:
-    """A finished game, told from the side of the match's agent."""
+    """A finished game, told from the side of the match's agent.
+
+    Attributes:
+        number: Its number in the match.
+        seat, first, result: The agent's side, who started, and the winner or "draw".
+        moves: The actions, with those of the opening.
+        forfeit: Why the loser forfeited, if it did; `illegal_move` says whether that was why.
+        seconds, turns: The thinking time and the number of moves, of the agent and the opponent.
+        traceback: That of an isolated agent that forfeited.
+    """
 
     number: int
     seat: Player
     first: Player
-    moves: bytes  # the opening's too
+    moves: bytes
     result: Result
-    forfeit: str | None  # why the loser forfeited
-    seconds: tuple[float, float]  # the thinking time of the agent and of the opponent
+    forfeit: str | None
+    seconds: tuple[float, float]
     turns: tuple[int, int]
-    illegal_move: bool = False  # whether that was the forfeit
-    traceback: str | None = None  # of an isolated agent that forfeited
+    illegal_move: bool = False
+    traceback: str | None = None
 
     @property
     def points(self) -> float:
+        """The agent's: 1, 0.5 or 0."""
         return 0.5 if self.result == "draw" else float(self.result == self.seat)
 
     def replayed(self, rules: Rules) -> Game:
+        """The same as a `Game`, under the `rules` of its match."""
         game = Game(rules, self.first).after(self.moves)
         if self.forfeit is not None:
             game.forfeit(self.forfeit)
@@ -51,7 +62,7 @@ class PlayedGame:
 
 @dataclass(frozen=True)
 class Match:
-    """Two agents and their conditions.
+    """An `agent`, its `opponent`, and the `rules`, `opening` and `seed` of `evaluate`.
 
     Games are numbered. Unless `seat` fixes the agent's side, games 2k and 2k + 1 share an
     opening, with the agent as X and as O. A game depends on the seed and its number alone, so
@@ -88,20 +99,25 @@ class Match:
 
     @property
     def games_per_opening(self) -> int:
+        """2, or 1 if the agent's seat is fixed."""
         return 1 if self.seat else 2
 
     @property
     def one_game_at_a_time(self) -> bool:
+        """Whether either player needs batches of one."""
         return self.agent.one_game_at_a_time or self.opponent.one_game_at_a_time
 
     def seat_in(self, number: int) -> Player:
+        """The agent's side in the game of that `number`."""
         return self.seat or PLAYERS[number % 2]
 
     def prepare(self) -> None:
+        """Let both players load what the rules need, or refuse them."""
         prepare(self.agent, self.rules)
         prepare(self.opponent, self.rules)
 
     def caveats(self) -> list[str]:
+        """Why the results of either player may mislead."""
         both = caveats_of(self.agent, self.rules) + caveats_of(self.opponent, self.rules)
         return list(dict.fromkeys(both))
 

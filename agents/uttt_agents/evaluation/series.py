@@ -24,8 +24,10 @@ class Series(Report):
     """A rating for each of several agents.
 
     Attributes:
+        rules: Their name.
         series: In natural order of their names; objects stay in the order given.
         plot: The file with the curve, if one was drawn.
+        warnings: Why a rating may mislead.
     """
 
     rules: str
@@ -59,9 +61,13 @@ def rate_series(
     plot: str | os.PathLike[str] | None = None,
     on_progress: Callable[[float], None] = lambda _share: None,
 ) -> Series:
-    """`rate` for each of `agents`, which are a list, a pattern, or a list with patterns.
+    """Rate each of several agents, such as a run's snapshots: a learning curve in Elo.
 
-    `plot` is a PNG file for the curve.
+    Args:
+        agents: A list, a pattern such as "runs/a/snapshots/*", or a list with patterns.
+        games, seed, rules, observation: As for `rate`.
+        plot: A PNG file for the curve.
+        on_progress: Is called with the share that is done.
     """
     warnings = list[str]()
     players = [make_agent(each, observation) for each in _in_order(agents, warnings)]

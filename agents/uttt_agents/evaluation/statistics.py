@@ -37,15 +37,19 @@ class Sample(NamedTuple):
 
 
 class Rating(NamedTuple):
+    """An `elo` with its 95 % `interval`."""
+
     elo: float
     interval: tuple[float, float]
 
     @classmethod
     def around(cls, elo: float, margin: float) -> "Rating":
+        """The rating `elo` ± `margin`."""
         return cls(round(elo, 1), (round(elo - margin, 1), round(elo + margin, 1)))
 
     @property
     def margin(self) -> float:
+        """Half the width of the interval."""
         return (self.interval[1] - self.interval[0]) / 2
 
     def __str__(self) -> str:

@@ -46,13 +46,23 @@ Entrants = Sequence[AgentLike] | Mapping[str, AgentLike]
 
 @dataclass(frozen=True)
 class Standings(Report):
-    anchor: str  # the player whose Elo is 0
-    ratings: dict[str, Rating]  # best first
+    """The result of a tournament.
+
+    Attributes:
+        anchor: The player whose Elo is 0.
+        ratings: By name, the best first.
+        matches: One for each pair.
+        warnings: Why the ratings may mislead.
+    """
+
+    anchor: str
+    ratings: dict[str, Rating]
     matches: list[Evaluation]
     warnings: Sequence[str] = ()
 
     @property
     def rules(self) -> str:
+        """The name of the rules that were played."""
         return self.matches[0].rules
 
     def cross_table(self) -> dict[str, dict[str, float]]:
@@ -101,12 +111,19 @@ def tournament(
     ray: str | None = None,
     on_progress: Callable[[float], None] = lambda _share: None,
 ) -> Standings:
-    """Every pair plays `games` games on the same openings, and every agent is rated.
+    """Play a round robin on the same openings, and rate every agent.
 
     Args:
         agents: A list, or a dict from the names that the table should show.
-        out: A folder for the games and the results, from which `resume` goes on.
+        games, seed, opening, rules: As for `evaluate`, for each pair.
+        out: A folder for the games and the results. `resume` goes on with the tournament in it,
+            and `overwrite` replaces that.
         ray: The address of a Ray cluster to play on, in place of `threads` local threads.
+        on_progress: Is called with the share that is done.
+
+    >>> from uttt_agents import tournament
+    >>> list(tournament(["random", "line-builder", "mcts:100"], games=20).ratings)
+    ['mcts:100', 'line-builder', 'random']
     """
     if resume and out is None:
         raise OptionError("--resume needs the --out DIR of the interrupted tournament")

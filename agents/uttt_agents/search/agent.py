@@ -58,7 +58,12 @@ def search_each(search: _SearchKernel, count: int, steps: int, threads: int | No
 
 
 class Mcts(SearchAgent):
-    """Monte Carlo tree search with `simulations` random rollouts a move."""
+    """Monte Carlo tree search with random rollouts: the agent `mcts:N`.
+
+    Args:
+        simulations: For each move.
+        threads: How many may share a batch; by default all cores. The moves do not depend on it.
+    """
 
     def __init__(self, simulations: int = DEFAULT_SIMULATIONS, threads: int | None = None) -> None:
         self.simulations = checks.integer("simulations", simulations, 1, MOST_STEPS)

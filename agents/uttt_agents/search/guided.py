@@ -41,19 +41,35 @@ _OUT_OF_RANGE = "has a guide whose values go outside -1 to 1, so they are clippe
 
 
 class SearchResult(NamedTuple):
-    """What `Search.run` found, a row for each game."""
+    """What `Search.run` found, a row for each game.
 
-    actions: Array  # (n,)
-    policies: Array  # (n, 81) float32: the improved policy, which is the target to train towards
-    values: Array  # (n,) float32, for the side to move
+    Attributes:
+        actions: (n,), the moves to play.
+        policies: (n, 81) float32, the improved policy, which is the target to train towards.
+        values: (n,) float32, for the side to move.
+    """
+
+    actions: Array
+    policies: Array
+    values: Array
 
 
 class Search(Wrapper):
-    """A tree search over a batch of games, guided by `agent`'s probabilities and values.
+    """AlphaZero's kind of tree search over a batch of games, guided by a policy and its values.
 
     Args:
-        agent: Anything with an opinion: a torch module, an ONNX file, an SB3 model or a run.
+        agent: The guide: a torch module, an ONNX file, an SB3 model, a run, or any agent that
+            has `opinion`.
         simulations: For each move, up to 50,000. Each asks the agent about one position at most.
+        observation: As for `make_agent`.
+
+    >>> from uttt_agents import Search
+    >>> from uttt_env import Games
+    >>> games = Games(16, seed=0)
+    >>> found = Search("champion:1", simulations=8).run(games, explore=True)
+    >>> found.actions.shape, found.policies.shape, found.values.shape
+    ((16,), (16, 81), (16,))
+    >>> rewards, ended = games.play(found.actions)
     """
 
     def __init__(

@@ -49,7 +49,7 @@ class _Stack(NamedTuple):
 
 
 class Minimax(Agent):
-    """Looks `depth` plies ahead, and draws lots among the moves that `heuristic` likes best."""
+    """Alpha-beta search to `depth` plies: the agent `minimax:N`. Equal moves are drawn by seed."""
 
     def __init__(self, depth: int) -> None:
         self.depth = checks.integer("the depth of minimax", depth, 1, MOST_PLIES)

@@ -96,7 +96,7 @@ class Solver:
 
 
 def solve(game: Game, seconds: float = math.inf) -> int | None:
-    """The result of perfect play for the side to move, 1, 0 or -1; None if time runs out."""
+    """The result of perfect play in `game` for its mover: 1, 0 or -1, or None after `seconds`."""
     seconds = checks.number("seconds", seconds, -math.inf, math.inf)
     return Solver().value(game.state, time.perf_counter() + seconds)
 

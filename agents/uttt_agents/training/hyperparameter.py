@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, Protocol, runtime_checkable
+from typing import Any, ClassVar, Protocol, TypeVar, runtime_checkable
 
 from uttt_env.errors import OptionError
 from uttt_env.support import checks
@@ -14,6 +14,9 @@ class Hyperparameters(Protocol):
     """A dataclass whose fields were made by `hyperparameter`."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+Kind = TypeVar("Kind", bound=type[Hyperparameters])
 
 
 def hyperparameter(default: Any, lowest: float, highest: float, meaning: str) -> Any:
@@ -50,3 +53,9 @@ def help_lines(kind: type[Hyperparameters]) -> list[str]:
     """A line of help for each field."""
     fields = dataclasses.fields(kind)
     return [f"{f'{f.name}={f.default:g}':<21}{f.metadata['help']}" for f in fields]
+
+
+def documented(kind: Kind) -> Kind:
+    """Put those lines into the class's docstring too, for `help` and notebooks."""
+    kind.__doc__ = "\n    ".join([f"{kind.__doc__}\n\nAttributes:", *help_lines(kind)])
+    return kind

@@ -29,7 +29,14 @@ Policy = str | TorchModule | Callable[[], TorchModule]
 
 @dataclass(frozen=True)
 class Training(Report):
-    """A finished run. It is a path as well, so it can be passed wherever an agent is wanted."""
+    """A finished run. It is a path as well, so it can be passed wherever an agent is wanted.
+
+    Attributes:
+        folder, model: The run's folder, and the file in it that plays.
+        algorithm, rules: Their names.
+        history: A row for each periodic evaluation, as in `progress.csv`.
+        teachers: The agents that its weights have learned from.
+    """
 
     folder: str
     model: str
@@ -74,19 +81,32 @@ def train(
     hyperparameters: Hyperparameters | Mapping[str, Any] | None = None,
     **single_hyperparameters: float,
 ) -> Training:
-    """Train a policy into the folder `out`. What is left out has its default, or the run's own.
+    """Train a policy. What is left out has its default, or with `resume` the run's own value.
 
     Args:
+        out: The run's folder. If it holds a run, `resume` goes on with that and `overwrite`
+            replaces it.
         algorithm: "ppo", the default, against opponents; "klent" or "alphazero", by self-play;
             or "imitation", from a teacher.
-        steps: With `minutes`, the length of the whole run, also when it is resumed.
+        steps, minutes: The length of the whole run, also when it is resumed.
         opponent: For PPO: an agent, "self", or a list of them.
+        rules, opening, seed: The variant, the most random moves before a game, and the seed.
         policy: "cnn", "mlp" for PPO, "FILE.py:NAME", or a torch module, which is trained in place.
+            A module takes planes (n, 6, 9, 9), and gives logits (n, 81) and perhaps values.
         teacher: For imitation: any agent.
         init: A run whose weights this one starts from.
+        device, threads: Where it learns, and on how many threads.
         on_defaults: Is told the defaults that were fitted to a new run's network and length.
+        on_row, on_progress: Are told each periodic evaluation, and the share that is done.
         hyperparameters: The algorithm's dataclass, such as `KlentHyperparameters`, or a dict of
             some of its fields. Single ones can be keywords too, as in `learning_rate=1e-3`.
+
+    >>> from uttt_agents import evaluate, train
+    >>> run = train("first", steps=1024, n_envs=64)
+    >>> run.model
+    'first/model.zip'
+    >>> evaluate(run, opponent="cpu", games=10).games
+    10
     """
     hyperparameters = as_mapping(hyperparameters) | single_hyperparameters
     checks.integer("threads", threads, 1, 1024)

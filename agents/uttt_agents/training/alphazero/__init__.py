@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from uttt_agents.search.guided import MOST_SIMULATIONS
 from uttt_agents.training.algorithm import Algorithm, Circumstances
-from uttt_agents.training.hyperparameter import hyperparameter
+from uttt_agents.training.hyperparameter import documented, hyperparameter
 from uttt_agents.training.network_settings import (
     RECORD,
     SLOW,
@@ -15,9 +15,10 @@ from uttt_agents.training.network_settings import (
 )
 
 
+@documented
 @dataclass(frozen=True, kw_only=True)
 class AlphaZeroHyperparameters:
-    """Those of AlphaZero, its optimisers and the built-in network."""
+    """The settings of AlphaZero, its optimisers and the built-in network."""
 
     simulations: int = hyperparameter(8, 1, MOST_SIMULATIONS, "of the search, for each move")
     reuse: float = shared("reuse", 3.0)

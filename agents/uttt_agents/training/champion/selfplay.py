@@ -30,7 +30,15 @@ def selfplay(
     on_row: Callable[[Row], None] = lambda _row: None,
     on_progress: Callable[[float], None] = lambda _share: None,
 ) -> Training:
-    """Train the value network of a champion by search-guided self-play, into the folder `out`."""
+    """Train the value network of a champion, by self-play with its own search.
+
+    Args:
+        out, rules, seed, device, resume, overwrite, on_row, on_progress: As for `train`.
+        minutes: The length of the whole run; 15 by default.
+        width: The hidden units, from 16 to 512; by default 256, or those of `init`.
+        init: A weights file to start from.
+        ray: The address of a Ray cluster to play on, in place of `threads` local threads.
+    """
     from uttt_agents.training.champion.run import SelfPlayRun
 
     if init and resume:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from uttt_agents.training.algorithm import Algorithm, Circumstances
-from uttt_agents.training.hyperparameter import hyperparameter
+from uttt_agents.training.hyperparameter import documented, hyperparameter
 from uttt_agents.training.network_settings import (
     RECORD,
     SLOW,
@@ -17,9 +17,10 @@ _TEACHER = "champion:16"
 _SYMMETRIC_TEACHERS = "champion:", "mcts:"
 
 
+@documented
 @dataclass(frozen=True, kw_only=True)
 class ImitationHyperparameters:
-    """Those of imitation, its optimisers and the built-in network."""
+    """The settings of imitation, its optimisers and the built-in network."""
 
     noise: float = hyperparameter(0.2, 0, 1, "the share of random moves in the teacher's games")
     keep: float = hyperparameter(1.0, 0.01, 1, "the share of positions learned, the clearest first")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from uttt_agents.training.algorithm import Algorithm, Circumstances
-from uttt_agents.training.hyperparameter import hyperparameter
+from uttt_agents.training.hyperparameter import documented, hyperparameter
 from uttt_agents.training.network_settings import (
     RECORD,
     SLOW,
@@ -14,9 +14,10 @@ from uttt_agents.training.network_settings import (
 )
 
 
+@documented
 @dataclass(frozen=True)
 class KlentHyperparameters:
-    """Those of KLENT, its optimisers and the built-in network."""
+    """The settings of KLENT, its optimisers and the built-in network."""
 
     learning_rate: float = shared("learning_rate", 0.01)
     decay_share: float = shared("decay_share", 0.67)

@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 from uttt_agents.training.algorithm import Algorithm, Circumstances
-from uttt_agents.training.hyperparameter import hyperparameter
+from uttt_agents.training.hyperparameter import documented, hyperparameter
 from uttt_agents.training.network_settings import SLOW, batch_size_for
 
 MODEL, BEST, CHECKPOINT = "model.zip", "best.zip", "checkpoint.zip"
 
 
+@documented
 @dataclass(frozen=True)
 class PpoHyperparameters:
-    """Those of MaskablePPO, under its own names."""
+    """The settings of MaskablePPO, under its own names."""
 
     learning_rate: float = hyperparameter(3e-3, 1e-9, 10, "falls to a twentieth; 0.002 for mlp")
     n_envs: int = hyperparameter(512, 1, 65_536, "games at once")
