@@ -37,7 +37,7 @@ def draw(runs: dict[int, list[dict[str, float]]]) -> None:
 
     bands = {"alone against champion:1": band("champion:1"), _SEARCHED: band(_SEARCHED)}
     title = "KLENT on two cores: median and range of seeds"
-    plot_bands(PICTURE, {"score": bands}, "minutes of training", title)
+    plot_bands(PICTURE, {"score": bands}, "minutes of training", title, log_ticks=[*runs])
 
 
 def _runs(minutes: int, rules: str) -> list[dict[str, float]]:

@@ -47,14 +47,21 @@ def plot_scores(path: Path, rows: Sequence[Mapping[str, Any]], across: str, titl
 
 
 def plot_bands(
-    path: Path, panels: Mapping[str, Mapping[str, Band]], across: str, title: str
+    path: Path,
+    panels: Mapping[str, Mapping[str, Band]],
+    across: str,
+    title: str,
+    log_ticks: Sequence[float] = (),
 ) -> None:
-    """Draw a panel for each curve, with a band for each side of a comparison."""
+    """Draw a panel for each curve, with a band for each side. `log_ticks` label a log scale."""
     figure = Figure(figsize=(1.5 + 4 * len(panels), 4), layout="constrained")
     row = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (curve, sides) in zip(row, panels.items(), strict=True):
         for name, band in sides.items():
             _draw_band(axes, band, name)
+        if log_ticks:
+            axes.set_xscale("log")
+            axes.set_xticks(log_ticks, [f"{tick:g}" for tick in log_ticks])
         _label_curves(axes, across, curves.describe(curve))
     figure.suptitle(_literal(title))
     _save(figure, path)
