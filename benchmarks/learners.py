@@ -14,6 +14,8 @@ ROWS = {
     "tactics-textbook-alphazero": ("alphazero", f"{_TEXTBOOK}:tactical"),
     "tactics-small-klent": ("klent", "benchmarks/networks.py:tactical_small"),
     "tactics-example-klent": ("klent", "benchmarks/networks.py:tactical_example"),
+    "built-in-ppo": ("ppo", "cnn"),
+    "built-in-imitation": ("imitation", "cnn"),
     "built-in-alphazero": ("alphazero", "cnn"),
 }
 
@@ -28,6 +30,8 @@ def row(name: str) -> dict[str, Any]:
 
 def _scored(algorithm: str, policy: str, seed: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        figures = run_training(folder, f"--algorithm {algorithm} --policy {policy}", seed)
+        figures = run_training(
+            folder, f"--algorithm {algorithm} --policy {policy} --minutes 1", seed
+        )
         figures |= {name: evaluate(folder, name).score for name in ("cpu", "mcts:100")}
         return figures | {"search:32": evaluate(f"search:32:{folder}", "mcts:100").score}

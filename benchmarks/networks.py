@@ -7,7 +7,7 @@ from uttt_agents.layers import Tactics
 
 
 class Small(nn.Module):
-    """The walk-through's: one token for each board, with shared weights."""
+    """One token for each board, with shared weights."""
 
     def __init__(self, planes: int = 6, width: int = 32) -> None:
         super().__init__()
