@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from uttt_agents.training.registry import ALGORITHMS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCKS = [
@@ -30,7 +31,21 @@ def test_the_tree_names_every_module():
     assert [p.name for p in paths if p.name != "py.typed" and p.name not in page] == []
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not Path(page.parent, target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = Path(page.parent, name or page.name)
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_help_agrees_with_the_table_of_learners(uttt):
+    page, shown = (ROOT / "docs/training.md").read_text("utf-8"), uttt("--help").out
+    rows = re.findall(r"^\| `(train --algorithm \w+|selfplay)` \| (.*?) \|", page, re.M)
+    assert {learner.split()[-1] for learner, _ in rows} == {*ALGORITHMS, "selfplay"}
+    assert " ".join(shown.split()).endswith(" ".join(" ".join(row) for row in rows))

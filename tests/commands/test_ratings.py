@@ -91,7 +91,7 @@ def test_rate_shows_the_place_on_the_ladder(uttt):
 
 
 def test_the_docs_publish_the_ladder_that_ships():
-    page = (ROOT / "docs/ladder.md").read_text("utf-8")
+    page = (ROOT / "docs/evaluation.md").read_text("utf-8")
     ladders = [ladder(rules) for rules in PRESETS.values()]
     for name in ladders[0]:
         assert f"| `{name}` | {' | '.join(str(rungs[name]) for rungs in ladders)} |" in page

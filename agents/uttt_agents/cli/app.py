@@ -37,10 +37,12 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Share": {"export": export.export, "engine": engine.engine},
 }
-_SELF_PLAY = {
-    "train --algorithm klent": "A policy plays both sides, without search. It learns the fastest.",
-    "train --opponent self": "MaskablePPO plays earlier copies of itself, and gives an SB3 model.",
-    "selfplay": "A value network learns from its own searches. It plays by search, as a champion.",
+LEARNERS = {
+    "train --algorithm klent": "The most strength from self-play, without search.",
+    "train --algorithm imitation": "The most strength, if the network may have a teacher.",
+    "train --algorithm alphazero": "Self-play with a tree search, as in the paper.",
+    "train --algorithm ppo": "An SB3 model, or opponents of your choice.",
+    "selfplay": "A champion of your own, which plays by search.",
 }
 
 
@@ -54,8 +56,8 @@ class _CommandsByJob(TyperGroup):
                 formatter.write_dl(
                     [(f"{n:<10}", s) for n, s in zip(commands, summaries, strict=True)]
                 )
-        with formatter.section("Three ways to learn by self-play"):
-            formatter.write_dl(list(_SELF_PLAY.items()))
+        with formatter.section("Which learner to use for what"):
+            formatter.write_dl(list(LEARNERS.items()))
 
 
 app = typer.Typer(

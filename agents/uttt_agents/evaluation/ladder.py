@@ -64,7 +64,7 @@ class Placement(Report):
 
 
 def ladder(rules: Rules) -> dict[str, Rating]:
-    """The rungs under a preset, best first. docs/ladder.md has the command that measured them."""
+    """The rungs under a preset, best first. docs/evaluation.md says how they were measured."""
     ladders = json.loads(Path(__file__).with_name("ladder.json").read_text())
     if str(rules) not in ladders:
         raise OptionError(f"there are ladders for {', '.join(ladders)}, but none for {rules}")
