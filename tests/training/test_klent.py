@@ -115,8 +115,9 @@ def test_the_users_own_network_learns(name):
         def forward(self, planes):
             return torch.nn.functional.pixel_shuffle(self.cells(planes), 3).flatten(2).unbind(1)
 
-    network = Liking()
-    train("run", name, steps=150_000, policy=network, batch_size=256)
+    torch.manual_seed(0)  # or its first weights would depend on the tests that ran before
+    network, tuning = Liking(), {"learning_rate": 0.01} if name == "ppo" else {}
+    train("run", name, steps=150_000, policy=network, batch_size=256, **tuning)
     assert evaluate(network, "random").interval[0] > 0.6
 
 
