@@ -160,6 +160,30 @@ def play(observation, mask):
     assert subprocess.run([*UTTT, "eval", "bot.py:play"], check=False).returncode == 130
 
 
+def test_a_signal_waits_until_a_condition_has_its_lock_back():
+    """Raised there, it became "release unlocked lock", with no checkpoint and no advice."""
+    source = """
+import signal, threading, time
+class Lock:
+    def __init__(self):
+        self.inner = threading.Lock()
+        self.__enter__, self.release = self.inner.__enter__, self.inner.release
+    def __exit__(self, *error):
+        self.inner.release()
+    def acquire(self, blocking=True):
+        if blocking:
+            signal.raise_signal(signal.SIGTERM)
+        return self.inner.acquire(blocking)
+def play(observation, mask):
+    condition = threading.Condition(Lock())
+    with condition:
+        condition.wait(0)
+    time.sleep(20)
+"""
+    Path("bot.py").write_text(source)
+    assert subprocess.run([*UTTT, "eval", "bot.py:play"], check=False).returncode == 130
+
+
 def test_a_users_endless_loop_gives_way():
     Path("bot.py").write_text("def play(o, m):\n    open('begun', 'w')\n    while True: pass")
     interrupt(["tournament", "bot.py:play", "cpu"], Path("begun").exists)

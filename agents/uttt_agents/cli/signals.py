@@ -4,10 +4,12 @@ import os
 import signal
 import threading
 import traceback
-from types import FrameType
+from types import CodeType, FrameType
 
 # Called from C, where an exception is lost, or in LLVM's case ends in a crash.
 _CALLBACKS = "__del__", "_raw_object_cache"
+# Of `threading`, where an exception leaves a lock held, or has it released twice.
+_LOCKING = "__enter__", "__exit__", "_release_save", "_acquire_restore"
 _RETRY_SECONDS = 0.02
 
 
@@ -20,8 +22,13 @@ def interrupt_on_signals() -> None:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    callers = (each.f_code.co_name for each, _ in traceback.walk_stack(frame))
-    if os.name == "posix" and any(name.startswith(_CALLBACKS) for name in callers):
+    callers = (each.f_code for each, _ in traceback.walk_stack(frame))
+    if os.name == "posix" and any(map(_is_delicate, callers)):
         threading.Timer(_RETRY_SECONDS, os.kill, (os.getpid(), number)).start()
     else:
         raise KeyboardInterrupt
+
+
+def _is_delicate(code: CodeType) -> bool:
+    is_locking = code.co_filename == threading.__file__ and code.co_name in _LOCKING
+    return is_locking or code.co_name.startswith(_CALLBACKS)
