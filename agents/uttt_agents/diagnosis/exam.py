@@ -63,7 +63,7 @@ class Exam(Report):
     Attributes:
         agent, rules, version, positions: Who took which exam, and its size.
         accuracy: The share of positions answered with a best move, and its 95 % `interval`.
-        regret: The mean value lost: 1 from a win to a draw or a draw to a loss, 2 for both.
+        regret: The mean value lost, where a win is 1, a draw 0 and a loss -1.
         illegal_moves: Each counts as losing the game.
         by_stage: The same for the early, middle and late positions.
         by_theme: The same over the positions in which that mistake can be made; `mistakes` is
