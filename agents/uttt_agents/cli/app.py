@@ -37,13 +37,6 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Share": {"export": export.export, "engine": engine.engine},
 }
-LEARNERS = {
-    "train --algorithm klent": "The most strength from self-play, without search.",
-    "train --algorithm imitation": "The most strength, if the network may have a teacher.",
-    "train --algorithm alphazero": "Self-play with a tree search, as in the paper.",
-    "train --algorithm ppo": "An SB3 model, or opponents of your choice.",
-    "selfplay": "A champion of your own, which plays by search.",
-}
 
 
 class _CommandsByJob(TyperGroup):
@@ -57,7 +50,7 @@ class _CommandsByJob(TyperGroup):
                     [(f"{n:<10}", s) for n, s in zip(commands, summaries, strict=True)]
                 )
         with formatter.section("Which learner to use for what"):
-            formatter.write_dl(list(LEARNERS.items()))
+            formatter.write_dl(list(training.LEARNERS.items()))
 
 
 app = typer.Typer(

@@ -20,13 +20,17 @@ EPILOG = "\n\n".join(
     for name, algorithm in ALGORITHMS.items()
 )
 
+LEARNERS = {f"train --algorithm {name}": each.summary for name, each in ALGORITHMS.items()} | {
+    "selfplay": "A champion of your own, which plays by search."
+}
+
 
 def _by_algorithm(say: Callable[[Algorithm], object]) -> str:
     """What `say` gives for each algorithm for which it gives anything."""
     return "; ".join(f"{name}: {say(each)}" for name, each in ALGORITHMS.items() if say(each))
 
 
-_SUMMARIES = _by_algorithm(lambda each: each.summary)
+_SUMMARIES = " ".join(f"{name}: {each.summary}" for name, each in ALGORITHMS.items())
 _STEPS = _by_algorithm(lambda each: each.steps)
 _MINUTES = _by_algorithm(lambda each: each.minutes)
 _OPPONENTS = _by_algorithm(lambda each: " and ".join(each.opponents))
@@ -39,7 +43,7 @@ def train(
     out: options.Out,
     algorithm: Annotated[
         str | None,
-        Option(metavar="NAME", show_default=DEFAULT_ALGORITHM, help=f"{_SUMMARIES}."),
+        Option(metavar="NAME", show_default=DEFAULT_ALGORITHM, help=_SUMMARIES),
     ] = None,
     steps: Annotated[
         int | None,

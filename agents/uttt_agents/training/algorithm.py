@@ -25,7 +25,7 @@ class Algorithm:
     """One way to train a policy. It needs no torch, which only its learner imports.
 
     Attributes:
-        summary: A few words for `--help`.
+        summary: What to use it for, as `uttt --help` says.
         learner: "module:Class" of a `PolicyLearner`.
         files: What it may write into a run's folder, besides what every run writes.
         checkpoints: Those of the files from which a run resumes. The first plays, in a run

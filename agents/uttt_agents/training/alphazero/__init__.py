@@ -57,7 +57,7 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
 
 ALPHAZERO = Algorithm(
     name="alphazero",
-    summary="by self-play with a search",
+    summary="Self-play with a tree search, as in the paper.",
     learner="uttt_agents.training.alphazero.algorithm:AlphaZeroLearner",
     hyperparameters=AlphaZeroHyperparameters,
     fitted_defaults=_fitted_defaults,

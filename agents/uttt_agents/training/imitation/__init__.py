@@ -59,7 +59,7 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
 
 IMITATION = Algorithm(
     name="imitation",
-    summary="from a teacher",
+    summary="The most strength, if the network may have a teacher.",
     learner="uttt_agents.training.imitation.algorithm:ImitationLearner",
     hyperparameters=ImitationHyperparameters,
     fitted_defaults=_fitted_defaults,

@@ -68,7 +68,7 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
 
 KLENT = Algorithm(
     name="klent",
-    summary="by self-play",
+    summary="The most strength from self-play, without search.",
     learner="uttt_agents.training.klent.algorithm:KlentLearner",
     hyperparameters=KlentHyperparameters,
     fitted_defaults=_fitted_defaults,

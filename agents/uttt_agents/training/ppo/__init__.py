@@ -39,7 +39,7 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
 
 PPO = Algorithm(
     name="ppo",
-    summary="against opponents",
+    summary="An SB3 model, or opponents of your choice.",
     learner="uttt_agents.training.ppo.learner:PpoLearner",
     files=(MODEL, BEST, CHECKPOINT),
     checkpoints=(MODEL, CHECKPOINT),
