@@ -146,6 +146,6 @@ def test_a_crash_in_the_full_screen_is_a_failure(uttt, monkeypatch, culprit):
     monkeypatch.setattr("uttt_agents.cli.play._wants_full_screen", lambda: True)
     monkeypatch.setattr(GameApp, "run", functools.partialmethod(GameApp.run, headless=True))
     if culprit == "screen":
-        monkeypatch.setattr(GameApp, "_sit_down", lambda *_: 1 / 0)
+        monkeypatch.setattr(GameApp, "_begin_session", lambda *_: 1 / 0)
     outcome = uttt("play", "--opponent", "bot.py:play", "--seat", "O")
     assert (outcome.status, "ZeroDivisionError" in outcome.err) == (1, True)

@@ -45,11 +45,11 @@ class GameApp(App[None]):
 
     def on_mount(self) -> None:
         if self.session:
-            self._sit_down(self.session)
+            self._begin_session(self.session)
         else:
-            self.push_screen(self._menu, self._sit_down)
+            self.push_screen(self._menu, self._begin_session)
 
-    def _sit_down(self, session: Session | None) -> None:
+    def _begin_session(self, session: Session | None) -> None:
         assert session
         self.session = session
         self.push_screen(GameScreen(session, self._blink))

@@ -1,4 +1,4 @@
-"""What klent, alphazero and imitation share in their records."""
+"""What klent, alphazero and imitation share in their `Algorithm` and their hyperparameters."""
 
 import math
 from typing import Any
@@ -33,7 +33,7 @@ _RANGES_AND_MEANINGS = {
     "blocks": (1, 32, "how often it mixes the boards"),
     "messages": (0, 1, "1 lets its boards hear from those that their cells lead to"),
 }
-RECORD: dict[str, Any] = {
+COMMON_FIELDS: dict[str, Any] = {
     "files": (CHECKPOINT,),
     "checkpoints": (CHECKPOINT,),
     "policies": {"cnn": {}},

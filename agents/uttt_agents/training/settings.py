@@ -15,7 +15,7 @@ from uttt_env.support import checks, files
 
 SELF = "self"
 _SELF_PLAY_BASELINES = "cpu", "random", "line-builder"
-_SELF_PLAY_OPPONENT = "mcts:100"
+_EVALUATION_OPPONENT = "mcts:100"  # for self-play, which soon beats the baselines
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Settings:
 
     @property
     def method(self) -> Algorithm:
-        """The record that `algorithm` names."""
+        """The `Algorithm` that `algorithm` names."""
         return ALGORITHMS[checks.choice("algorithm", self.algorithm, ALGORITHMS)]
 
     @property
@@ -97,8 +97,8 @@ class Settings:
     def evaluation_opponents(self) -> list[str]:
         """Those that the periodic evaluation plays."""
         if not self.opponents:
-            return ["cpu", _SELF_PLAY_OPPONENT]
-        return list(dict.fromkeys(self.fixed_opponents + [_SELF_PLAY_OPPONENT] * self.self_play))
+            return ["cpu", _EVALUATION_OPPONENT]
+        return list(dict.fromkeys(self.fixed_opponents + [_EVALUATION_OPPONENT] * self.self_play))
 
     def document(self) -> dict[str, Any]:
         """How `settings.json` and every checkpoint begin."""

@@ -6,7 +6,7 @@ from uttt_agents.search.guided import MOST_SIMULATIONS
 from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import documented, hyperparameter
 from uttt_agents.training.network_settings import (
-    RECORD,
+    COMMON_FIELDS,
     SLOW,
     batch_size_for,
     has_messages,
@@ -61,5 +61,5 @@ ALPHAZERO = Algorithm(
     learner="uttt_agents.training.alphazero.algorithm:AlphaZeroLearner",
     hyperparameters=AlphaZeroHyperparameters,
     fitted_defaults=_fitted_defaults,
-    **RECORD | {"dry_run_limits": RECORD["dry_run_limits"] | {"simulations": 2}},
+    **COMMON_FIELDS | {"dry_run_limits": COMMON_FIELDS["dry_run_limits"] | {"simulations": 2}},
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import documented, hyperparameter
 from uttt_agents.training.network_settings import (
-    RECORD,
+    COMMON_FIELDS,
     SLOW,
     batch_size_for,
     has_messages,
@@ -65,5 +65,5 @@ IMITATION = Algorithm(
     fitted_defaults=_fitted_defaults,
     needs_values="none",
     teacher=_TEACHER,
-    **RECORD,
+    **COMMON_FIELDS,
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from uttt_agents.training.algorithm import Algorithm, Circumstances
 from uttt_agents.training.hyperparameter import documented, hyperparameter
 from uttt_agents.training.network_settings import (
-    RECORD,
+    COMMON_FIELDS,
     SLOW,
     batch_size_for,
     has_messages,
@@ -33,7 +33,7 @@ class KlentHyperparameters:
     channels: int = shared("channels", 32)
     blocks: int = shared("blocks", 1)
     muon_rows: int = shared("muon_rows", 100_000)
-    critic: int = hyperparameter(0, 0, 1, "1 adds one even to a network that has action values")
+    critic: int = hyperparameter(0, 0, 1, "1 adds a critic even to a network with action values")
     critic_speed: float = hyperparameter(1.0, 0, 1000, "a critic's learning rate, as a multiple")
     messages: int = shared("messages", 0)
 
@@ -73,5 +73,5 @@ KLENT = Algorithm(
     hyperparameters=KlentHyperparameters,
     fitted_defaults=_fitted_defaults,
     needs_values="moves",
-    **RECORD,
+    **COMMON_FIELDS,
 )
