@@ -32,8 +32,8 @@ class OwnNetwork(nn.Module):
 
     def __init__(self, network: nn.Module, name: str, needs_critic: bool) -> None:
         super().__init__()
-        self.network, self.critic = network, MoveNetwork() if needs_critic else None
-        self.name = name
+        self.network, self.name, self.needs_critic = network, name, needs_critic
+        self.critic: MoveNetwork | None = None
 
     def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, ...]:
         outputs = call_network(self.network, planes.clone(), self.name)
@@ -44,7 +44,7 @@ class OwnNetwork(nn.Module):
         return logits, *values
 
     def add_critic(self) -> None:
-        self.critic = self.critic or MoveNetwork()
+        self.critic = MoveNetwork()
 
     def parts(self) -> dict[str, nn.Module]:
         """By their names in a checkpoint."""

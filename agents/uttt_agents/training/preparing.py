@@ -50,7 +50,7 @@ def prepare_run(
     settings = settings.with_defaults(fitted)
     start, exporter = Start(settings, own, device, opponents, teacher, checkpoint), None
     if own:
-        if settings.hyperparameters.get("critic"):
+        if own.needs_critic or settings.hyperparameters.get("critic"):
             own.add_critic()
         exporter = _exporter(own.network, settings)
         with torch_threads(1):
@@ -86,7 +86,7 @@ def _fitted_defaults(
 ) -> dict[str, float]:
     circumstances = Circumstances(
         flops=flops,
-        needs_critic=own is not None and own.critic is not None,
+        needs_critic=own is not None and own.needs_critic,
         is_trained=bool(settings.init or AgentName.parse(settings.policy).weights),
         teacher=settings.teacher,
         cpu_minutes=cpu_minutes(settings.steps, settings.minutes, threads),
