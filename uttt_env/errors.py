@@ -72,3 +72,8 @@ class MissingExtraError(UtttError, ImportError):
 
 class UtttWarning(UserWarning):
     """Work goes on, but a result may mislead or a side file was not written."""
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's error, which may go on for pages, to quote in one of ours."""
+    return str(error).strip().partition("\n")[0][:300]

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from uttt_env.arrays import Array
-from uttt_env.errors import AgentError
+from uttt_env.errors import AgentError, first_line
 from uttt_env.players.outputs import policy_first
 from uttt_env.support.threads import lock_for
 
@@ -37,9 +37,8 @@ def call_network(module: nn.Module, planes: torch.Tensor, name: str) -> list[tor
     try:
         returned: Any = unwrapped(module)(planes)
     except (RuntimeError, TypeError) as error:  # how torch reports a shape or a signature
-        reason = str(error).strip().partition("\n")[0]
         raise AgentError(
-            f"agent {name!r} failed on planes of shape {tuple(planes.shape)}: {reason}"
+            f"agent {name!r} failed on planes of shape {tuple(planes.shape)}: {first_line(error)}"
         ) from error
     parts = returned if isinstance(returned, tuple | list) else [returned]
     if hasattr(returned, "_fields"):

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from uttt_env.arrays import Array
-from uttt_env.errors import AgentError
+from uttt_env.errors import AgentError, first_line
 from uttt_env.players.outputs import Heads
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import as_input, call_network, evaluating
@@ -107,7 +107,7 @@ class Convertible(nn.Module):
 def _reason(error: BaseException) -> str:
     while error.__cause__:
         error = error.__cause__
-    reason = str(error).strip().partition("\n")[0][:300]
+    reason = first_line(error)
     if "data-dependent" in reason:
         return f"it branches on its data, so use torch.where in place of `if` ({reason})"
     return reason

@@ -14,7 +14,7 @@ from torch import nn
 from uttt_agents.checkpoints import EXPORTED
 from uttt_agents.training.learner import Past, PolicyLearner, Start
 from uttt_agents.training.own_network import OwnNetwork
-from uttt_env.errors import AgentError, UtttError
+from uttt_env.errors import AgentError, UtttError, first_line
 from uttt_env.games import Games
 from uttt_env.players.basic_agents import RandomAgent
 from uttt_env.players.torch_modules import as_input
@@ -65,8 +65,7 @@ def _refusing(verdict: str) -> Iterator[None]:
         raise AgentError(f"{verdict}: its first loss or gradient is not finite") from error
     except Exception as error:  # the user's code may raise anything
         kind = "" if isinstance(error, UtttError) else f"{type(error).__name__}: "
-        reason = str(error).strip().partition("\n")[0][:300]
-        raise AgentError(f"{verdict}: {kind}{reason}") from error
+        raise AgentError(f"{verdict}: {kind}{first_line(error)}") from error
 
 
 @contextlib.contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.adapters.state_dicts import fill
 from uttt_agents.array_files import write_arrays
 from uttt_agents.checkpoints import Checkpoint
 from uttt_agents.networks.move_network import MoveNetwork
@@ -19,12 +20,12 @@ from uttt_agents.training.network_settings import CHECKPOINT, MOST_WORKERS
 from uttt_agents.training.optimiser import Optimiser
 from uttt_agents.training.replicas import replicas
 from uttt_agents.training.samples import Samples, losses
-from uttt_agents.training.weights import part_of
+from uttt_agents.training.weights import part_of, tensors_of
 from uttt_env.engine.chance import LONGEST_OPENING
-from uttt_env.errors import FileError
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent
 from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.support import files
 from uttt_env.support.threads import in_parts, stop_if_given_up
 
 
@@ -111,13 +112,8 @@ class NetworkLearner(PolicyLearner):
 
     def _restore(self, checkpoint: Checkpoint) -> None:
         self.steps = checkpoint.steps
-        try:
-            tensors = {name: torch.tensor(each) for name, each in checkpoint.arrays.items()}
+        with files.reading(checkpoint.path):
+            tensors = tensors_of(checkpoint)
             for name, module in self.parts.items():
-                module.load_state_dict(part_of(tensors, name))
+                fill(module, part_of(tensors, name))
             self._optimiser.restore(tensors)
-        except (RuntimeError, TypeError, KeyError) as error:
-            reason = " ".join(str(error).split())[:300]
-            raise FileError(
-                f"{checkpoint.path}: its weights do not fit the network: {reason}"
-            ) from error

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from uttt_agents.training.muon import Muon
 from uttt_agents.training.weights import Tensors, part_of
+from uttt_env.errors import FileError
 
 _ADAMS_SHARE = 0.3  # of the learning rate
 _LAST_RATE = 0.01  # of the first
@@ -81,5 +82,5 @@ def _laid_out_like(weights: Tensor, values: Tensor) -> Tensor:
 def _restored(weights: Tensor, key: str, stored: Tensor) -> Tensor:
     """One entry of an optimiser's state. Fused Adam checks neither its size nor its type."""
     if stored.shape != (() if key == "step" else weights.shape):
-        raise TypeError(f"the optimiser's {key} has the shape {tuple(stored.shape)}")
+        raise FileError(f"the optimiser's {key} has the shape {tuple(stored.shape)}")
     return stored.to(weights) if key == "step" else _laid_out_like(weights, stored.to(weights))

@@ -1,4 +1,4 @@
-"""The weights of a stored run, for `--init`."""
+"""The weights of a stored run, for `--resume` and `--init`."""
 
 import io
 import zipfile
@@ -23,13 +23,17 @@ def part_of(tensors: Tensors, prefix: str) -> Tensors:
 def take_weights(parts: Mapping[str, nn.Module], checkpoint: Checkpoint) -> None:
     """Fill a learner's "network", and its "critic" too if that run had one."""
     with files.reading(checkpoint.path):
-        try:
-            tensors = _read(checkpoint)
-        except Exception as error:  # zipfile, zlib and torch each raise kinds of their own
-            raise FileError(f"damaged model: {error}") from error
+        tensors = tensors_of(checkpoint)
         for name, module in parts.items():
             if (stored := part_of(tensors, name)) or name == "network":
                 fill(module, stored)
+
+
+def tensors_of(checkpoint: Checkpoint) -> Tensors:
+    try:
+        return _read(checkpoint)
+    except Exception as error:  # zipfile, zlib and torch each raise kinds of their own
+        raise FileError(f"damaged model: {error}") from error
 
 
 def _read(checkpoint: Checkpoint) -> Tensors:
