@@ -187,20 +187,10 @@ def ask(agent: Agent, rules: Rules, states: Array, streams: Array) -> Array:
 
 
 def checked_answers(agent: Agent, batch: Batch) -> Array:
-    return _checked_answer(agent, batch, agent.act(batch))
+    return as_actions(agent, batch, agent.act(batch))
 
 
-def checked_opinion(agent: Agent, batch: Batch) -> Opinion:
-    """The agent's opinion, with probabilities that add up to 1 over the legal moves."""
-    return _checked_opinion(agent, batch.observe()[1], agent.opinion(batch))
-
-
-def checked_answers_and_opinion(agent: Agent, batch: Batch) -> tuple[Array, Opinion]:
-    masks, (answer, said) = batch.observe()[1], agent.act_with_opinion(batch)
-    return _checked_answer(agent, batch, answer), _checked_opinion(agent, masks, said)
-
-
-def _checked_answer(agent: Agent, batch: Batch, answer: Array | Sequence[int]) -> Array:
+def as_actions(agent: Agent, batch: Batch, answer: Array | Sequence[int]) -> Array:
     try:
         actions = np.asarray(answer)
     except (ValueError, TypeError):
@@ -215,38 +205,6 @@ def _checked_answer(agent: Agent, batch: Batch, answer: Array | Sequence[int]) -
     return np.array(actions, np.int64)
 
 
-def _checked_opinion(agent: Agent, masks: Array, said: Opinion) -> Opinion:
-    probabilities, values = opinion_as_arrays(agent, len(masks), said)
-    probabilities = np.where(masks, probabilities, 0)
-    totals = probabilities.sum(axis=1, keepdims=True)
-    if not (np.isfinite(totals).all() and totals.all() and (probabilities >= 0).all()):
-        raise malformed_opinion(agent)
-    return Opinion(probabilities / totals, values)
-
-
-def opinion_as_arrays(agent: Agent, count: int, said: Opinion) -> Opinion:
-    """As float64 of the right shapes, with finite values. The probabilities are not read."""
-    given, values = said if isinstance(said, tuple) and len(said) == 2 else (said, None)
-    probabilities = np.require(given, np.float64, ["C", "W", "E"])
-    if probabilities.shape != (count, CELLS) or (values is not None and np.size(values) != count):
-        raise AgentError(
-            f"agent {agent.name!r} must give probabilities of shape {(count, CELLS)} "
-            f"and values of shape ({count},) or None"
-        )
-    if values is not None:
-        values = np.require(values, np.float64, ["C", "W", "E"]).reshape(count)
-        if not np.isfinite(values).all():
-            raise malformed_opinion(agent)
-    return Opinion(probabilities, values)
-
-
-def malformed_opinion(agent: Agent) -> AgentError:
-    return AgentError(
-        f"agent {agent.name!r} gave an opinion that is negative, not finite, "
-        "or 0 for every legal move"
-    )
-
-
 def caveats_of(agent: Agent, rules: Rules) -> list[str]:
     """What a reader of this agent's results under `rules` has to know."""
     caveats = list(agent.caveats)
@@ -258,13 +216,6 @@ def caveats_of(agent: Agent, rules: Rules) -> list[str]:
 def warn_of_caveats(agent: Agent, rules: Rules) -> None:
     for caveat in caveats_of(agent, rules):
         warnings.warn(caveat, UtttWarning, stacklevel=2)
-
-
-def with_opinion(agent: Agent) -> Agent:
-    """`agent`, which has to have an opinion."""
-    if not agent.has_opinion:
-        raise no_opinion(agent)
-    return agent
 
 
 def no_opinion(agent: Agent) -> AgentError:

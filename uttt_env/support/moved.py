@@ -9,7 +9,7 @@ from types import ModuleType
 # For each package: each old module, and the modules that hold its names now.
 _MOVES = {
     "uttt_env": {
-        "agent": ["players.agent"],
+        "agent": ["players.agent", "players.opinions"],
         "basic_agents": ["players.basic_agents"],
         "board": ["drawing.board"],
         "checks": ["support.checks"],

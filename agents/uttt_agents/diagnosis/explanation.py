@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from uttt_env.arrays import Array
 from uttt_env.game import Game
-from uttt_env.players.agent import Agent, Batch, checked_opinion
+from uttt_env.players.agent import Agent, Batch
+from uttt_env.players.opinions import checked_opinion
 from uttt_env.support.checks import fit_for_stdout
 
 PANEL_COLUMN = 43  # the board is 41 wide, and a panel at most 37

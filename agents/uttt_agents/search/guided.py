@@ -19,15 +19,8 @@ from uttt_env.arrays import Array
 from uttt_env.errors import OptionError, UtttWarning
 from uttt_env.game import Game
 from uttt_env.games import Games
-from uttt_env.players.agent import (
-    Batch,
-    Opinion,
-    malformed_opinion,
-    opinion_as_arrays,
-    prepare_once,
-    warn_of_caveats,
-    with_opinion,
-)
+from uttt_env.players.agent import Batch, Opinion, prepare_once, warn_of_caveats
+from uttt_env.players.opinions import malformed_opinion, opinion_as_arrays, with_opinion
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import checks

@@ -19,7 +19,8 @@ from uttt_agents.training.replay import replayed
 from uttt_agents.training.samples import Decision, Samples, draw, rollout
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
-from uttt_env.players.agent import Batch, Opinion, checked_opinion
+from uttt_env.players.agent import Batch, Opinion
+from uttt_env.players.opinions import checked_opinion
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.support.threads import lock_for
 
