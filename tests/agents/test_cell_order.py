@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from naive import action_of
-from uttt_agents import Sampling, Search, evaluate, exam
+from uttt_agents import Sampling, Search, compare, evaluate, exam, rate, tournament
 from uttt_env import BOARD_MAJOR, Agent, AgentError, Opinion
 from uttt_env.players.network_agent import NetworkAgent
 
@@ -50,6 +50,20 @@ def test_the_table_converts_either_way():
 )
 def test_eval_and_exam_say_so(agent):
     assert len(doubts(evaluate(agent, "random", 20))) == len(doubts(exam(agent))) == 1
+
+
+@pytest.mark.parametrize(
+    "report",
+    [
+        lambda agent: rate(agent, games=4),
+        lambda agent: compare(agent, "random", games=4),
+        lambda agent: tournament([agent, "random", "cpu"], games=4),
+    ],
+    ids=["rate", "compare", "tournament"],
+)
+def test_every_other_report_says_so_once(report):
+    assert len(doubts(report(Echo(BOARD_MAJOR)))) == 1
+    assert doubts(report(Echo(OURS))) == []
 
 
 def test_it_is_said_of_an_opponent_too():

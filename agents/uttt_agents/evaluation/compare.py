@@ -15,10 +15,10 @@ from uttt_agents.evaluation.evaluate import (
     Evaluation,
     by_opening,
     game_numbers,
-    merged_warnings,
     play_match,
 )
 from uttt_agents.evaluation.match import Match, check_one_game, opening_for, rules_for
+from uttt_agents.evaluation.match_warnings import merged_warnings
 from uttt_agents.evaluation.patterns import expand_pattern, is_pattern
 from uttt_agents.reports import Block, Report, Table, span
 from uttt_env.errors import OptionError

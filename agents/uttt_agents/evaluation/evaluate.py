@@ -3,23 +3,21 @@
 import itertools
 import os
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Literal, TypedDict
 
-from uttt_agents.evaluation.cell_order import order_warnings
-from uttt_agents.evaluation.match import Match, PlayedGame, refused_move
+from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.match_warnings import warnings_about
 from uttt_agents.evaluation.recorder import recording
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reports import Block, Report, Table, Verbatim, span
 from uttt_env.errors import AgentError, OptionError
-from uttt_env.players.agent import Agent
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import PLAYERS, Player, Rules
 from uttt_env.support import checks
 
 MOST_GAMES = 10_000_000
-FEW_DISTINCT = 0.5  # the share of distinct games below which a report warns
 
 
 class Tally(TypedDict):
@@ -97,7 +95,7 @@ class Evaluation(Report):
                 name: sum(g.seconds[side] for g in games) / (sum(g.turns[side] for g in games) or 1)
                 for side, name in enumerate(("agent", "opponent"))
             },
-            warnings=_warnings(match, games, distinct),
+            warnings=warnings_about(match, games, distinct),
         )
 
     def _blocks(self) -> list[Block]:
@@ -166,8 +164,7 @@ def evaluate(
             on_game(game)
 
         played = play_match(match, games, keep)
-    result = Evaluation.of(match, played)
-    return replace(result, warnings=_doubts_about_order(match, played) + result.warnings)
+    return Evaluation.of(match, played)
 
 
 def play_match(
@@ -212,31 +209,6 @@ def first_tracebacks(matches: Iterable[Evaluation]) -> list[Block]:
     return [Verbatim(f"The first failure of {name}:\n{text}") for name, text in found.items()]
 
 
-def merged_warnings(matches: Sequence[Evaluation]) -> list[str]:
-    """The warnings of many matches: each once, with a player's forfeits added up."""
-    reasons: dict[str, list[str]] = {}
-    pairs: dict[str, list[Evaluation]] = {}
-    for match in matches:
-        own: dict[str, list[str]] = {}
-        for name, forfeit in match.forfeits_by_name():
-            own.setdefault(name, []).append(forfeit["reason"])
-            reasons.setdefault(name, []).append(forfeit["reason"])
-        about_forfeits = {_forfeit_warning(*entry) for entry in own.items()}
-        for warning in (each for each in match.warnings if each not in about_forfeits):
-            pairs.setdefault(warning, []).append(match)
-    merged = [f"{_where(where)}: {warning}" for warning, where in pairs.items()]
-    return merged + [_forfeit_warning(*entry) for entry in reasons.items()]
-
-
-def _where(matches: list[Evaluation]) -> str:
-    first = f"{matches[0].agent} against {matches[0].opponent}"
-    return first if len(matches) == 1 else f"in {len(matches)} matches"
-
-
-def _forfeit_warning(name: str, reasons: list[str]) -> str:
-    return f"{name} forfeited {len(reasons)} game(s), first by: {reasons[0]}"
-
-
 def _identity(game: PlayedGame) -> tuple[bool, bytes]:
     """Two games are the same if the same side started and the same moves followed."""
     return game.seat == game.first, game.moves
@@ -254,42 +226,3 @@ def _describe_forfeit(game: PlayedGame) -> Forfeit:
 def _tally(games: Iterable[PlayedGame]) -> Tally:
     points = Counter(game.points for game in games)
     return {"wins": points[1], "draws": points[0.5], "losses": points[0]}
-
-
-def _warnings(match: Match, games: list[PlayedGame], distinct: int) -> list[str]:
-    warnings = match.caveats()
-    if distinct < FEW_DISTINCT * len(games):
-        warnings.append(
-            f"only {distinct} of {len(games)} games were distinct, so the score says little; "
-            "more opening moves give more variety"
-        )
-    if len(games) % match.games_per_opening:
-        warnings.append("the number of games is odd, so the last opening was played as X only")
-    for agent, losing_points in (match.agent, 0), (match.opponent, 1):
-        if not agent.takes_openings:
-            warnings.append(f"{agent.name} cannot take an opening: games began on the empty board")
-        lost = [game for game in games if game.points == losing_points]
-        if reasons := [game.forfeit for game in lost if game.forfeit]:
-            warnings.append(_forfeit_warning(agent.name, reasons))
-        if 2 * sum(game.illegal_move for game in lost) > len(games):
-            warnings.append(_advice_on_illegal_moves(agent))
-    return list(dict.fromkeys(warnings))
-
-
-def _doubts_about_order(match: Match, games: list[PlayedGame]) -> list[str]:
-    warnings = []
-    for agent, losing_points in (match.agent, 0), (match.opponent, 1):
-        lost = (game for game in games if game.illegal_move and game.points == losing_points)
-        illegal = [refused_move(game, match.rules) for game in itertools.islice(lost, 100)]
-        warnings += order_warnings(agent, match.rules, illegal)
-    return list(dict.fromkeys(warnings))
-
-
-def _advice_on_illegal_moves(agent: Agent) -> str:
-    remedy = "it has to pick among the moves where the mask is true"
-    if agent.has_opinion:
-        remedy = (
-            f"play it as legal:{agent.name} (in Python, uttt_agents.Legal(model)), and train it "
-            'with masks, or else with illegal_move="random"'
-        )
-    return f"{agent.name} lost most games by illegal moves: {remedy}"

@@ -10,11 +10,11 @@ from uttt_agents.evaluation.evaluate import (
     Evaluation,
     first_tracebacks,
     game_numbers,
-    merged_warnings,
     play_match,
     sample_of,
 )
 from uttt_agents.evaluation.match import Match, PlayedGame, rules_for
+from uttt_agents.evaluation.match_warnings import merged_warnings
 from uttt_agents.evaluation.patterns import is_pattern
 from uttt_agents.evaluation.statistics import Rating, Sample, fit_elo, misfit
 from uttt_agents.reports import Block, Report, Table

@@ -18,11 +18,11 @@ from uttt_agents.evaluation.evaluate import (
     Evaluation,
     first_tracebacks,
     game_numbers,
-    merged_warnings,
     sample_of,
 )
 from uttt_agents.evaluation.ladder import contradiction_warning
 from uttt_agents.evaluation.match import Match, PlayedGame, opening_for, rules_for
+from uttt_agents.evaluation.match_warnings import merged_warnings
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.evaluation.tournament_games import load_games, save_games
 from uttt_agents.reports import Block, Report, Table

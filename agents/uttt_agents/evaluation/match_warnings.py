@@ -1,0 +1,78 @@
+"""Why the score of a match may mislead."""
+
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from uttt_agents.evaluation.cell_order import order_warnings
+from uttt_agents.evaluation.match import Match, PlayedGame, refused_move
+from uttt_env.players.agent import Agent
+
+if TYPE_CHECKING:
+    from uttt_agents.evaluation.evaluate import Evaluation
+
+FEW_DISTINCT = 0.5  # the share of distinct games below which a report warns
+
+
+def warnings_about(match: Match, games: list[PlayedGame], distinct: int) -> list[str]:
+    warnings = _doubts_about_order(match, games) + match.caveats()
+    if distinct < FEW_DISTINCT * len(games):
+        warnings.append(
+            f"only {distinct} of {len(games)} games were distinct, so the score says little; "
+            "more opening moves give more variety"
+        )
+    if len(games) % match.games_per_opening:
+        warnings.append("the number of games is odd, so the last opening was played as X only")
+    for agent, losing_points in (match.agent, 0), (match.opponent, 1):
+        if not agent.takes_openings:
+            warnings.append(f"{agent.name} cannot take an opening: games began on the empty board")
+        lost = [game for game in games if game.points == losing_points]
+        if reasons := [game.forfeit for game in lost if game.forfeit]:
+            warnings.append(_forfeit_warning(agent.name, reasons))
+        if 2 * sum(game.illegal_move for game in lost) > len(games):
+            warnings.append(_advice_on_illegal_moves(agent))
+    return list(dict.fromkeys(warnings))
+
+
+def merged_warnings(matches: Sequence["Evaluation"]) -> list[str]:
+    """The warnings of many matches: each once, with a player's forfeits added up."""
+    reasons: dict[str, list[str]] = {}
+    pairs: dict[str, list[Evaluation]] = {}
+    for match in matches:
+        own: dict[str, list[str]] = {}
+        for name, forfeit in match.forfeits_by_name():
+            own.setdefault(name, []).append(forfeit["reason"])
+            reasons.setdefault(name, []).append(forfeit["reason"])
+        about_forfeits = {_forfeit_warning(*entry) for entry in own.items()}
+        for warning in (each for each in match.warnings if each not in about_forfeits):
+            pairs.setdefault(warning, []).append(match)
+    merged = [f"{_where(where)}: {warning}" for warning, where in pairs.items()]
+    return merged + [_forfeit_warning(*entry) for entry in reasons.items()]
+
+
+def _where(matches: list["Evaluation"]) -> str:
+    first = f"{matches[0].agent} against {matches[0].opponent}"
+    return first if len(matches) == 1 else f"in {len(matches)} matches"
+
+
+def _forfeit_warning(name: str, reasons: list[str]) -> str:
+    return f"{name} forfeited {len(reasons)} game(s), first by: {reasons[0]}"
+
+
+def _doubts_about_order(match: Match, games: list[PlayedGame]) -> list[str]:
+    warnings = []
+    for agent, losing_points in (match.agent, 0), (match.opponent, 1):
+        lost = (game for game in games if game.illegal_move and game.points == losing_points)
+        illegal = [refused_move(game, match.rules) for game in itertools.islice(lost, 100)]
+        warnings += order_warnings(agent, match.rules, illegal)
+    return warnings
+
+
+def _advice_on_illegal_moves(agent: Agent) -> str:
+    remedy = "it has to pick among the moves where the mask is true"
+    if agent.has_opinion:
+        remedy = (
+            f"play it as legal:{agent.name} (in Python, uttt_agents.Legal(model)), and train it "
+            'with masks, or else with illegal_move="random"'
+        )
+    return f"{agent.name} lost most games by illegal moves: {remedy}"
