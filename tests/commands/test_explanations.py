@@ -4,6 +4,7 @@ import io
 import re
 import sys
 from pathlib import Path
+from typing import get_type_hints
 from xml.etree import ElementTree
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 import uttt_agents
 from support import random_game
 from uttt_agents import exam_positions, solve
+from uttt_agents.diagnosis.summary import TurningPoint
 from uttt_env import Game, Record
 
 HOSTILE = "<script>$x$\x1b[2J"
@@ -104,6 +106,11 @@ def test_every_result_shows_as_a_table_with_names_as_text():
                 False,
                 True,
             )
+
+
+def test_a_turning_point_is_typed_with_the_fields_of_its_mistake():
+    own = {"file": str, "name": str, "cost": str}
+    assert get_type_hints(TurningPoint) == get_type_hints(uttt_agents.Mistake) | own
 
 
 def test_a_game_draws_itself():
