@@ -14,7 +14,7 @@ import numpy as np
 
 from uttt_agents import rate, train
 from uttt_agents.plots import Band, plot_bands
-from uttt_agents.runs import RunFolder
+from uttt_agents.progress_table import read_progress
 
 PICTURE = Path("runs/elo-against-time.png")
 LEARNERS: dict[str, dict[str, Any]] = {
@@ -53,7 +53,7 @@ def run_training(folder: str, options: str, seed: int) -> dict[str, float]:
     return {
         "start to exit, s": seconds,
         "peak memory, MB": usage.ru_maxrss / 1000,
-        "million moves": RunFolder(folder).read_history()[-1]["steps"] / 1e6,
+        "million moves": read_progress(Path(folder))[-1]["steps"] / 1e6,
     }
 
 

@@ -1,12 +1,10 @@
 """The folder that a long job keeps its work in: training, self-play, tournaments, recordings."""
 
 import contextlib
-import csv
 import errno
-import io
 import shutil
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
@@ -107,23 +105,6 @@ class RunFolder:
                 yield
             except KeyboardInterrupt:
                 raise Interrupted(self.path) from None
-
-    def write_history(self, rows: Sequence[Row]) -> None:
-        text = io.StringIO()
-        writer = csv.DictWriter(text, list(dict.fromkeys(key for row in rows for key in row)))
-        writer.writeheader()
-        writer.writerows(rows)
-        with optional_output():
-            files.write_text(self / HISTORY, text.getvalue())
-
-    def read_history(self) -> list[dict[str, float]]:
-        with files.reading(self / HISTORY):
-            text = files.read_text(self / HISTORY, limit=100 * files.LARGEST_FILE)
-            try:
-                rows = csv.DictReader(io.StringIO(text))
-                return [{key: float(cell) for key, cell in row.items() if cell} for row in rows]
-            except (ValueError, TypeError, csv.Error) as error:
-                raise FileError(f"it is not the table that the run wrote: {error}") from error
 
     def _present(self, folder: Path) -> list[Path]:
         return [path for pattern in self._contents for path in sorted(folder.glob(pattern))]

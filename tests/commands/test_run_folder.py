@@ -13,6 +13,7 @@ import pytest
 
 from support import FIXTURES, UTTT, contents, still_running, wait_until
 from uttt_agents import make_agent, runs
+from uttt_agents.progress_table import read_progress
 from uttt_agents.runs import RunFolder
 from uttt_env import FileError
 from uttt_env.support import files
@@ -76,12 +77,6 @@ def test_a_place_that_cannot_hold_a_run(uttt, options, cause):
     Path("file").write_text("mine")
     assert cause in uttt("tournament", "cpu", "random", *options.split()).error
     assert contents(".") == {"file": b"mine"}
-
-
-def test_a_history_that_is_no_table_of_numbers():
-    Path("progress.csv").write_text("steps,minutes\n100,soon\n")
-    with pytest.raises(FileError, match="not the table that the run wrote"):
-        RunFolder(".").read_history()
 
 
 def test_a_pipe_is_not_replaced_by_a_file():
@@ -225,7 +220,7 @@ class TestLearners:
         assert uttt(*command, "--overwrite", "--steps", 1).status == 0
         assert Path("a/kept-opponents/0.zip").read_bytes() == old
         assert uttt(*command, "--resume", "--steps", 9000).status == 0
-        assert all(row[f"score vs {opponent}"] < 0.45 for row in RunFolder("a").read_history())
+        assert all(row[f"score vs {opponent}"] < 0.45 for row in read_progress(Path("a")))
 
     @pytest.mark.long
     def test_selfplay_from_its_own_folder_resumes_from_the_start(self, uttt):

@@ -7,7 +7,7 @@ import pytest
 
 from support import ROOT, random_game
 from uttt_agents import KlentHyperparameters, evaluate, make_agent, train
-from uttt_agents.runs import RunFolder
+from uttt_agents.progress_table import read_progress
 from uttt_env import Batch, Game, Games, transform_masks, transform_observations
 
 pytest.importorskip("sb3_contrib")
@@ -46,7 +46,7 @@ def test_it_learns_in_both_seats_and_leaves_everything(uttt):
     for seat in "XO":
         result = evaluate("run", "random", 300, seat=seat)
         assert (result.rules, result.interval[0] > 0.8) == ("super", True)
-    last = RunFolder("run").read_history()[-1]
+    last = read_progress(Path("run"))[-1]
     assert last["low of exam"] < last["exam"] < last["high of exam"]
 
 

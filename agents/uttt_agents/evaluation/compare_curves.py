@@ -7,7 +7,7 @@ import numpy as np
 from uttt_agents import curves
 from uttt_agents.evaluation.differences import runs_margin
 from uttt_agents.plots import Band, plot_bands
-from uttt_agents.runs import RunFolder
+from uttt_agents.progress_table import read_progress
 from uttt_env.errors import FileError
 from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import AgentLike
@@ -36,7 +36,7 @@ def plot_runs(path: Path, sides: dict[str, list[AgentLike]], title: str) -> None
 
 def _history(source: AgentLike) -> History | None:
     name = AgentName.of(source)
-    return RunFolder(name.path.parent).read_history() if name.path and not name.is_source else None
+    return read_progress(name.path.parent) if name.path and not name.is_source else None
 
 
 def _band(histories: list[History], curve: str) -> Band:

@@ -12,6 +12,7 @@ from torch.utils.tensorboard import SummaryWriter
 from uttt_agents import curves, runs
 from uttt_agents.checkpoints import EXPORTED
 from uttt_agents.plots import plot_scores
+from uttt_agents.progress_table import write_progress
 from uttt_agents.runs import Row, RunFolder
 from uttt_agents.training.hardware import torch_threads
 from uttt_agents.training.learner import Learner, Past
@@ -165,7 +166,8 @@ class Run:
         return True
 
     def _log(self, row: Row) -> None:
-        self.folder.write_history(self.history)
+        with runs.optional_output():
+            write_progress(self.folder.path, self.history)
         if (figures := self.learner.figures()) is not None:
             scores = {f"eval/{name}": row[name] for name in filter(curves.is_curve, row)}
             with runs.optional_output():
