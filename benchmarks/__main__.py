@@ -22,7 +22,6 @@ BENCHMARKS = {
     "latency": search.latency,
     "onnx": policies.exported,
     "isolated": policies.isolated,
-    "elo": training.elo_against_time,
     "memory": resources.memory,
     "startup": resources.startup,
 }
@@ -35,6 +34,8 @@ SLOW = {  # run only when they are named
     "klent-hour": partial(growth.row, 60),
     "klent-growth": growth.table,
     "klent-search": guided.strength,
+    "elo": training.elo_against_time,
+    "selfplay": learners.selfplay,
     "learners": learners.table,
     **{name: partial(learners.row, name) for name in learners.ROWS},
 }

@@ -15,6 +15,7 @@ ROWS = {
     "tactics-small-klent": ("klent", "benchmarks/networks.py:tactical_small"),
     "tactics-example-klent": ("klent", "benchmarks/networks.py:tactical_example"),
     "built-in-ppo": ("ppo", "cnn"),
+    "built-in-klent": ("klent", "cnn"),
     "built-in-imitation": ("imitation", "cnn"),
     "built-in-alphazero": ("alphazero", "cnn"),
 }
@@ -26,6 +27,17 @@ def table() -> dict[str, Any]:
 
 def row(name: str) -> dict[str, Any]:
     return with_medians([_scored(*ROWS[name], seed) for seed in SEEDS])
+
+
+def selfplay() -> dict[str, Any]:
+    return with_medians([_scored_champion(seed) for seed in SEEDS])
+
+
+def _scored_champion(seed: int) -> dict[str, float]:
+    """It never plays without its search, whose least is one expansion."""
+    with tempfile.TemporaryDirectory() as folder:
+        figures = run_training(folder, "--minutes 1", seed, job="selfplay")
+        return figures | {f":{n}": evaluate(f"{folder}:{n}", "mcts:100").score for n in (1, 32)}
 
 
 def _scored(algorithm: str, policy: str, seed: int) -> dict[str, float]:

@@ -40,20 +40,21 @@ def with_medians(runs: list[dict[str, float]]) -> dict[str, Any]:
     return {f"{key}, median": median(run[key] for run in runs) for key in runs[0]} | each
 
 
-def run_training(folder: str, options: str, seed: int) -> dict[str, float]:
+def run_training(folder: str, options: str, seed: int, job: str = "train") -> dict[str, float]:
     """The whole command on two threads, in a process of its own."""
     options += f" --threads 2 --seed {seed}"
-    command = [sys.executable, "-m", "uttt_agents", "train", *options.split(), "--out", folder]
+    command = [sys.executable, "-m", "uttt_agents", job, *options.split(), "--out", folder]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)
     seconds = time.perf_counter() - started
+    last = read_progress(Path(folder))[-1]
     return {
         "start to exit, s": seconds,
         "peak memory, MB": usage.ru_maxrss / 1000,
-        "million moves": read_progress(Path(folder))[-1]["steps"] / 1e6,
+        "million moves": last["steps" if job == "train" else "examples"] / 1e6,
     }
 
 
