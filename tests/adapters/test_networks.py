@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from linear import WEIGHTS, batch, expected_moves
-from support import ENV_ID, FIXTURES, python
+from support import ENV_ID, FIXTURES, ROOT, python
 from uttt_agents import evaluate, export, make_agent
 from uttt_env import AgentError, Batch, Games
 
@@ -103,6 +103,20 @@ def test_an_export_that_plays_otherwise_is_not_saved(uttt):
         export(Linear(lambda logits: logits - logits.mean(0)), "net.onnx")
     assert "no torch module or SB3 model" in uttt("export", "champion", "net.onnx").error
     assert os.listdir() == []
+
+
+@pytest.mark.parametrize(
+    ("agent", "advice"),
+    [
+        ("run", "run/model.onnx is an ONNX file already; share it as it is"),
+        ("search:8:run", "run/model.onnx is an ONNX file already; share it as it is"),
+        ("search:8:zoo.py:Plain", "export the network alone, and wrap the file"),
+    ],
+)
+def test_a_refused_export_says_what_to_share(uttt, agent, advice):
+    shutil.copy(ROOT / "tests/zoo.py", "zoo.py")
+    export(Linear(), "run/model.onnx")
+    assert advice in uttt("export", agent, "net.onnx").error
 
 
 @pytest.mark.parametrize("algorithm", [MaskablePPO, PPO, A2C, DQN, QRDQN, ARS])

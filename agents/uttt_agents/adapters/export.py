@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uttt_agents.adapters.python_file import PythonFileAgent
-from uttt_agents.adapters.wrappers import Legal
+from uttt_agents.adapters.wrappers import Legal, Wrapper
 from uttt_agents.reports import Block, Report
 from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.players.agent import Agent, caveats_of
 from uttt_env.players.basic_agents import ModelAgent
+from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks
@@ -67,7 +68,9 @@ def export(
         raise OptionError(f"{path}: the file's name has to end in .onnx")
     if path.exists() and not overwrite:
         raise FileError(f"{path} already exists; pass --overwrite or another name")
-    player = make_agent(agent)
+    player, source = make_agent(agent), AgentName.of(agent).path
+    if source and source.suffix.lower() == ".onnx":
+        raise AgentError(f"{source} is an ONNX file already; share it as it is")
     named = player.rules if rules is None else get_rules(rules)
     with checks.extra("export"):
         from uttt_agents.adapters.exporter import Exporter
@@ -87,7 +90,11 @@ def _network_of(player: Agent) -> "TorchAgent":
     if isinstance(agent, ModelAgent) and agent.has_opinion:
         agent = agent.as_network()
     if not isinstance(agent, TorchAgent):
-        raise AgentError(f"{player.name} is no torch module or SB3 model, so it cannot be exported")
+        advice = "; export the network alone, and wrap the file, as in search:32:FILE.onnx"
+        raise AgentError(
+            f"{player.name} is no torch module or SB3 model, so it cannot be exported"
+            + (advice if isinstance(agent, Wrapper) else "")
+        )
     network = TorchAgent(agent.module, player.name)
     network.caveats = player.caveats
     return network

@@ -13,7 +13,10 @@ from uttt_agents.cli.output import output_aside, show
 def export(
     agent: Annotated[
         str,
-        Argument(metavar="AGENT", help="An SB3 model, its run, or FILE.py:NAME of a torch module."),
+        Argument(
+            metavar="AGENT",
+            help="An SB3 model, its run, or a torch module as FILE.py:NAME[:WEIGHTS].",
+        ),
     ],
     file: Annotated[Path, Argument(metavar="FILE.onnx", show_default=False)],
     rules: Annotated[
