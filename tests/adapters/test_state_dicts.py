@@ -70,6 +70,16 @@ def test_weights_are_found(network, pack):
     assert_plays(NAME, network)
 
 
+@pytest.mark.parametrize("prefix", ["", "module.", "model.module."])
+def test_the_weights_of_a_model_fit_a_wrapper_around_it(network, prefix):
+    Path("wrapper.py").write_text(
+        "import zoo\nfrom torch.nn import Identity, Sequential\n"
+        "def make(): return Sequential(Identity(), Sequential(zoo.Normalised()))"
+    )
+    torch.save(prefixed(prefix, network.state_dict()), "weights.pt")
+    assert_plays("wrapper.py:make:weights.pt", network)
+
+
 def test_the_format_before_torch_1_6(network):
     torch.save(network.state_dict(), "weights.pt", _use_new_zipfile_serialization=False)
     assert_plays(NAME, network)
@@ -161,6 +171,14 @@ def test_nothing_in_the_file_is_run(uttt, network):
 def test_what_cannot_be_loaded(uttt, network, save, cause):
     save(network, "weights.pt")
     assert cause in uttt("eval", NAME).error
+
+
+@pytest.mark.parametrize("weights", ["run", "run/checkpoint.npz", "run/model.onnx"])
+def test_a_run_in_the_place_of_weights(uttt, network, weights):
+    Path("run").mkdir()
+    np.savez("run/checkpoint.npz")
+    Path("run/model.onnx").touch()
+    assert "plays by its name alone" in uttt("eval", f"zoo.py:Normalised:{weights}").error
 
 
 def test_half_a_name_is_completed(uttt):

@@ -1,10 +1,11 @@
 """The weights of `FILE.py:NAME:WEIGHTS`: a `state_dict`, as `torch.save` wrote it."""
 
+import itertools
 import os
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,11 @@ _CONTAINERS: dict[str, Callable[..., object]] = {
 
 def load_weights(network: nn.Module, path: Path) -> None:
     """Fill `network` from a file that holds its `state_dict`, alone or within a checkpoint."""
+    if path.is_dir() or path.suffix.lower() in (".npz", ".onnx"):
+        raise FileError(
+            f"{path}: weights are a file of torch.save; a run's folder or an ONNX file plays by "
+            "its name alone, and --init trains on from a run"
+        )
     network = unwrapped(network)
     own = network.state_dict()
     files.check_readable(path)
@@ -107,13 +113,21 @@ def _is_weight(key: object, value: object) -> bool:
 
 
 def _renamed(stored: StateDict, own: StateDict) -> StateDict:
-    """`stored` under the network's own keys, without the prefix of a wrapper such as "module."."""
+    """`stored` under the network's own keys. Either may have a wrapper's prefix, as "module."."""
     own_keys = {_uncompiled(key): key for key in own}
     plain = {_uncompiled(key): each for key, each in stored.items()}
-    shared = os.path.commonprefix(list(plain))  # noqa: RUF071  (keys, not paths)
-    starts = [0, *(dot.end() for dot in re.finditer(r"\.", shared))]
-    start = max(starts, key=lambda at: sum(key[at:] in own_keys for key in plain))
-    return {own_keys.get(key[start:], key[start:]): each for key, each in plain.items()}
+    readings = (
+        {wanted + key.removeprefix(given): each for key, each in plain.items()}
+        for given, wanted in itertools.product(_prefixes(plain), _prefixes(own_keys))
+    )
+    best = max(readings, key=lambda reading: len(reading.keys() & own_keys))
+    return {own_keys.get(key, key): each for key, each in best.items()}
+
+
+def _prefixes(keys: Iterable[str]) -> list[str]:
+    """Those that all keys share, from the empty one on."""
+    shared = os.path.commonprefix(list(keys))  # noqa: RUF071  (keys, not paths)
+    return ["", *(shared[: dot.end()] for dot in re.finditer(r"\.", shared))]
 
 
 def _uncompiled(key: str) -> str:
