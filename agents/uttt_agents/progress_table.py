@@ -38,6 +38,8 @@ def read_progress(folder: Path) -> list[Row]:
 def _rows(lines: list[str]) -> Iterator[Row]:
     start, delimiter = _find_header(lines)
     names = _cells(lines[start], delimiter)
+    if _TIME not in names:  # otherwise, capitals belong to an opponent's name
+        names = [name.lower() for name in names]
     bounds = {bound for name in names for bound in curves.interval_columns(name)}
     known = {_TIME, "loss", *_COUNTERS, *bounds, *filter(curves.is_curve, names)}
     for number, line in enumerate(lines[start + 1 :], start + 2):
@@ -52,7 +54,7 @@ def _rows(lines: list[str]) -> Iterator[Row]:
 def _find_header(lines: list[str]) -> tuple[int, str]:
     for index, line in enumerate(lines):
         for delimiter in ",;\t":
-            if _TIME in _cells(line, delimiter):
+            if _TIME in _cells(line.lower(), delimiter):
                 return index, delimiter
     raise FileError(f"it has no column named {_TIME}")
 

@@ -34,8 +34,9 @@ def test_it_reads_what_it_wrote():
         "Ten minutes, first run\n\nsteps, minutes, exam\n8192, 0.125, 0.5\n1016384, 1.25, 0.875",
         "exam,minutes,steps\n0.875,1.25,1016384\n0.5,0.125,8192\n",
         ",steps,minutes,exam,note\n0,8192,0.125,0.5,fine\n1,1016384,1.25,0.875,\n,,,0.6875,mean\n",
+        "Steps,Minutes,EXAM\n8192,0.125,0.5\n1016384,1.25,0.875\n",
     ],
-    ids=["semicolons", "grouped", "formatted", "tabs", "title", "sorted", "notes"],
+    ids=["semicolons", "grouped", "formatted", "tabs", "title", "sorted", "notes", "capitals"],
 )
 def test_a_table_that_was_saved_again(text):
     assert read(text) == ROWS
