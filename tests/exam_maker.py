@@ -1,6 +1,8 @@
 """Making the exam's positions: python tests/exam_maker.py FOLDER
 
-Every budget is in nodes and every draw is seeded, so any machine makes the same set.
+The games have four random opening moves, and then one move in ten is random. Each gives at most one
+position to a stage. Every budget is in nodes and every draw is seeded, so any machine makes the
+same set.
 """
 
 import argparse

@@ -17,7 +17,24 @@ class Tactics(nn.Module):
     """Adds what the rules imply to an observation: (n, 6, 9, 9) to (n, 25, 9, 9), those six first.
 
     It has no weights, and goes in front of a network: `Sequential(Tactics(), Net(Tactics.planes))`.
-    The planes never change, and docs/own-policy.md lists them.
+
+    The planes never change. Of two, the first is the mover's and the second the opponent's, as if
+    it were to move. They cover every open board, whether or not one may play there now, and know
+    nothing of winning by the count of boards. They are 1 on:
+
+        6, 7    empty cells that win their board
+        8, 9    those that make two in a line whose third cell is empty
+        10, 11  those that make two such lines
+        12, 13  all cells of a board that would win the game
+        14, 15  all cells of a board that would make two in a line of boards whose third is open
+        16, 17  empty cells after which the other side can at once win a board
+        18, 19  those after which it can at once win the game
+        20      those that win the game
+        21      those that lead to a closed board, and so give a free move
+        22      those after which the opponent can at once win a board of plane 15
+        23      those that lead to a board whose every empty cell now gives the mover a board or a
+                free move
+        24      those that lead to a board whose every empty cell now lets the mover win the game
 
     >>> import torch
     >>> from uttt_agents.layers import Tactics

@@ -1,4 +1,13 @@
-"""The one decorator that compiles kernels."""
+"""The one decorator that compiles kernels.
+
+- A kernel checks no bounds and allocates nothing: validate first, and pass in every buffer. It can
+  slice an array, but cannot return the slice.
+- Random state is an integer array that the caller owns, and baselines are chosen by code. As an
+  argument, a NumPy generator costs microseconds a call, and a kernel defeats the cache.
+- None uses `parallel=True`, which kills forked workers.
+- To debug one, use `print` and NUMBA_BOUNDSCHECK=1, as `make test-bounds` does. Those checks do not
+  reach the champion's vector code.
+"""
 
 import contextlib
 from collections.abc import Callable

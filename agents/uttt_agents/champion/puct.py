@@ -31,7 +31,8 @@ class Tuning(NamedTuple):
 
     Attributes:
         exploration: PUCT's constant, c_puct.
-        widening: How fast that constant grows with a node's visits.
+        widening: Large trees gain from being wider, so that constant is multiplied by
+            sqrt(1 + widening * sqrt(visits)).
         temperature: Priors are softmax(child value / temperature).
         trust: The move is chosen by value + trust * ln(visits), a lower confidence bound.
         inertia: The prior count: how many visits the network's value of a node counts as.

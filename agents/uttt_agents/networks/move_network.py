@@ -35,9 +35,11 @@ class _Moves(NamedTuple):
 class MoveNetwork(nn.Module):
     """From planes (n, 6, 9, 9) to logits and action values, each (n, 81).
 
-    Boards share their weights, and are mixed along the lines that they form; with `messages`, also
-    along the cells that lead from one to another. Then only the legal moves are scored. All eight
-    symmetries of a position get the same answer.
+    A board's features are its marks, how near each side is to winning it, whether that would win
+    the game, and what its cells would hand the other side. Boards share their weights, and are
+    mixed along the lines that they form; with `messages`, each first hears from the boards that its
+    cells lead to, separately for five kinds of cell. Then only the legal moves are scored. All
+    eight symmetries of a position get the same answer.
 
     Tensors are (board, game, channel), so that mixing boards is one matrix product.
     """

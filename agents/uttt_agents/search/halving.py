@@ -2,8 +2,9 @@
 
 This is the root of Danihelka and others, "Policy improvement by planning with Gumbel" (ICLR 2022).
 A move's merit is its logit plus its scaled value. The simulations come in phases: each gives equal
-visits to the candidates with the highest merit, and then halves their number. The candidates' trees
-are apart, so their leaves can go to the guide together.
+visits to the candidates with the highest merit, and then halves their number. Unlike in the paper,
+a dropped move returns if the others fall below it. The improved policy is the softmax of the
+merits. The candidates' trees are apart, so their leaves can go to the guide together.
 """
 
 import math

@@ -49,7 +49,16 @@ class _Stack(NamedTuple):
 
 
 class Minimax(Agent):
-    """Alpha-beta search to `depth` plies: the agent `minimax:N`. Equal moves are drawn by seed."""
+    """Alpha-beta search to `depth` plies: the agent `minimax:N`. Equal moves are drawn by seed.
+
+    An unfinished game scores the points of the side to move, less the other side's. A board's
+    weight is the number of lines through it: 4, 3 or 2.
+
+        4 times its weight  for a board that is won
+        its board's weight  for each empty cell, up to two, that would win an open board
+        12                  for each open board that would complete a line of boards
+        4                   for having a free move
+    """
 
     def __init__(self, depth: int) -> None:
         self.depth = checks.integer("the depth of minimax", depth, 1, MOST_PLIES)
