@@ -16,9 +16,7 @@ import torch
 from uttt_agents.networks import patterns
 from uttt_agents.networks.features import edge_weights
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.training.own_network import load_own_network
 from uttt_agents.training.samples import lambda_returns
-from uttt_agents.training.settings import Settings
 
 KLENT = "train", "--algorithm", "klent", "--out", "run"
 SMALL = {"games": 32, "batch_size": 64}
@@ -128,7 +126,7 @@ def test_a_module_with_logits_alone_is_trained_in_place():
     train("run", "klent", steps=500, policy=module, **SMALL)
     assert not torch.equal(before, module[1].weight)
     assert np.array_equal(weights("run")["network.1.weight"], module[1].weight.detach())
-    assert load_own_network(module, Settings(policy="x")).critic is not None
+    assert "critic.board.weight" in weights("run")
 
 
 @pytest.mark.usefixtures("quickly")
