@@ -49,6 +49,8 @@ def _rows(lines: list[str]) -> Iterator[Row]:
         filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
         if _TIME in filled:
             yield {name: _number(filled[name], name, number) for name in filled if name in known}
+        elif counters := [name for name in _COUNTERS if filled.get(name, "")[:1].isdigit()]:
+            raise FileError(f"line {number}: it has {counters[0]} but no {_TIME}")
 
 
 def _find_header(lines: list[str]) -> tuple[int, str]:

@@ -42,12 +42,18 @@ def test_a_table_that_was_saved_again(text):
     assert read(text) == ROWS
 
 
+def test_a_summary_with_its_label_among_the_steps_is_left_out():
+    assert read("steps,minutes,exam\n8192,0.125,0.5\n1016384,1.25,0.875\nmean,,0.6875\n") == ROWS
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("steps,minutes\n100,soon\n", "line 2: its minutes is 'soon', which is no number"),
         ("title\nminutes,exam\n1,nan\n", "line 3: its exam is 'nan'"),
         ("minutes,exam\n0,5,0,25\n", "line 2: it has more cells than there are columns"),
+        ("steps,minutes,exam\n100,1,0.5\n200,,0.6\n", "line 3: it has steps but no minutes"),
+        ("examples,minutes\n100\n", "line 2: it has examples but no minutes"),
         ("steps,exam\n100,0.5\n", "no column named minutes"),
     ],
 )
