@@ -100,3 +100,11 @@ def simulated_pairs(rng, score, pairs):
     expected = score + 0.5 * room * rng.uniform(-1, 1, (pairs, 1)) * [1, -1]
     drawn, luck = 0.4 * room, rng.random((pairs, 2))
     return np.where(luck < drawn, 0.5, luck < drawn / 2 + expected).mean(axis=1)
+
+
+def tree(folder):
+    """Everything below `folder`: each file's bytes, and None for a folder."""
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
+        for path in Path(folder).rglob("*")
+    }

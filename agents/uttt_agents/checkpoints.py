@@ -45,12 +45,12 @@ class Checkpoint:
 
     @property
     def is_finished(self) -> bool:
-        reached = {"steps": self.steps, "minutes": self.minutes}
-        limits = {name: self.settings.get(name) for name in reached}
-        return any(
-            isinstance(limit, int | float) and reached[name] >= limit
-            for name, limit in limits.items()
-        )
+        return self.has_reached(self.settings.get("steps"), self.settings.get("minutes"))
+
+    def has_reached(self, steps: object, minutes: object) -> bool:
+        """Whether the run is at either of these limits, each of which may be None."""
+        pairs = (self.steps, steps), (self.minutes, minutes)
+        return any(isinstance(limit, int | float) and done >= limit for done, limit in pairs)
 
 
 def lag_behind_checkpoint(model: Path, steps: str | None) -> list[str]:

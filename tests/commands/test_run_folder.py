@@ -12,19 +12,22 @@ from pathlib import Path
 import pytest
 
 from support import FIXTURES, UTTT, contents, still_running, wait_until
-from uttt_agents import make_agent, runs
+from uttt_agents import make_agent
 from uttt_agents.progress_table import read_progress
-from uttt_agents.runs import RunFolder
+from uttt_agents.run_folder import RunFolder
 from uttt_env import FileError
 from uttt_env.support import files
 
-CONTENTS = "model", "log"
+CONTENTS = "about.json", "model", "log"
+ABOUT = {"about.json": b'{"format": "uttt-test"}'}
 
 
 def begin(text, overwrite=False):
-    with RunFolder("run", CONTENTS).running(
-        lambda path: (path / "model").write_text(text), overwrite
-    ):
+    def first_files(folder):
+        for name, content in (ABOUT | {"model": text.encode()}).items():
+            (folder / name).write_bytes(content)
+
+    with RunFolder("run", CONTENTS).starting(first_files, overwrite):
         pass
 
 
@@ -51,18 +54,18 @@ def test_a_failure_to_begin_leaves_the_old_run():
     begin("old")
     with (
         pytest.raises(ZeroDivisionError),
-        RunFolder("run", CONTENTS).running(lambda _: 1 / 0, True),
+        RunFolder("run", CONTENTS).starting(lambda _: 1 / 0, True),
     ):
         pass
-    assert os.listdir("run") == ["model"]
-    assert contents("run") == {"model": b"old"}
+    assert sorted(os.listdir("run")) == ["about.json", "model"]
+    assert contents("run") == ABOUT | {"model": b"old"}
 
 
 def test_a_run_that_appeared_meanwhile_is_not_replaced():
     begin("old")
     with pytest.raises(FileError, match="already holds a run"):
         begin("new")
-    assert contents("run") == {"model": b"old"}
+    assert contents("run") == ABOUT | {"model": b"old"}
 
 
 @pytest.mark.parametrize(
@@ -86,21 +89,26 @@ def test_a_pipe_is_not_replaced_by_a_file():
     assert Path("pipe").is_fifo()
 
 
-@pytest.mark.parametrize("removals", range(5))
-def test_a_kill_while_replacing_leaves_one_whole_run(removals, monkeypatch):
+@pytest.mark.parametrize("moves", range(9))
+def test_a_kill_while_replacing_leaves_one_whole_run(moves, monkeypatch):
     begin("old")
     Path("run/log").write_text("old"), Path("run/notes").write_text("mine")
-    remove, left = runs._remove, iter(range(removals, -1, -1))
+    left = iter(range(moves, -1, -1))
+
+    def failing(function):
+        return lambda *given, **more: function(*given, **more) if next(left, 0) else 1 / 0
+
     with monkeypatch.context() as patch:
-        patch.setattr(runs, "_remove", lambda path: remove(path) if next(left, 0) else 1 / 0)
+        for owner, name in (Path, "rename"), (Path, "unlink"), (shutil, "move"):
+            patch.setattr(owner, name, failing(getattr(owner, name)))
         try:
             begin("new", overwrite=True)
         except ZeroDivisionError:
-            assert removals < 4
+            assert moves < 8
     with RunFolder("run", CONTENTS).locked():
         pass
     old = {"model": b"old", "log": b"old"}
-    assert contents("run") == {"notes": b"mine"} | ({"model": b"new"} if removals else old)
+    assert contents("run") == ABOUT | {"notes": b"mine"} | ({"model": b"new"} if moves else old)
 
 
 @pytest.mark.parametrize(
@@ -223,7 +231,7 @@ class TestLearners:
         assert all(row[f"score vs {opponent}"] < 0.45 for row in read_progress(Path("a")))
 
     @pytest.mark.long
-    def test_selfplay_from_its_own_folder_resumes_from_the_start(self, uttt):
+    def test_selfplay_from_its_own_folder_resumes(self, uttt):
         shutil.copy(FIXTURES / "weights-v2.npz", "a/model.npz")
         arguments = (
             "selfplay",
@@ -233,11 +241,11 @@ class TestLearners:
             "a",
             "--overwrite",
             "--minutes",
-            60,
+            1,
         )
-        advice = advice_in(interrupt(arguments, Path("a/checkpoint.npz").exists))
-        assert advice == ["selfplay", "--out", "a", "--minutes", "60.0", "--resume"]
-        assert sorted(os.listdir("a")) == ["checkpoint.npz", "model.npz"]
+        advice = advice_in(interrupt(arguments, Path("a/snapshots").exists))
+        assert advice == ["selfplay", "--out", "a", "--minutes", "1.0", "--resume"]
+        assert not {"model.zip", "best.zip", "settings.json"} & set(os.listdir("a"))
         assert uttt(*advice, "--minutes", 0.01).status == 0
         assert make_agent("a").network.settings["parent"]["seed"] == 6
 

@@ -71,8 +71,9 @@ def fitted(name="klent", **options):
     def stop(_share):
         raise KeyboardInterrupt
 
+    shutil.rmtree("run", ignore_errors=True)
     with pytest.raises(KeyboardInterrupt):
-        train("run", name, overwrite=True, on_defaults=told.update, on_progress=stop, **options)
+        train("run", name, on_defaults=told.update, on_progress=stop, **options)
     assert told.items() <= stored().items()
     return stored()
 

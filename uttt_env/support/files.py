@@ -32,16 +32,15 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
         raise FileError(f"{path}: cannot write: it is not a regular file")
     partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
-            with contextlib.suppress(OSError):  # a new file, or a disk without permissions
-                shutil.copymode(target, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        raise FileError(f"{path}: cannot write: {error.strerror or error}") from error
+        with writing(path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("xb") as file:
+                with contextlib.suppress(OSError):  # a new file, or a disk without permissions
+                    shutil.copymode(target, partial)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
@@ -80,6 +79,15 @@ def reading(path: Path) -> Iterator[None]:
         raise FileError(f"{path}: {error}") from error
     except OSError as error:
         raise FileError(f"{path}: cannot read: {error.strerror or error}") from error
+
+
+@contextlib.contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Around code that writes `path`: turns the system's error into one that names it."""
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"{path}: cannot write: {error.strerror or error}") from error
 
 
 def check_readable(path: Path) -> None:

@@ -1,7 +1,6 @@
 """Writing a network as ONNX again and again, each time once it has played the same moves."""
 
 import contextlib
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -56,10 +55,7 @@ class Exporter:
         network = self._network
         onnx.helper.set_model_props(self._model, metadata_for(self._rules, network.caveats, steps))
         data = self._model.SerializeToString()
-        with tempfile.TemporaryDirectory() as folder:
-            trial = Path(folder, "export.onnx")
-            files.write_bytes(trial, data)
-            exported = OnnxAgent(trial, self._threads)
+        exported = OnnxAgent(path, self._threads, content=data)
         exported.name = f"the export of {network.name}"
         difference = _checked_difference(exported, self.positions, expected)
         files.write_bytes(path, data)

@@ -32,13 +32,18 @@ _ONLY_FATAL_ERRORS = 4
 
 
 class OnnxAgent(NetworkAgent):
-    """Reads the form of observation from the input's shape, and the rules from the metadata."""
+    """Reads the form of observation from the input's shape, and the rules from the metadata.
 
-    def __init__(self, path: Path, threads: int | None = None) -> None:
+    `content` stands in for a file that has not been written yet.
+    """
+
+    def __init__(
+        self, path: Path, threads: int | None = None, content: bytes | None = None
+    ) -> None:
         self.name, self._path = str(path), path.absolute()
         self._threads = threads or allowed_threads()
         with files.reading(path):
-            self._session = _open_session(self._path, self._threads)
+            self._session = _open_session(content or self._path, self._threads)
             self._inputs = [_Input(each) for each in self._session.get_inputs()]
             if all(each.form == _MASK for each in self._inputs):
                 raise FileError("it has no input for the observation")
@@ -50,7 +55,7 @@ class OnnxAgent(NetworkAgent):
         self.caveats = [
             *metadata.get(CAVEATS_KEY, "").splitlines(),
             *_doubts_about(declared),
-            *lag_behind_checkpoint(path, metadata.get(STEPS_KEY)),
+            *([] if content else lag_behind_checkpoint(path, metadata.get(STEPS_KEY))),
         ]
 
     def outputs(self, planes: Array) -> Sequence[Array]:
@@ -131,7 +136,7 @@ def _doubts_about(outputs: Sequence[Any]) -> list[str]:
     ]
 
 
-def _open_session(path: Path, threads: int) -> Any:
+def _open_session(model: Path | bytes, threads: int) -> Any:
     """onnxruntime itself refuses weights in files outside the model's folder."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads  # its default is every core of the host
@@ -139,7 +144,7 @@ def _open_session(path: Path, threads: int) -> Any:
     # Spinning threads would take the cores from the opponent's search.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     except Exception as error:
         raise FileError(f"damaged or unusable ONNX model: {_reason(error)}") from error
 

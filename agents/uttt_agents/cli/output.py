@@ -19,7 +19,7 @@ from typer import Context
 
 from uttt_agents import curves
 from uttt_agents.reports import Report, warnings_of
-from uttt_agents.runs import Interrupted
+from uttt_agents.run_folder import Interrupted
 from uttt_env.errors import FileError
 from uttt_env.support.checks import printable
 
@@ -96,7 +96,7 @@ def resumable(context: Context, folder: Path) -> Iterator[None]:
         note(f"Interrupted. To go on: {_command_line(context, changes)}")
         raise
     except KeyboardInterrupt:
-        note("Interrupted while loading, so nothing was changed. To go on, run the command again.")
+        note("Interrupted before the first save, so nothing was changed. Run the command again.")
         raise
 
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from uttt_agents.evaluation.match import Match, PlayedGame
-from uttt_agents.runs import RunFolder
+from uttt_agents.run_folder import RunFolder
 from uttt_env.record import Record
 from uttt_env.rules import other
 
@@ -20,7 +20,7 @@ def recording(
     if path is None:
         yield lambda _game: None
         return
-    folder = RunFolder(os.fspath(path))
+    folder = RunFolder(path)
     with folder.locked():
         found = (re.fullmatch("game-([0-9]+).json", name) for name in os.listdir(folder.path))
         numbers = itertools.count(1 + max((int(name[1]) for name in found if name), default=0))

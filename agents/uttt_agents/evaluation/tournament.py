@@ -1,11 +1,9 @@
 """A round robin on paired openings, kept on disk as it goes."""
 
-import contextlib
 import copy
 import hashlib
 import itertools
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import as_completed
 from dataclasses import dataclass
@@ -26,7 +24,7 @@ from uttt_agents.evaluation.match_warnings import merged_warnings
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.evaluation.tournament_games import load_games, save_games
 from uttt_agents.reports import Block, Report, Table
-from uttt_agents.runs import RunFolder
+from uttt_agents.run_folder import RunFolder
 from uttt_agents.workers import Workers, open_workers
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
@@ -38,6 +36,7 @@ from uttt_env.support.threads import thread_limit
 
 FORMAT, VERSION = "uttt-tournament", 1
 SETTINGS, GAMES, RESULTS, PICTURE = "tournament.json", "games", "results.json", "ratings.png"
+_CONTENTS = SETTINGS, RESULTS, PICTURE, rf"{GAMES}/[0-9]+-[0-9]+-[0-9]{{7}}\.json"
 ANCHOR = "random"
 _GAMES_IN_A_UNIT, _GAMES_IN_A_SLOW_UNIT = 20, 2
 
@@ -128,19 +127,16 @@ def tournament(
     if resume and out is None:
         raise OptionError("--resume needs the --out DIR of the interrupted tournament")
     event = _Event(agents, games, rules, opening, seed)
-    with contextlib.ExitStack() as stack:
-        path = stack.enter_context(tempfile.TemporaryDirectory()) if out is None else out
-        folder = RunFolder(os.fspath(path), [SETTINGS, GAMES, RESULTS, PICTURE])
-        workers = stack.enter_context(open_workers(ray, threads))
-        if resume:
-            stack.enter_context(folder.locked(create=False))
-            event.check_is_the_one_in(folder)
-        else:
-            folder.check_free(overwrite)
-        with folder.running(None if resume else event.write_settings, overwrite):
-            standings = event.play(folder, workers, on_progress)
-            files.write_json(folder / RESULTS, standings.to_json())
-            if out is not None:
+    with open_workers(ray, threads) as workers:
+        if out is None:
+            return event.play(None, workers, on_progress)
+        folder = RunFolder(out, _CONTENTS)
+        with folder.locked(create=not resume):
+            if resume:
+                event.check_is_the_one_in(folder)
+            with folder.continuing() if resume else folder.starting(event.describe_in, overwrite):
+                standings = event.play(folder, workers, on_progress)
+                files.write_json(folder / RESULTS, standings.to_json())
                 _plot(standings, folder)
     return standings
 
@@ -152,7 +148,8 @@ class _Unit(NamedTuple):
     numbers: range
 
     def path(self, folder: RunFolder) -> Path:
-        return folder / GAMES / f"{self.pairing[0]}-{self.pairing[1]}-{self.numbers.start:07}.json"
+        name = f"{self.pairing[0]}-{self.pairing[1]}-{self.numbers.start:07}.json"
+        return folder.workplace / GAMES / name
 
 
 class _Event:
@@ -186,7 +183,7 @@ class _Event:
             "models": [_digest(source) for source in sources],
         }
 
-    def write_settings(self, path: Path) -> None:
+    def describe_in(self, path: Path) -> None:
         files.write_json(path / SETTINGS, {"format": FORMAT, "version": VERSION, **self._settings})
 
     def check_is_the_one_in(self, folder: RunFolder) -> None:
@@ -195,24 +192,29 @@ class _Event:
             runs.check_unchanged(stored, self._settings)
 
     def play(
-        self, folder: RunFolder, workers: Workers, on_progress: Callable[[float], None]
+        self, folder: RunFolder | None, workers: Workers, on_progress: Callable[[float], None]
     ) -> Standings:
         """Play the games that `folder` does not hold yet."""
         units = self._units()
         done = {
             unit: load_games(unit.path(folder), self._matches[unit.pairing], unit.numbers)
             for unit in units
-            if unit.path(folder).exists()
+            if folder and unit.path(folder).exists()
         }
         running = {
             workers.submit(play_unit, self._matches[unit.pairing], unit.numbers): unit
             for unit in units
             if unit not in done
         }
+        untried = set(range(len(self._names)))
         for future in as_completed(running):
             unit = running[future]
             done[unit] = future.result()
-            save_games(done[unit], unit.path(folder))
+            if folder:
+                save_games(done[unit], unit.path(folder))
+                untried.difference_update(unit.pairing)
+                if not untried:  # every agent has shown that it can play
+                    folder.commit()
             on_progress(len(done) / len(units))
         games: dict[tuple[int, int], list[PlayedGame]] = {pairing: [] for pairing in self._matches}
         for unit in units:
@@ -224,7 +226,7 @@ class _Event:
         for pairing, match in self._matches.items():
             size = _GAMES_IN_A_SLOW_UNIT if match.one_game_at_a_time else _GAMES_IN_A_UNIT
             units += [_Unit(pairing, self._numbers[at : at + size]) for at in self._numbers[::size]]
-        return units
+        return sorted(units, key=lambda unit: unit.numbers.start)
 
     def _standings(self, games: dict[tuple[int, int], list[PlayedGame]]) -> Standings:
         played = [(self._matches[pairing], games[pairing]) for pairing in games]

@@ -1,8 +1,7 @@
-"""Trying a user's network on all that a run will ask of it, before the folder is touched."""
+"""Trying a user's network on all that a run will ask of it, before the run begins."""
 
 import contextlib
 import itertools
-import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -23,7 +22,7 @@ if TYPE_CHECKING:
     from uttt_agents.adapters.exporter import Exporter
 
 
-def dry_run(kind: type[PolicyLearner], start: Start, exporter: "Exporter") -> None:
+def dry_run(kind: type[PolicyLearner], start: Start, exporter: "Exporter", scratch: Path) -> None:
     """One small training step, a checkpoint and an export. The network is left as it was.
 
     So is a seeded result, because every learner seeds its own randomness when it is made.
@@ -36,7 +35,7 @@ def dry_run(kind: type[PolicyLearner], start: Start, exporter: "Exporter") -> No
     trial = start._replace(
         settings=replace(settings, hyperparameters=small), opponents=opponents, checkpoint=None
     )
-    with _left_as_it_was(network.to(start.device)), tempfile.TemporaryDirectory() as folder:
+    with _left_as_it_was(network.to(start.device)):
         with _refusing(f"the policy {settings.policy} cannot be trained"):
             _check_gradient(network)
             learner = kind(trial)
@@ -44,8 +43,8 @@ def dry_run(kind: type[PolicyLearner], start: Start, exporter: "Exporter") -> No
             if not learner.is_finite():
                 raise FloatingPointError
         with _refusing(f"the policy {settings.policy} cannot be saved"):
-            learner.save(Path(folder), Past([], 0.0), is_best=False)
-        exporter.write(Path(folder, EXPORTED))
+            learner.save(scratch, Past([], 0.0), is_best=False)
+        exporter.write(scratch / EXPORTED)
 
 
 def _check_gradient(network: OwnNetwork) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from torch import nn
 
 from uttt_agents.checkpoints import EXPORTED, Checkpoint
-from uttt_agents.runs import RunFolder
+from uttt_agents.run_folder import RunFolder
 from uttt_agents.training.algorithm import Circumstances
 from uttt_agents.training.dry_run import dry_run
 from uttt_agents.training.hardware import checked_device, torch_threads
@@ -53,8 +53,8 @@ def prepare_run(
         if own.needs_critic or settings.hyperparameters.get("critic"):
             own.add_critic()
         exporter = _exporter(own.network, settings)
-        with torch_threads(1):
-            dry_run(kind, start, exporter)
+        with torch_threads(1), folder.scratch() as scratch:
+            dry_run(kind, start, exporter, scratch)
     learner = kind(start)
     if init:
         take_weights(learner.parts, init)

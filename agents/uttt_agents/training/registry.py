@@ -16,6 +16,8 @@ PICTURE, KEPT_OPPONENTS = "learning-curve.png", "kept-opponents"
 LEARNERS_FILES = (
     *(name for algorithm in ALGORITHMS.values() for name in algorithm.files),
     *(champion.MODEL, champion.CHECKPOINT, champion.PICTURE),
-    *(EXPORTED, runs.SETTINGS, runs.HISTORY, runs.LOGS, KEPT_OPPONENTS, PICTURE),
+    *(EXPORTED, runs.SETTINGS, runs.HISTORY, PICTURE),
+    rf"{runs.LOGS}/events\.out\.tfevents\..+",
+    rf"{KEPT_OPPONENTS}/[0-9]+\.(onnx|zip|npz)",
     snapshots.PATTERN,
 )

@@ -9,7 +9,7 @@ from typing import Any
 
 from uttt_agents import runs
 from uttt_agents.checkpoints import Checkpoint
-from uttt_agents.runs import RunFolder
+from uttt_agents.run_folder import RunFolder
 from uttt_agents.training.registry import ALGORITHMS
 from uttt_agents.training.settings import Settings
 from uttt_env.errors import FileError, OptionError, UtttWarning

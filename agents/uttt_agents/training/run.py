@@ -13,7 +13,8 @@ from uttt_agents import curves, runs
 from uttt_agents.checkpoints import EXPORTED
 from uttt_agents.plots import plot_scores
 from uttt_agents.progress_table import write_progress
-from uttt_agents.runs import Row, RunFolder
+from uttt_agents.run_folder import RunFolder
+from uttt_agents.runs import Row
 from uttt_agents.training.hardware import torch_threads
 from uttt_agents.training.learner import Learner, Past
 from uttt_agents.training.measuring import measure
@@ -55,7 +56,6 @@ class Run:
     history: list[Row] = field(default_factory=list)
     minutes: float = 0.0
     exporter: "Exporter | None" = None
-    has_begun: bool = False
     _writer: SummaryWriter | None = None
 
     @property
@@ -74,14 +74,14 @@ class Run:
         on_progress: Callable[[float], None],
         write_description: Callable[[Path], None] = lambda _folder: None,
     ) -> None:
-        """Take the folder over and learn to the limit. An interrupt saves the work so far."""
+        """Learn to the limit. An interrupt saves the work so far."""
 
         def begin(folder: Path) -> None:
             write_description(folder)
-            self._save(folder)
+            self._save()
 
-        with torch_threads(threads), self.folder.running(begin if is_new else None, overwrite):
-            self.has_begun = True
+        job = self.folder.starting(begin, overwrite) if is_new else self.folder.continuing()
+        with torch_threads(threads), job:
             if not is_new:
                 begin(self.folder.path)  # with the limits that it has been given now
             self._learn(threads, on_row, on_progress)
@@ -96,7 +96,7 @@ class Run:
                 on_row(self._evaluate())
         except KeyboardInterrupt:
             if self.learner.steps > self._saved_steps and self.learner.is_finite():
-                self._save(self.folder.path)
+                self._save()
             raise
         finally:
             if self._writer:
@@ -125,9 +125,10 @@ class Run:
         except FloatingPointError:
             diverged = True
         if diverged:
+            kept = f"keeps the checkpoint of step {steps:,}"
             raise DivergedError(
                 f"the loss stopped being finite after {self.learner.steps:,} steps; "
-                f"{self.folder.path} keeps the checkpoint of step {steps:,}. "
+                f"{self.folder.path} {'is as it was' if self.folder.is_provisional else kept}. "
                 "Try a lower learning_rate"
             )
         schedule()  # for the clock, which a learner that paused by itself has not read
@@ -141,22 +142,25 @@ class Run:
             row = {column: row[column] for column in self.history[0] if column in row}
         best = max(map(_total_score, self.history), default=0)
         self.history.append(row)
-        if self._save(self.folder.path, is_best=_total_score(row) >= best):
+        has_model = self._save(is_best=_total_score(row) >= best)
+        self.folder.commit()
+        if has_model:
             with runs.optional_output():
                 keep_snapshot(self.folder / self.plan.model, self.learner.steps)
         self._log(row)
         return row
 
-    def _save(self, folder: Path, is_best: bool = False) -> bool:
+    def _save(self, is_best: bool = False) -> bool:
         """The model goes first, so that after a kill it is never behind the checkpoint.
 
         Returns whether the model was written.
         """
+        folder = self.folder.workplace
         try:
             if self.exporter:
                 self.exporter.write(folder / EXPORTED, self.learner.steps)
         except AgentError as error:
-            if self.progress == 1:
+            if self.progress == 1 or self.folder.holds_old_run:
                 raise
             warnings.warn(f"{error}; the run goes on", UtttWarning, stacklevel=1)
             return False

@@ -6,7 +6,7 @@ from pathlib import Path
 from uttt_env.support import files
 
 FOLDER = "snapshots"
-PATTERN = f"{FOLDER}/step-[0-9]*"
+PATTERN = rf"{FOLDER}/step-[0-9]+\.(onnx|zip|npz)"
 MOST = 20
 
 

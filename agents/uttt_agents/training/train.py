@@ -9,7 +9,8 @@ from typing import Any
 
 from uttt_agents import curves, runs
 from uttt_agents.reports import Block, Report, Table
-from uttt_agents.runs import Row, RunFolder
+from uttt_agents.run_folder import RunFolder
+from uttt_agents.runs import Row
 from uttt_agents.training.hyperparameter import Hyperparameters, as_mapping
 from uttt_agents.training.opponents import load_opponents, load_teacher, make_copies, plan_copies
 from uttt_agents.training.registry import LEARNERS_FILES
@@ -125,13 +126,16 @@ def train(
         teacher=None if teacher is None else str(AgentName.of(teacher)),
         init=None if init is None else os.fspath(init),
     )
-    folder = RunFolder(os.fspath(out), LEARNERS_FILES)
-    with folder.locked(create=False), thread_limit(threads):
-        checkpoint = source = None
+    folder = RunFolder(out, LEARNERS_FILES)
+    with folder.locked(create=not resume), thread_limit(threads):
+        checkpoint = source = limits = None
         if resume:
             settings, checkpoint = stored_run(folder, asked, hyperparameters)
             if steps is not None or minutes is not None:
-                settings = replace(settings, steps=steps, minutes=minutes).checked()
+                limits = replace(settings, steps=steps, minutes=minutes).checked()
+                # `--steps 1`, or any limit that the run has passed, only renews the run's files.
+                if not (steps == 1 or checkpoint.has_reached(steps, minutes)):
+                    settings = limits
         else:
             asked |= {"steps": steps, "minutes": minutes, "hyperparameters": hyperparameters}
             settings = Settings(**asked)
@@ -157,6 +161,8 @@ def train(
             init=source,
             given={*asked, *hyperparameters},
         )
+        if limits:
+            run.plan = replace(run.plan, steps=limits.steps, minutes=limits.minutes)
         if fitted:
             on_defaults(fitted)
         run.carry_out(

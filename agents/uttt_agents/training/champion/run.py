@@ -8,7 +8,8 @@ from typing import Any
 from uttt_agents import runs
 from uttt_agents.champion.network import NARROWEST, WIDEST
 from uttt_agents.champion.weights import load_checkpoint, load_network
-from uttt_agents.runs import Row, RunFolder
+from uttt_agents.run_folder import Interrupted, RunFolder
+from uttt_agents.runs import Row
 from uttt_agents.search.agent import Mcts
 from uttt_agents.training.champion import CHECKPOINT, MODEL, PICTURE
 from uttt_agents.training.champion.starting import random_weights, widened
@@ -44,6 +45,7 @@ class SelfPlayRun:
     history: list[Row]
     is_new: bool = False
     overwrite: bool = False
+    only_saves: bool = False  # whether it was resumed with a limit that is behind it
 
     @classmethod
     def start(
@@ -83,8 +85,12 @@ class SelfPlayRun:
             planned = files.field(settings, "minutes", float)
             seed = checks.integer("seed", settings.get("seed"), 0)
             history = runs.checked_history(settings, "examples")
-        total = _checked_minutes(planned if minutes is None else minutes)
-        return cls(folder, network.rules, total, seed, settings.get("parent"), learner, history)
+        run = cls(folder, network.rules, planned, seed, settings.get("parent"), learner, history)
+        asked = _checked_minutes(planned if minutes is None else minutes)
+        run.only_saves = asked <= run.minutes_spent
+        if not run.only_saves:
+            run.minutes = asked
+        return run
 
     @property
     def minutes_spent(self) -> float:
@@ -105,7 +111,7 @@ class SelfPlayRun:
         learner = ChampionLearner(self.learner, self.rules, settings, self.history, workers)
         plan = Plan(
             rules=self.rules,
-            minutes=self.minutes,
+            minutes=self.minutes_spent if self.only_saves else self.minutes,
             evaluation_opponents={
                 f"mcts:{count}": Mcts(count, threads=1) for count in MCTS_SIMULATIONS
             },
@@ -125,8 +131,11 @@ class SelfPlayRun:
                 on_row=report,
                 on_progress=on_progress,
             )
+            self.is_new = False
+        except Interrupted:
+            self.is_new = False
+            raise
         finally:
-            self.is_new = self.is_new and not run.has_begun
             learner.stop()
 
 

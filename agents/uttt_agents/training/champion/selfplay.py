@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from uttt_agents import runs
-from uttt_agents.runs import Row, RunFolder
+from uttt_agents.run_folder import RunFolder
+from uttt_agents.runs import Row
 from uttt_agents.training.champion import MODEL
 from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_agents.training.train import Training
@@ -44,7 +45,7 @@ def selfplay(
     if init and resume:
         raise OptionError("--init starts a new run: drop either it or --resume")
     asked = runs.given(rules=None if rules is None else get_rules(rules), seed=seed, width=width)
-    folder = RunFolder(os.fspath(out), LEARNERS_FILES)
+    folder = RunFolder(out, LEARNERS_FILES)
     with open_workers(ray, threads, background=True) as workers, folder.locked(create=False):
         if resume:
             run = SelfPlayRun.resume(folder.path, minutes, device)
