@@ -56,13 +56,14 @@ class Record:
             "score": self.score,
             "seed": checks.integer("seed", self.seed, 0),
         }
-        files.write_json(Path(path), document)
+        files.write_json(files.user_path(path), document)
 
     @classmethod
     def load(cls, path: Path | str) -> "Record":
         """Read the file at `path`, and check every move."""
-        with files.reading(Path(path)):
-            return cls.parse(files.read_text(Path(path)))
+        file = files.user_path(path)
+        with files.reading(file):
+            return cls.parse(files.read_text(file))
 
     @classmethod
     def parse(cls, text: str) -> "Record":

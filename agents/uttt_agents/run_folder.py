@@ -38,7 +38,7 @@ class RunFolder:
     """
 
     def __init__(self, path: str | os.PathLike[str], contents: Collection[str] = ()) -> None:
-        self.path, self._contents = Path(path), contents
+        self.path, self._contents = files.user_path(path), contents
         self.is_provisional = self._held = False
 
     def __truediv__(self, name: str) -> Path:

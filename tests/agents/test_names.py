@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from support import FIXTURES, Counting, first_legal
-from uttt_agents import compare, evaluate, make_agent, rate, tournament
-from uttt_env import OptionError
+from uttt_agents import Training, compare, evaluate, make_agent, rate, rate_series, tournament
+from uttt_agents.evaluation.patterns import expand_pattern
+from uttt_env import FileError, OptionError
 from uttt_env.players.names import AgentName
 
 
@@ -69,3 +70,55 @@ def test_a_tournament_tells_two_objects_of_one_class_apart():
     for twice in [first, first], ["cpu", "cpu"]:
         with pytest.raises(OptionError, match="each named once"):
             tournament(twice, games=2)
+
+
+@pytest.mark.parametrize("name", ["run", "sample:run", "run:5", Path("run")])
+def test_a_name_of_both_a_zip_and_a_folder_is_refused(name):
+    a_run("run"), Path("run.zip").touch()
+    with pytest.raises(FileError, match=r"could mean run\.zip or the folder run/"):
+        make_agent(name)
+    assert str(make_agent("run/").rules) == "codingame"
+
+
+def test_a_zip_in_a_run_that_plays_by_onnx_is_not_taken_for_its_model():
+    shutil.copytree(FIXTURES / "run-v2-finished", "run")
+    shutil.copy(FIXTURES / "run-v1/model.zip", "run")
+    with pytest.raises(FileError, match="name the file that you mean"):
+        make_agent("run")
+
+
+@pytest.mark.parametrize("folder", ["run", "sample:cpu"])
+@pytest.mark.parametrize("other", ["{}.zip", "{}/model.zip"])
+def test_the_result_of_a_run_means_its_own_model(folder, other):
+    a_run(folder), Path(other.format(folder)).touch()
+    run = Training(folder, f"{folder}/model.npz", "selfplay", "codingame", [])
+    assert make_agent(run).network.settings["seed"] == 6
+    assert rate_series([run, run], games=2).rules == "codingame"
+
+
+def test_a_pattern_counts_a_model_once_beside_its_folder_of_logs():
+    pytest.importorskip("sb3_contrib")
+    Path("runs/a").mkdir(parents=True)
+    shutil.copy(FIXTURES / "run-v1/model.zip", "runs/a.zip")
+    assert expand_pattern("runs/*", []) == ["runs/a.zip"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matched"),
+    [
+        ("lr[1]/snapshots/*", ["lr[1]/snapshots/a"]),
+        ("lr[1]*/snapshots/?", ["lr[1]/snapshots/a"]),
+        ("lr[1]/snapshots/[ab]", ["lr[1]/snapshots/a"]),
+        ("lr[12]/snapshots/*", ["lr1/snapshots/a", "lr2/snapshots/a"]),
+    ],
+)
+def test_brackets_that_are_in_a_name_are_no_pattern(pattern, matched):
+    for name in "lr[1]", "lr1", "lr2":
+        Path(name, "snapshots").mkdir(parents=True), a_run(f"{name}/snapshots/a")
+    assert expand_pattern(pattern, []) == matched
+
+
+def test_a_run_with_brackets_and_no_snapshots_is_not_taken_for_another():
+    Path("lr1").mkdir(), Path("lr[1]").mkdir(), a_run("lr1/a")
+    with pytest.raises(FileError, match="matches no run"):
+        expand_pattern("lr[1]/*", [])

@@ -19,6 +19,7 @@ FILE_GROUP = "uttt_env.agent_files"  # PATH.SUFFIX[:ARGUMENT] -> factory(path, a
 WRAPPER_GROUP = "uttt_env.agent_wrappers"  # NAME:REST -> factory(rest, observation)
 
 _SOURCE, _EXPORT, _COMMAND = ".py", ".onnx", "exec"
+_CHECKPOINTS = "checkpoint.npz", "checkpoint.zip"  # of runs whose model is a separate file
 _OBJECT = " (a Python object)"  # how a run's settings write an agent that has no name to load
 _WITH_WEIGHTS = re.compile(r"([^\0]+?\.py):(\w+):([^\0]+)", re.I)
 # These are no whole built-in names, so they go on meaning a model that is called so.
@@ -48,6 +49,9 @@ class AgentName:
     @classmethod
     def parse(cls, name: str | os.PathLike[str]) -> "AgentName":
         text = os.fspath(name)
+        # The result of `train` means its own model, whatever else its folder's name could mean.
+        if (model := getattr(name, "model", None)) and not _means(text, Path(model)):
+            return cls.parse(Path(model))
         if text.endswith(_OBJECT):
             return cls("", text, is_object=True)
         wrapper = "|".join(map(re.escape, registered(WRAPPER_GROUP)))
@@ -59,6 +63,8 @@ class AgentName:
         ):
             return cls(text[: old.start()], old[0], None, *_file_and_setting(old[0]))
         wrappers, (family, colon, setting) = text.removesuffix(target), target.partition(":")
+        if wrappers and not isinstance(name, str) and names_a_file(text):
+            return cls.parse(f"./{text}")
         if target in BASELINES or family in registered(NAME_GROUP):
             built_in = cls(wrappers, target, family, setting=setting if colon else None)
             # A `Path`, or the result of `train`, means what is on the disk.
@@ -113,6 +119,12 @@ def names_a_file(text: str) -> bool:
     return True  # a folder with several models
 
 
+def _means(text: str, model: Path) -> bool:
+    with contextlib.suppress(FileError):
+        return AgentName.parse(Path(text)).path == model
+    return False
+
+
 def told_apart(agents: Sequence[object], names: Sequence[str]) -> list[str]:
     """`names`, with its place in front where an object has the name of another before it."""
     first_of_name: dict[str, object] = {}
@@ -153,12 +165,19 @@ def _model_file(spelling: str) -> Path | None:
     has_a_known_suffix = Path(spelling).suffix.lower() in (_SOURCE, *model_suffixes())
     if has_a_known_suffix and not os.path.isdir(spelling):
         return Path(spelling)
-    if os.path.isfile(f"{spelling}.zip"):
-        return Path(f"{spelling}.zip")
     inside = [Path(spelling, f"model{suffix}") for suffix in model_suffixes()]
     models = [path for path in inside if os.path.isfile(path)]
-    originals = [path for path in models if path.suffix != _EXPORT] or models
-    if len(originals) > 1:
-        names = " and ".join(path.name for path in originals)
+    has_checkpoint = any(os.path.isfile(Path(spelling, name)) for name in _CHECKPOINTS)
+    if os.path.isfile(archive := f"{spelling}.zip"):
+        if models or has_checkpoint:
+            raise FileError(
+                f"{spelling} could mean {archive} or the folder {os.path.join(spelling, '')}; "
+                "write the one that you mean"
+            )
+        return Path(archive)
+    if not has_checkpoint:  # or the ONNX file is the run's own model, and no export of another
+        models = [path for path in models if path.suffix != _EXPORT] or models
+    if len(models) > 1:
+        names = " and ".join(path.name for path in models)
         raise FileError(f"{spelling}: it holds {names}; name the file that you mean")
-    return originals[0] if originals else None
+    return models[0] if models else None

@@ -24,6 +24,11 @@ _NARROW = ["utf_8", "cp1252", "latin_1"]
 Value = TypeVar("Value")
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """A path that a user gave. A shell leaves the `~` of `--out=~/a` alone, and so does Python."""
+    return Path(os.path.expanduser(path))
+
+
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A file that replaces `path` once it is whole. A failure or a kill leaves the old one."""

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uttt_agents.adapters.python_file import PythonFileAgent
@@ -14,7 +13,7 @@ from uttt_env.players.basic_agents import ModelAgent
 from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules, get_rules
-from uttt_env.support import checks
+from uttt_env.support import checks, files
 
 if TYPE_CHECKING:
     from uttt_env.players.torch_agent import TorchAgent
@@ -63,7 +62,7 @@ def export(
         file: Its name ends in ".onnx". An existing one is refused without `overwrite`.
         rules: For the file to name; by default the agent's own.
     """
-    path = Path(file)
+    path = files.user_path(file)
     if path.suffix.lower() != ".onnx":
         raise OptionError(f"{path}: the file's name has to end in .onnx")
     if path.exists() and not overwrite:

@@ -20,6 +20,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine.state import NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError
 from uttt_env.players.agent import Agent, Batch
+from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks
 from uttt_env.support.threads import allowed_threads, lock_for, stop_if_given_up
@@ -47,8 +48,9 @@ class Isolated(Agent):
         self, name: str, seconds: float = DEFAULT_SECONDS, observation: str = "planes"
     ) -> None:
         self.seconds = checks.number("the time limit in seconds", seconds, 0.001, 1e6)
-        self.name = f"isolated:{name}"
-        self._order = {"name": os.fspath(name), "observation": observation, "seconds": self.seconds}
+        text = name if isinstance(name, str) else str(AgentName.parse(name))
+        self.name = f"isolated:{text}"
+        self._order = {"name": text, "observation": observation, "seconds": self.seconds}
         self._order["threads"] = allowed_threads()
         self._folder = os.getcwd()
         self._connection: _Connection | None = None

@@ -41,7 +41,7 @@ def analyze(
     as_json: options.AsJson = False,
 ) -> None:
     """Find the mistakes of a game or a folder of games, or value a position."""
-    budget = given(seconds=seconds)
+    budget, target = given(seconds=seconds), os.path.expanduser(target)
     result: Report
     with working("analysing") as show_progress:
         if os.path.isdir(target):

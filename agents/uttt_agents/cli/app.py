@@ -1,12 +1,14 @@
 """The commands, and how their errors reach the user: as one line."""
 
 import contextlib
+import functools
 import io
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +19,7 @@ from uttt_agents.cli import analyze, engine, export, matches, play, ratings, rep
 from uttt_agents.cli.output import note
 from uttt_agents.cli.signals import interrupt_on_signals
 from uttt_env.errors import FileError, UtttError, UtttWarning
+from uttt_env.support.files import user_path
 
 INTERRUPTED = 130
 
@@ -53,12 +56,21 @@ class _CommandsByJob(TyperGroup):
             formatter.write_dl(list(training.LEARNERS.items()))
 
 
+def _with_user_paths(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def expanding(**given: Any) -> None:
+        command(**{key: user_path(v) if isinstance(v, Path) else v for key, v in given.items()})
+
+    return expanding
+
+
 app = typer.Typer(
     cls=_CommandsByJob, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 for _commands in COMMANDS.values():
     for _name, _command in _commands.items():
-        app.command(_name, epilog=training.EPILOG if _command is training.train else None)(_command)
+        _epilog = training.EPILOG if _command is training.train else None
+        app.command(_name, epilog=_epilog)(_with_user_paths(_command))
 
 
 @app.callback(invoke_without_command=True)

@@ -13,6 +13,7 @@ from uttt_agents.runs import Row
 from uttt_agents.training.algorithm import Algorithm
 from uttt_agents.training.hyperparameter import help_lines, parse_assignments
 from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM
+from uttt_env.support.checks import printable
 
 # \b keeps a paragraph's lines as they are.
 EPILOG = "\n\n".join(
@@ -116,7 +117,12 @@ def train(
         )
     if not rows:
         note("The run has reached its limit; pass a larger --steps or --minutes to go on.")
-    print(f"Saved {result.model}" + "".join(f", taught by {name}" for name in result.teachers))
+    _print_saved(result)
+
+
+def _print_saved(result: uttt_agents.Training) -> None:
+    teachers = "".join(f", taught by {name}" for name in result.teachers)
+    print(printable(f"Saved {result.model}{teachers}"))
 
 
 def _note_defaults(defaults: dict[str, float]) -> None:
@@ -136,7 +142,7 @@ def selfplay(
         int | None, Option(show_default="256, or as in --init", help="Hidden units.")
     ] = None,
     init: Annotated[
-        Path | None, Option(metavar="FILE", help="Start from these weights, not random ones.")
+        Path | None, Option(metavar="RUN", help="Start from that run, or from a weights file.")
     ] = None,
     device: options.Device = "cpu",
     ray: options.Ray = None,
@@ -161,4 +167,4 @@ def selfplay(
             on_row=note_row,
             on_progress=show_progress,
         )
-    print(f"Saved {result.model}")
+    _print_saved(result)

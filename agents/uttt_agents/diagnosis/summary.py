@@ -117,7 +117,7 @@ def summarize(
         on_progress: Is called with the share that is done.
     """
     checks.number("seconds", seconds, 0, 1e6)
-    records, skipped = _load_all(Path(folder))
+    records, skipped = _load_all(files.user_path(folder))
     analyst_for, points = functools.cache(Analyst), list[TurningPoint]()
     for done, (path, record) in enumerate(records.items()):
         on_progress(done / len(records))

@@ -4,7 +4,6 @@ import itertools
 import os
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,7 @@ from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
+from uttt_env.support import files
 
 _SATURATED = 0.97
 
@@ -188,6 +188,8 @@ def _plot(
         with runs.optional_output():
             from uttt_agents.evaluation.compare_curves import plot_runs
 
-            plot_runs(Path(path), sides, f"{rules} rules; mean over runs, with 95 % intervals")
+            plot_runs(
+                files.user_path(path), sides, f"{rules} rules; mean over runs, with 95 % intervals"
+            )
             return os.fspath(path)
     return None

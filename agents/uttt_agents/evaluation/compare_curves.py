@@ -8,6 +8,7 @@ from uttt_agents import curves
 from uttt_agents.evaluation.differences import runs_margin
 from uttt_agents.plots import Band, plot_bands
 from uttt_agents.progress_table import read_progress
+from uttt_agents.runs import HISTORY
 from uttt_env.errors import FileError
 from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import AgentLike
@@ -36,7 +37,11 @@ def plot_runs(path: Path, sides: dict[str, list[AgentLike]], title: str) -> None
 
 def _history(source: AgentLike) -> History | None:
     name = AgentName.of(source)
-    return read_progress(name.path.parent) if name.path and not name.is_source else None
+    if name.path is None or name.is_source:
+        return None
+    if not (name.path.parent / HISTORY).exists():
+        raise FileError(f"learning curves need the folders of runs, but {name} is a model alone")
+    return read_progress(name.path.parent)
 
 
 def _band(histories: list[History], curve: str) -> Band:

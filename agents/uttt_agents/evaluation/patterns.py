@@ -24,7 +24,7 @@ def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[st
         network = f"{pattern.wrappers}{pattern.path}:{pattern.setting}"
         names = [f"{network}:{path}" for path in _matches(str(pattern.weights))]
     else:
-        found = [AgentName.parse(Path(path)) for path in _matches(pattern.target)]
+        found = list(map(_name_of_match, _matches(pattern.target)))
         names = [pattern.wrappers + each.target for each in found if each.path]
         warnings += [
             f"{each} holds no model, so it is left out"
@@ -43,4 +43,15 @@ def natural_order(name: str) -> list[str | int]:
 
 
 def _matches(pattern: str) -> list[str]:
-    return sorted(glob.glob(os.path.expanduser(pattern)), key=natural_order)
+    """Brackets stand for themselves wherever a file or folder has them in its name."""
+    escaped = ""
+    for part in re.split(r"(?<=[/\\])", os.path.expanduser(pattern)):
+        literal = escaped + part.replace("[", "[[]")
+        escaped = literal if "[" in part and glob.glob(literal) else escaped + part
+    return sorted(glob.glob(escaped), key=natural_order)
+
+
+def _name_of_match(path: str) -> AgentName:
+    if os.path.isdir(path) and os.path.isfile(f"{path}.zip"):
+        return AgentName.parse(os.path.join(path, ""))  # the folder, and not the file beside it
+    return AgentName.parse(Path(path))

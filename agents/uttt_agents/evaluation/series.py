@@ -4,7 +4,6 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from uttt_agents import runs
@@ -15,8 +14,10 @@ from uttt_agents.evaluation.patterns import expand_pattern, is_pattern, natural_
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.reports import Block, Report, Table
 from uttt_env.errors import OptionError
+from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
+from uttt_env.support import files
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ def _in_order(agents: Any, warnings: list[str]) -> list[AgentLike]:
     if not listed:
         raise OptionError("a series needs at least one agent")
     if all(isinstance(each, str | os.PathLike) for each in listed):
-        return sorted(dict.fromkeys(listed), key=lambda name: natural_order(os.fspath(name)))
+        names = dict.fromkeys(str(AgentName.parse(each)) for each in listed)
+        return [*sorted(names, key=natural_order)]
     return listed
 
 
@@ -103,6 +105,6 @@ def _plot(path: str | os.PathLike[str], series: list[Placement]) -> str | None:
         from uttt_agents.plots import plot_series
 
         ratings = [(each.agent, each.elo, each.match_interval) for each in series]
-        plot_series(Path(path), ratings, f"{series[0].rules} rules")
+        plot_series(files.user_path(path), ratings, f"{series[0].rules} rules")
         return os.fspath(path)
     return None

@@ -1,6 +1,5 @@
 """The full-screen front, and its welcome menu."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
@@ -18,6 +17,7 @@ from uttt_agents.terminal.session import Session
 from uttt_env.errors import OptionError, UtttError
 from uttt_env.rules import PLAYERS, PRESETS
 from uttt_env.support.checks import printable
+from uttt_env.support.files import user_path
 
 _OPPONENTS = "cpu", "human", "random", "line-builder", "mcts:100", "mcts:1000", "champion"
 _CHOICES = {"opponent": _OPPONENTS, "rules": tuple(PRESETS), "seat": PLAYERS}
@@ -124,7 +124,7 @@ class MenuScreen(Screen[Session]):
         typed = self.query_one(Input).value.strip().strip("\"'")
         if not typed:
             raise OptionError("type the path of a saved game first")
-        return Session.resume(Path(os.path.expanduser(typed)), save_path=self._save_path)
+        return Session.resume(user_path(typed), save_path=self._save_path)
 
     def _open(self, make_session: Callable[[], Session]) -> None:
         try:

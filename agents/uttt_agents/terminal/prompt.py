@@ -1,12 +1,10 @@
 """The plain front: typed moves and commands, line by line."""
 
 import io
-import os
 import sys
 import textwrap
 from collections import deque
 from collections.abc import Iterator
-from pathlib import Path
 
 from uttt_agents.terminal import texts
 from uttt_agents.terminal.session import Session
@@ -16,7 +14,7 @@ from uttt_env.move_text.words import read_numbers, read_words
 from uttt_env.render.text import describe_move, draw_frame, wants_colour
 from uttt_env.rules import PLAYERS
 from uttt_env.support.checks import printable
-from uttt_env.support.files import best_reading
+from uttt_env.support.files import best_reading, user_path
 
 COMMANDS = "undo, restart, save [FILE], hint, rules, quit"
 _LONGEST_LINE = 100_000
@@ -81,7 +79,7 @@ class _Prompt:
             self._announce()
         elif command == "save":
             name = "".join(line.strip().split(maxsplit=1)[1:]).strip("\"'")
-            path = Path(os.path.expanduser(name.replace("\0", ""))) if name else None
+            path = user_path(name.replace("\0", "")) if name else None
             print(f"Saved to {printable(str(session.save(path)))}")
         elif command == "hint":
             print(f"Hint: {describe_move(session.hint(session.game))}")

@@ -1,6 +1,5 @@
 """Reading a stored run, to resume it or to start from it."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -36,7 +35,7 @@ def stored_run(
 
 def starting_from(init: str, asked: dict[str, Any]) -> tuple[Settings, Checkpoint]:
     """A new run's settings, with the rules and network of `init` unless others are asked for."""
-    folder = RunFolder(os.path.expanduser(init))
+    folder = RunFolder(init)
     if not folder.path.is_dir():
         raise FileError(
             f"{init}: --init takes the folder of a run of uttt train; "

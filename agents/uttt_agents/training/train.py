@@ -175,7 +175,7 @@ def train(
         )
     model, rules = str(folder / run.plan.model), str(settings.rules)
     return Training(
-        os.fspath(out), model, settings.algorithm, rules, run.history, settings.teachers
+        str(folder.path), model, settings.algorithm, rules, run.history, settings.teachers
     )
 
 

@@ -11,8 +11,9 @@ from uttt_agents.training.champion import MODEL
 from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_agents.training.train import Training
 from uttt_agents.workers import open_workers
-from uttt_env.errors import OptionError
+from uttt_env.errors import FileError, OptionError
 from uttt_env.rules import Rules, get_rules
+from uttt_env.support import files
 
 
 def selfplay(
@@ -37,7 +38,7 @@ def selfplay(
         out, rules, seed, device, resume, overwrite, on_row, on_progress: As for `train`.
         minutes: The length of the whole run; 15 by default.
         width: The hidden units, from 16 to 512; by default 256, or those of `init`.
-        init: A weights file to start from.
+        init: A run of `selfplay`, or its weights file, to start from.
         ray: The address of a Ray cluster to play on, in place of `threads` local threads.
     """
     from uttt_agents.training.champion.run import SelfPlayRun
@@ -52,7 +53,16 @@ def selfplay(
             began = {"rules": run.rules, "seed": run.seed, "width": run.learner.width}
             runs.check_unchanged(began, asked)
         else:
-            asked |= runs.given(minutes=minutes, init=init and Path(init))
+            asked |= runs.given(minutes=minutes, init=init and _weights_in(init))
             run = SelfPlayRun.start(folder.path, device=device, overwrite=overwrite, **asked)
         run.learn(workers, on_row, folder, on_progress)
-    return Training(os.fspath(out), str(folder / MODEL), "selfplay", str(run.rules), run.history)
+    return Training(str(folder.path), str(folder / MODEL), "selfplay", str(run.rules), run.history)
+
+
+def _weights_in(init: str | os.PathLike[str]) -> Path:
+    path = files.user_path(init)
+    if not path.is_dir():
+        return path
+    if not (path / MODEL).is_file():
+        raise FileError(f"{path}: it holds no {MODEL}, so it is no run of uttt selfplay")
+    return path / MODEL
