@@ -4,6 +4,7 @@ import argparse
 import os
 import pickle
 import shutil
+import sys
 from collections import defaultdict, deque
 from pathlib import Path
 
@@ -63,11 +64,37 @@ def stepped_optimizer():
         lambda weights: {"model": weights, "replay": deque([(np.zeros(2), 1), (2, 3)], maxlen=9)},
         lambda weights: defaultdict(list, model=weights, scores=deque([0.5])),
         lambda weights: {"model": weights, "optimizer": stepped_optimizer()},
+        lambda weights: (weights, stepped_optimizer().state_dict()),
+        lambda weights: [3, stepped_optimizer().state_dict(), {"net": weights}],
     ],
 )
 def test_weights_are_found(network, pack):
     torch.save(pack(network.state_dict()), "weights.pt")
     assert_plays(NAME, network)
+
+
+@pytest.mark.parametrize("name", ["zoo.py:Normalised", "averaged.py:make"])
+@pytest.mark.parametrize("is_averaged", [False, True])
+def test_an_averaged_model_on_either_side(network, name, is_averaged):
+    Path("averaged.py").write_text(
+        "import zoo\nfrom torch.optim.swa_utils import AveragedModel\n"
+        "def make(): return AveragedModel(zoo.Normalised())"
+    )
+    saved = torch.optim.swa_utils.AveragedModel(network) if is_averaged else network
+    torch.save(saved.state_dict(), "weights.pt")
+    assert_plays(f"{name}:weights.pt", network)
+
+
+def test_safetensors(uttt, network, monkeypatch):
+    from safetensors.torch import save_file
+
+    save_file(network.state_dict(), "weights.safetensors")
+    assert_plays(name := "zoo.py:Normalised:weights.safetensors", network)
+    assert "FILE.py:NAME:weights.safetensors" in uttt("eval", "weights.safetensors").error
+    Path("weights.safetensors").write_bytes(b"cut")
+    assert "damaged" in uttt("eval", name).error
+    monkeypatch.setitem(sys.modules, "safetensors", None)
+    assert "safetensors is not installed; in the uttt-env folder run" in uttt("eval", name).error
 
 
 @pytest.mark.parametrize("prefix", ["", "module.", "model.module."])

@@ -1,5 +1,6 @@
 """From names, paths, functions, networks and models to agents."""
 
+import inspect
 import os
 import reprlib
 import shlex
@@ -80,8 +81,16 @@ def is_network(thing: Any) -> bool:
     if torch is None or not isinstance(thing, torch.nn.Module):
         return False
     is_function = takes(thing.forward, 2) and not takes(thing.forward, 1)
-    is_policy = hasattr(thing, "predict") and hasattr(thing, "observation_space")
-    return not (is_function or is_policy)
+    return not (is_function or _plays_by_predict(thing))
+
+
+def _plays_by_predict(module: Any) -> bool:
+    """Whether it is an SB3 policy, and no subclass of one with its own `forward(planes)`."""
+    if not (hasattr(module, "predict") and hasattr(module, "observation_space")):
+        return False
+    is_stock = module.forward.__module__.startswith(("stable_baselines3.", "sb3_contrib."))
+    parameters = inspect.signature(module.forward).parameters
+    return is_stock or "deterministic" in parameters or takes(module.forward, 100)
 
 
 def _named(name: AgentName, observation: str) -> Agent:
@@ -112,7 +121,7 @@ def _load(name: AgentName, observation: str) -> Any:
             f"{name}: this folder holds no model; if it is a run that was stopped, "
             f"`uttt train --out {shlex.quote(name.target)} --resume --steps 1` writes one"
         )
-    if name.target.lower().endswith((".pt", ".pth")):
+    if name.target.lower().endswith((".pt", ".pth", ".safetensors")):
         raise OptionError(
             f"{name.target} holds weights without their network; "
             f"name its class too, as in FILE.py:NAME:{name.target}"

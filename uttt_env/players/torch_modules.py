@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 from torch import nn
+from torch.optim.swa_utils import AveragedModel
 
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, first_line
@@ -18,8 +19,8 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def unwrapped(module: nn.Module) -> nn.Module:
-    """The module inside `DataParallel`, `DistributedDataParallel` and `torch.compile`."""
-    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+    """The module inside the data-parallel wrappers, `AveragedModel` and `torch.compile`."""
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel | AveragedModel):
         return unwrapped(module.module)
     compiled = dict(module.named_children()).get("_orig_mod")
     return module if compiled is None else unwrapped(compiled)

@@ -14,10 +14,11 @@ from torch import nn
 
 from uttt_env.errors import FileError, UtttWarning
 from uttt_env.players.torch_modules import unwrapped
-from uttt_env.support import files
+from uttt_env.support import checks, files
 
 _HOW_TO_SAVE = 'save the weights alone, with torch.save(model.state_dict(), "weights.pt")'
 _USUAL_PLACES = "state_dict", "model_state_dict", "model"
+_AVERAGED = "n_averaged"  # the counter that `AveragedModel` adds
 _SHOWN_KEYS, _DEEPEST = 3, 4
 
 StateDict = Mapping[str, Any]
@@ -72,6 +73,8 @@ def fill(network: nn.Module, stored: StateDict) -> None:
 
 
 def _read(path: Path) -> Any:
+    if path.suffix.lower() == ".safetensors":
+        return _read_safetensors(path)
     try:
         foreign = _foreign_names(path)
         stand_ins: list[Any] = [(_CONTAINERS.get(name, _Inert), name) for name in foreign]
@@ -83,6 +86,16 @@ def _read(path: Path) -> Any:
         raise FileError(
             f"it is damaged, or holds more than weights ({type(error).__name__}); {_HOW_TO_SAVE}"
         ) from error
+
+
+def _read_safetensors(path: Path) -> StateDict:
+    with checks.extra("export"):
+        from safetensors import SafetensorError
+        from safetensors.torch import load_file
+    try:
+        return load_file(path)
+    except SafetensorError as error:
+        raise FileError(f"it is damaged: {error}") from error
 
 
 def _foreign_names(path: Path) -> list[str]:
@@ -99,6 +112,8 @@ def _foreign_names(path: Path) -> list[str]:
 
 def _state_dicts(content: Any, place: tuple[str, ...] = ()) -> Iterator[tuple[str, StateDict]]:
     """Each mapping from names to tensors, with the keys that lead to it."""
+    if isinstance(content, tuple | list):
+        content = dict(enumerate(content))
     if not isinstance(content, Mapping) or len(place) > _DEEPEST:
         return
     weights = {key: each for key, each in content.items() if _is_weight(key, each)}
@@ -116,6 +131,8 @@ def _renamed(stored: StateDict, own: StateDict) -> StateDict:
     """`stored` under the network's own keys. Either may have a wrapper's prefix, as "module."."""
     own_keys = {_uncompiled(key): key for key in own}
     plain = {_uncompiled(key): each for key, each in stored.items()}
+    if not any(key.endswith(_AVERAGED) for key in own):
+        plain = {key: each for key, each in plain.items() if key.split(".")[-1] != _AVERAGED}
     readings = (
         {wanted + key.removeprefix(given): each for key, each in plain.items()}
         for given, wanted in itertools.product(_prefixes(plain), _prefixes(own_keys))
