@@ -69,4 +69,5 @@ if __name__ == "__main__":
     envs.close()
     unshaped.close()
     print(f"seed {SEED}")
-    print(evaluate("custom/best_model.zip", opponent="random"))
+    # The file holds the class PerBoard, and code in a file runs only if it is named as trusted.
+    print(evaluate("trusted:custom/best_model.zip", opponent="random"))

@@ -16,12 +16,10 @@ from uttt_env import AgentError, Batch, Games
 
 pytest.importorskip("sb3_contrib")
 import torch
-from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, QRDQN, MaskablePPO
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common.vec_env import VecNormalize
 from torch import nn
-
-from uttt_env.sb3 import make_vec_env
 
 
 class Linear(nn.Module):
@@ -130,28 +128,6 @@ def test_every_sb3_algorithm_loads_and_has_an_opinion(algorithm):
     assert evaluate("legal:model.zip", games=4).warnings == []
 
 
-def test_a_model_under_vecnormalize_plays_right_or_says_so():
-    envs = VecNormalize(make_vec_env(8, seed=0, observation="box"))
-    model = MaskablePPO("MlpPolicy", envs, n_steps=32, n_epochs=1, seed=0).learn(256)
-    planes, masks = batch().observe("box")
-    right = model.predict(envs.normalize_obs(planes), action_masks=masks, deterministic=True)[0]
-    assert make_agent(model).act(batch()).tolist() == right.tolist()
-    assert make_agent(model).opinion(batch()).probabilities.argmax(1).tolist() == right.tolist()
-    assert evaluate(model, games=2).warnings == []
-    model.save("model")
-    assert "trained under VecNormalize" in str(evaluate("model.zip", games=2))
-
-
-def test_other_inputs_that_a_model_never_saw_are_warnings():
-    rescaled = gymnasium.wrappers.RescaleObservation(
-        gymnasium.make(ENV_ID, observation="box"), -1, 1
-    )
-    MaskablePPO("MlpPolicy", rescaled).save("rescaled")
-    RecurrentPPO("MlpLstmPolicy", gymnasium.make(ENV_ID)).save("recurrent")
-    assert "observations from -1 to 1" in str(evaluate("rescaled.zip", games=2))
-    assert "empty memory" in str(evaluate("recurrent.zip", games=2))
-
-
 def test_a_zip_of_padding_is_refused_at_once(uttt):
     with zipfile.ZipFile("model.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("data", b" " * 60_000_000)
@@ -188,10 +164,33 @@ def test_models_that_cannot_play(uttt):
     assert "holds no model data" in uttt("eval", "empty.zip").error
 
 
-def test_a_recurrent_model_has_no_opinion():
-    agent = make_agent(RecurrentPPO("MlpLstmPolicy", gymnasium.make(ENV_ID)))
-    with pytest.raises(AgentError, match="no move probabilities"):
-        agent.opinion(batch())
+def test_a_subclass_of_an_sb3_policy_plays_by_its_own_forward():
+    class Planes(MaskableActorCriticPolicy):
+        def forward(self, planes):
+            return torch.tensordot(planes, torch.tensor(WEIGHTS), 3)
+
+    class StillAPolicy(MaskableActorCriticPolicy):
+        def forward(self, obs, deterministic=False, action_masks=None):
+            return super().forward(obs, deterministic, action_masks)
+
+    env = gymnasium.make(ENV_ID)
+    arguments = env.observation_space, env.action_space, lambda _: 0.0
+    assert make_agent(Planes(*arguments)).act(batch()).tolist() == expected_moves()
+    assert evaluate(StillAPolicy(*arguments), games=2).illegal_moves == 0
+
+
+@pytest.mark.parametrize("kind", ["module", "sb3"])
+def test_a_network_gets_a_bounded_number_of_games_at_once(kind):
+    model, sizes = MaskablePPO("MlpPolicy", gymnasium.make(ENV_ID), seed=0), []
+    agent = Linear(lambda logits: (logits, logits)) if kind == "module" else model
+    layer = agent.drop if kind == "module" else model.policy.action_net
+    layer.register_forward_pre_hook(lambda _layer, inputs: sizes.append(len(inputs[0])))
+    gymnasium.make_vec(ENV_ID, 5000, opponent=agent, agent="O").reset(seed=0)
+    assert (max(sizes), sum(sizes)) == (2048, 5000)
+    games, player = Games(5000, random_opening=9, seed=0), make_agent(agent)
+    whole, last = (player.act_with_opinion(Batch.of(each)) for each in (games, games[4990:]))
+    assert whole[0][4990:].tolist() == last[0].tolist()
+    assert np.column_stack(whole[1])[4990:] == pytest.approx(np.column_stack(last[1]), abs=1e-4)
 
 
 def test_an_export_is_written_as_onnx_alone(uttt):

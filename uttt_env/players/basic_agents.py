@@ -1,18 +1,18 @@
 """The baselines, and adapters that make an agent of a function or a Stable-Baselines3 model."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
-from gymnasium import spaces
 
 from uttt_env.arrays import Array
 from uttt_env.engine import baselines
-from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.players.agent import Agent, Batch, Opinion, no_opinion
-from uttt_env.spaces import OBSERVATION_KINDS, ObservationKind, observation_space, pick, rules_of
+from uttt_env.players.network_agent import forward_passes
+from uttt_env.players.sb3_inputs import Fields, check_inputs, observation_kind_of
+from uttt_env.spaces import ObservationKind, pick, rules_of
 from uttt_env.support import checks
 from uttt_env.support.threads import lock_for
 
@@ -20,10 +20,6 @@ if TYPE_CHECKING:
     from uttt_env.players.torch_agent import TorchAgent
 
 Policy = Callable[[Any, Array], SupportsIndex]
-NORMALISED = (
-    "was trained under VecNormalize, but gets raw observations; "
-    "load it with that environment in Python, and pass the live model"
-)
 
 
 class Baseline(Agent):
@@ -98,14 +94,23 @@ class FunctionAgent(Agent):
 
 
 class ModelAgent(Agent):
-    """Plays an SB3 model's most likely move, with one forward pass for the whole batch."""
+    """Plays an SB3 model's most likely move.
 
-    _normaliser: Any = None  # the VecNormalize that a live model trains under
+    A saved model comes as its policy, with the model's `fields` and any saved `normaliser`.
+    """
 
-    def __init__(self, model: Any, name: str | None = None) -> None:
+    _normaliser: Any = None  # the VecNormalize that scales its observations
+
+    def __init__(
+        self,
+        model: Any,
+        name: str | None = None,
+        fields: Fields | None = None,
+        normaliser: Any = None,
+    ) -> None:
         self.name = name or type(model).__name__
         self.model = model
-        self.observation = self._observation_kind()
+        self.observation = observation_kind_of(model, self.name)
         self._takes_masks = "action_masks" in inspect.signature(model.predict).parameters
         # `load(env=...)` keeps the saved action space, so the environment knows better.
         spaces_known = (
@@ -113,11 +118,14 @@ class ModelAgent(Agent):
             model.action_space,
         )
         self.rules = next(filter(None, map(rules_of, spaces_known)), None)
-        normaliser = getattr(model, "get_vec_normalize_env", lambda: None)()
+        normaliser = normaliser or getattr(model, "get_vec_normalize_env", lambda: None)()
+        check_inputs(self.name, model.observation_space, fields or vars(model), bool(normaliser))
         self._normaliser = normaliser if normaliser and normaliser.norm_obs else None
-        self.caveats = list(self._find_caveats())
 
     def act(self, batch: Batch) -> Array:
+        return np.concatenate([self._predict(part) for part in forward_passes(batch)])
+
+    def _predict(self, batch: Batch) -> Array:
         observations, masks = batch.observe(self.observation)
         if self._normaliser:
             observations = self._normaliser.normalize_obs(observations)
@@ -131,7 +139,7 @@ class ModelAgent(Agent):
 
     @property
     def has_opinion(self) -> bool:
-        return hasattr(self._policy, "extract_features") and not self._is_recurrent
+        return hasattr(self._policy, "extract_features")
 
     def as_network(self) -> "TorchAgent":
         """The same network, which plays its likeliest legal move."""
@@ -146,43 +154,6 @@ class ModelAgent(Agent):
     def _policy(self) -> Any:
         return getattr(self.model, "policy", self.model)
 
-    @property
-    def _is_recurrent(self) -> bool:
-        return hasattr(self._policy, "lstm_actor")
-
-    def _observation_kind(self) -> ObservationKind:
-        space = getattr(self.model, "observation_space", None)
-        if space is not None and getattr(self.model.action_space, "n", None) == CELLS:
-            for kind in OBSERVATION_KINDS:
-                if _shapes(space) == _shapes(observation_space(kind)):
-                    return kind
-        raise AgentError(
-            f"model {self.name!r} was not trained on this environment: it needs 81 actions "
-            f"and one of its forms of observation, but observes {space}"
-        )
-
-    def _find_caveats(self) -> Iterator[str]:
-        space = self.model.observation_space
-        parts = space.values() if isinstance(space, spaces.Dict) else [space]
-        for box in (part for part in parts if isinstance(part, spaces.Box)):
-            if (box.low != 0).any() or (box.high != 1).any():
-                yield (
-                    f"was trained on observations from {box.low.min():g} to {box.high.max():g}, "
-                    "but gets 0 and 1; if a wrapper changed them, do the same in a function"
-                )
-        if self._normaliser is None and was_normalised(vars(self.model)):
-            yield NORMALISED
-        if self._is_recurrent:
-            yield "is recurrent, but plays every move from an empty memory"
-
-
-def was_normalised(model_fields: Mapping[str, Any]) -> bool:
-    """Whether VecNormalize changed what a model last saw, and not only its rewards."""
-    raw, seen = model_fields.get("_last_original_obs"), model_fields.get("_last_obs")
-    if isinstance(raw, dict) and isinstance(seen, dict):
-        return any(not np.array_equal(raw[key], seen[key]) for key in raw)
-    return raw is not None and not np.array_equal(raw, seen)  # type: ignore[arg-type]
-
 
 def takes(function: Callable[..., Any], count: int) -> bool:
     """Whether `function` can be called with that many arguments, as far as can be told."""
@@ -193,9 +164,3 @@ def takes(function: Callable[..., Any], count: int) -> bool:
     except ValueError:  # a built-in without a signature
         pass
     return True
-
-
-def _shapes(space: spaces.Space[Any]) -> object:
-    if isinstance(space, spaces.Dict):
-        return {key: part.shape for key, part in space.items()}
-    return space.shape

@@ -18,6 +18,7 @@ NAME_GROUP = "uttt_env.agents"  # NAME[:ARGUMENT] -> factory(argument or None)
 FILE_GROUP = "uttt_env.agent_files"  # PATH.SUFFIX[:ARGUMENT] -> factory(path, argument or None)
 WRAPPER_GROUP = "uttt_env.agent_wrappers"  # NAME:REST -> factory(rest, observation)
 
+TRUSTED = "trusted"  # the wrapper under which a model's pickles may run
 _SOURCE, _EXPORT, _COMMAND = ".py", ".onnx", "exec"
 _CHECKPOINTS = "checkpoint.npz", "checkpoint.zip"  # of runs whose model is a separate file
 _OBJECT = " (a Python object)"  # how a run's settings write an agent that has no name to load
@@ -95,7 +96,8 @@ class AgentName:
     @property
     def runs_code(self) -> bool:
         """Whether the user has to give it, so that a stored name is never enough."""
-        return self.is_object or self.is_source or self.is_command
+        is_trusted = TRUSTED in str(self).split(":")[:-1]
+        return self.is_object or self.is_source or self.is_command or is_trusted
 
     @property
     def hides_a_file(self) -> bool:
@@ -109,6 +111,11 @@ class AgentName:
 
     def __str__(self) -> str:
         return self.wrappers + self.target
+
+
+def without_trust(name: str) -> str:
+    """The name of the same player, without leave to run its pickles."""
+    return re.sub(f"(?<![^:]){TRUSTED}:", "", name)
 
 
 def names_a_file(text: str) -> bool:

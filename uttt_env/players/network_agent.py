@@ -12,25 +12,32 @@ from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.outputs import read_outputs
 from uttt_env.spaces import BOARD_MAJOR
 
+MOST_AT_ONCE = 2048  # positions in a forward pass, which bounds its memory
 _ORDER_HINT = "; it masks in board-major order, so reorder its outputs with uttt_env.BOARD_MAJOR"
 
 
 class NetworkAgent(Agent):
-    """Plays the legal move with the highest logit, with one forward pass for a batch."""
+    """Plays the legal move with the highest logit."""
 
     @abstractmethod
     def outputs(self, planes: Array) -> Sequence[Array]:
         """What the network returns for int8 planes (n, 6, 9, 9)."""
 
     def act(self, batch: Batch) -> Array:
-        return np.asarray(self._read(batch)[0].argmax(axis=1))
+        parts = forward_passes(batch)
+        return np.concatenate([self._read(part)[0].argmax(axis=1) for part in parts])
 
     def opinion(self, batch: Batch) -> Opinion:
-        return _opinion(*self._read(batch))
+        return NetworkAgent.act_with_opinion(self, batch)[1]
 
     def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
-        logits, values = self._read(batch)
-        return np.asarray(logits.argmax(axis=1)), _opinion(logits, values)
+        outputs = map(self._read, forward_passes(batch))
+        parts = [(logits.argmax(axis=1), *_opinion(logits, values)) for logits, values in outputs]
+        actions, probabilities, values = (
+            column[0] if len(column) == 1 or column[0] is None else np.concatenate(column)
+            for column in zip(*parts, strict=True)
+        )
+        return actions, Opinion(probabilities, values)
 
     def unmasked_probabilities(self, batch: Batch) -> Array:
         """(n, 81), with what it gives to illegal moves."""
@@ -48,6 +55,14 @@ class NetworkAgent(Agent):
             hint = _ORDER_HINT * np.array_equal(np.isfinite(logits[:, BOARD_MAJOR]), masks)
             raise AgentError(f"agent {self.name!r} gave outputs that are not finite{hint}")
         return np.where(masks, logits, -np.inf), values
+
+
+def forward_passes(batch: Batch) -> list[Batch]:
+    """The batch in parts that a network can take at once."""
+    if len(batch) <= MOST_AT_ONCE:
+        return [batch]
+    parts = (slice(at, at + MOST_AT_ONCE) for at in range(0, len(batch), MOST_AT_ONCE))
+    return [Batch(batch.rules, batch.states[rows], batch.streams[rows]) for rows in parts]
 
 
 def _opinion(logits: Array, values: Array | None) -> Opinion:

@@ -14,6 +14,7 @@ from uttt_env.errors import AgentError
 
 _ROUNDING = 0.02  # probabilities in fp16 or bf16 add up to 1 only within about half of this
 _LEAST_PROBABILITY = 1e-36  # its logarithm still has a finite gradient in float32
+_TEMPERATURE = 1 / 64  # of a policy made from action values; a power of two keeps their order
 _NAMES_VALUES = re.compile(r"val|critic|(?<![a-z])(qs?|v|vf)(?![a-z])")
 _NAMES_LOGITS = re.compile(r"logit|polic|prob|prior|actor|(?<![a-z])(pi?)(?![a-z])")
 
@@ -53,6 +54,11 @@ def read_outputs(agent: str, outputs: Sequence[Any], count: int) -> tuple[Any, A
     heads = Heads.of(agent, outputs, count)
     values = None if heads.value is None else outputs[heads.value].reshape(count, -1)
     return heads.logits(outputs).reshape(count, CELLS), values
+
+
+def of_action_values(values: Any) -> tuple[Any, Any]:
+    """Logits and values for a DQN. Taken as logits, its values would give a nearly even policy."""
+    return values / _TEMPERATURE, values
 
 
 def policy_first(names: Sequence[str]) -> list[int]:

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from uttt_env.engine.observe import LEGAL_CELLS
+from uttt_env.players.outputs import of_action_values
 from uttt_env.spaces import DICT_KEYS, ObservationKind
 
 
@@ -25,9 +26,9 @@ class Sb3Network(nn.Module):
             logits = policy.action_net(policy.mlp_extractor.forward_actor(actor))
             return logits, policy.value_net(policy.mlp_extractor.forward_critic(critic))
         if hasattr(policy, "q_net"):  # DQN
-            return (policy.q_net(seen),) * 2
+            return of_action_values(policy.q_net(seen))
         if hasattr(policy, "quantile_net"):  # QR-DQN
-            return (policy.quantile_net(seen).mean(dim=1),) * 2
+            return of_action_values(policy.quantile_net(seen).mean(dim=1))
         return policy.action_net(policy.extract_features(seen, policy.features_extractor))  # ARS
 
     def _as_trained(self, planes: torch.Tensor) -> Any:

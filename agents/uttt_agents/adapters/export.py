@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from uttt_agents.adapters.python_file import PythonFileAgent
+from uttt_agents.adapters.python_file import FromSource
 from uttt_agents.adapters.wrappers import Legal, Wrapper
 from uttt_agents.reports import Block, Report
 from uttt_env.errors import AgentError, FileError, OptionError
@@ -84,7 +84,7 @@ def _network_of(player: Agent) -> "TorchAgent":
     from uttt_env.players.torch_agent import TorchAgent
 
     agent = player
-    while isinstance(agent, PythonFileAgent | Legal):
+    while isinstance(agent, FromSource | Legal):
         agent = agent.inner
     if isinstance(agent, ModelAgent) and agent.has_opinion:
         agent = agent.as_network()

@@ -15,7 +15,7 @@ from uttt_env.engine.observe import LEGAL_CELLS, OBSERVATION_SIZE, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.players.network_agent import NetworkAgent
-from uttt_env.players.outputs import policy_first, role
+from uttt_env.players.outputs import of_action_values, policy_first, role
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
 from uttt_env.support.threads import allowed_threads
@@ -52,9 +52,11 @@ class OnnxAgent(NetworkAgent):
                 self.rules = Rules.from_json(files.parse_json(rules) if "{" in rules else rules)
         declared = self._session.get_outputs()
         self._output_names = [declared[at].name for at in policy_first([e.name for e in declared])]
+        # Earlier releases exported a DQN with two outputs of the same name.
+        self._gives_action_values = set(self._output_names) in ({"values"}, {"q_values"})
         self.caveats = [
             *metadata.get(CAVEATS_KEY, "").splitlines(),
-            *_doubts_about(declared),
+            *([] if self._gives_action_values else _doubts_about(declared)),
             *([] if content else lag_behind_checkpoint(path, metadata.get(STEPS_KEY))),
         ]
 
@@ -74,6 +76,8 @@ class OnnxAgent(NetworkAgent):
         except Exception as error:  # onnxruntime's errors share no base class
             raise AgentError(f"agent {self.name!r} failed: {_reason(error)}") from error
         outputs = [np.asarray(output, np.float32) for output in given]
+        if self._gives_action_values:
+            outputs = list(of_action_values(outputs[0]))
         if not self._inputs[0].is_batched:
             return [output.reshape(1, -1) for output in outputs]
         # One position's outputs may have been squeezed.

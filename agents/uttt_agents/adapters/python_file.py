@@ -12,8 +12,22 @@ from uttt_env.players.basic_agents import takes
 from uttt_env.players.opponents import is_network, make_agent
 
 
-class PythonFileAgent(Wrapper):
-    """What a file defines. It is pickled as the file's path, so any process can load it again."""
+class FromSource(Wrapper):
+    """An agent whose classes pickle cannot find. It is pickled as the arguments that load it."""
+
+    _source: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._source, {"_name": self.name}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "FromSource":
+        clone = object.__new__(type(self))
+        vars(clone).update(copy.deepcopy(vars(self), memo))
+        return clone
+
+
+class PythonFileAgent(FromSource):
+    """What a file defines."""
 
     def __init__(
         self, path: Path, attribute: str | None, observation: str, weights: Path | None = None
@@ -25,14 +39,6 @@ class PythonFileAgent(Wrapper):
             raise type(error)(f"{path}:{attribute}: {error}") from error
         self.name = self.inner.name = f"{path}:{attribute}" + (f":{weights}" if weights else "")
         self._source = path.resolve(), attribute, observation, weights and weights.resolve()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return PythonFileAgent, self._source, {"_name": self.name}
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "PythonFileAgent":
-        clone = object.__new__(PythonFileAgent)
-        vars(clone).update(copy.deepcopy(vars(self), memo))
-        return clone
 
 
 def build(path: Path, attribute: str | None, weights: Path | None = None) -> Any:

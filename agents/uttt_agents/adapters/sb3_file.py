@@ -1,24 +1,36 @@
-"""Stable-Baselines3 `.zip` files. They hold pickles, so loading one can run code."""
+"""Stable-Baselines3 `.zip` files, whose pickles are read through an allow-list."""
 
+import base64
 import contextlib
+import json
+import pickle
 import random
 import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from uttt_env.errors import FileError, OptionError
 from uttt_env.players.agent import Agent
-from uttt_env.players.basic_agents import NORMALISED, ModelAgent, was_normalised
+from uttt_env.players.basic_agents import ModelAgent
+from uttt_env.players.sb3_inputs import observation_kind_of, was_normalised
 from uttt_env.support import checks, files
 
 with checks.extra("train"):
     import torch
     from sb3_contrib.ars.policies import ARSPolicy
     from stable_baselines3.common.base_class import BaseAlgorithm
-    from stable_baselines3.common.save_util import load_from_zip_file
+    from stable_baselines3.common.save_util import json_to_data, load_from_zip_file
+
+    from uttt_agents.adapters.sb3_pickles import UntrustedError, unpickle
+    from uttt_agents.adapters.sb3_statistics import statistics_beside
+
+_OF_THE_POLICY = "observation_space", "action_space", "policy_class", "policy_kwargs"
+_LAST_OBSERVATIONS = "_last_obs", "_last_original_obs"
+_PICKLE = ":serialized:"
 
 
 def save_model(model: BaseAlgorithm, path: Path) -> None:
@@ -26,25 +38,32 @@ def save_model(model: BaseAlgorithm, path: Path) -> None:
         model.save(file)  # type: ignore[arg-type]
 
 
-def agent_from_file(path: Path, argument: str | None) -> Agent:
+def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> Agent:
     """The policy alone, which is the same to load whatever algorithm trained it."""
     if argument is not None:
         raise OptionError(f"a .zip model takes no setting, but got {argument!r}")
-    _check_size(path)
     with loading(path):
-        data, parameters, _ = load_from_zip_file(path, device="cpu")
-        if not data:
-            raise ValueError("it holds no model data")
-        spaces = data["observation_space"], data["action_space"]
-        make_policy = data["policy_class"]
-        schedule = [] if issubclass(make_policy, ARSPolicy) else [lambda _progress: 0.0]
-        policy = make_policy(*spaces, *schedule, **data["policy_kwargs"])
-        policy.load_state_dict(parameters["policy"])
+        text = _read_data(path)
+        fields = json_to_data(text) if trusted else _needed_fields(json.loads(text))
+        policy = _policy_of(fields)
+        policy.load_state_dict(load_from_zip_file(path, load_data=False, device="cpu")[1]["policy"])
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("its weights are not finite")
-    agent = ModelAgent(policy, str(path))
-    agent.caveats = [*agent.caveats, *[NORMALISED] * was_normalised(data)]
+    observation_kind_of(policy, str(path))  # so that nobody looks for statistics in vain
+    if not was_normalised(fields):
+        return ModelAgent(policy, str(path), fields)
+    with loading(path):
+        found = statistics_beside(
+            path, fields.get("_last_obs"), pickle.loads if trusted else unpickle
+        )
+    agent = ModelAgent(policy, str(path), fields, found.normaliser)
+    agent.caveats = found.caveats
     return agent
+
+
+def stored_fields(path: Path) -> dict[str, Any]:
+    """A saved model's attributes, with its pickles left as text."""
+    return dict(json.loads(_read_data(path)))
 
 
 @contextlib.contextmanager
@@ -59,8 +78,15 @@ def loading(path: Path) -> Iterator[None]:
         warnings.simplefilter("always")
         try:
             yield
+        except UntrustedError as error:
+            advice = f"if you trust its author, name it as trusted:{path}"
+            raise FileError(f"{error}; {advice}") from error
         except FileError:
             raise
+        except ModuleNotFoundError as error:
+            raise FileError(
+                f"it needs the module {error.name}, which is neither installed nor beside it"
+            ) from error
         except Exception as error:  # unpickling can raise anything
             causes = [repr(error), *(str(warning.message) for warning in told[:1])]
             reason = " ".join("; ".join(causes).split())[:400]
@@ -70,10 +96,26 @@ def loading(path: Path) -> Iterator[None]:
             np.random.set_state(numpy_state)
 
 
-def _check_size(path: Path) -> None:
-    with files.reading(path):
-        try:
-            with zipfile.ZipFile(path) as archive:
-                files.check_model_archive(archive, path)
-        except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
-            raise FileError("damaged model: it is not a whole zip archive") from error
+def _read_data(path: Path) -> str:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files.check_model_archive(archive, path)
+            if "data" not in archive.namelist():
+                raise ValueError("it holds no model data")
+            return archive.read("data").decode()
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
+        raise FileError("damaged model: it is not a whole zip archive") from error
+
+
+def _needed_fields(stored: dict[str, Any]) -> dict[str, Any]:
+    """The other pickles, such as a learning rate's schedule, are left as text."""
+    for key in *_OF_THE_POLICY, *_LAST_OBSERVATIONS:
+        if isinstance(field := stored.get(key), dict) and _PICKLE in field:
+            stored[key] = unpickle(base64.b64decode(field[_PICKLE]))
+    return stored
+
+
+def _policy_of(fields: dict[str, Any]) -> Any:
+    *spaces, make_policy, arguments = (fields[key] for key in _OF_THE_POLICY)
+    schedule = [] if issubclass(make_policy, ARSPolicy) else [lambda _progress: 0.0]
+    return make_policy(*spaces, *schedule, **arguments)

@@ -39,13 +39,20 @@ def load_name(path: Path, name: str | None) -> Any:
 def running(path: Path) -> Iterator[None]:
     """Around a file's code that loads or builds something: gives its failure as one line."""
     try:
-        with lock_for(_FINDER), _on_the_path(path.resolve().parent):
+        with neighbours_of(path):
             yield
     except (Exception, SystemExit) as error:
         frames = users_frames(error)
         place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
         reason = " ".join(f"{type(error).__name__}: {error}".split())
         raise FileError(f"{path}: it failed to load: {reason}{place}") from error
+
+
+@contextlib.contextmanager
+def neighbours_of(path: Path) -> Iterator[None]:
+    """Within the block, the modules beside `path` can be imported by their plain names."""
+    with lock_for(_FINDER), _on_the_path(path.resolve().parent):
+        yield
 
 
 def users_frames(error: BaseException) -> list[traceback.FrameSummary]:

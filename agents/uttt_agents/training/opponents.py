@@ -12,7 +12,7 @@ from uttt_agents.training.settings import SELF, Settings
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, prepare, warn_of_caveats
-from uttt_env.players.names import AgentName, names_a_file
+from uttt_env.players.names import AgentName, names_a_file, without_trust
 from uttt_env.players.opinions import checked_opinion
 from uttt_env.players.opponents import AgentLike, make_agent
 
@@ -50,12 +50,15 @@ def load_teacher(
 def _load(
     name: str, given: Mapping[str, AgentLike], settings: Settings, folder: RunFolder
 ) -> Agent:
+    """Only the caller can trust a model, so its spelling wins over the run's stored one."""
+    agent = {without_trust(key): each for key, each in given.items()}.get(without_trust(name), name)
     if name not in settings.kept:
-        return make_agent(given.get(name, name))
-    copy = AgentName.parse(settings.kept[name])
+        return make_agent(agent)
+    copy = replace(AgentName.parse(settings.kept[name]), wrappers="")
     if copy.path is None or copy.runs_code:
         raise FileError(f"{folder.path}: the copy of {name} is no model")
-    return make_agent(str(copy.at(folder / KEPT_OPPONENTS / copy.path.name)))
+    kept = copy.at(folder / KEPT_OPPONENTS / copy.path.name)
+    return make_agent(f"{AgentName.of(agent).wrappers}{kept}")
 
 
 def plan_copies(settings: Settings, folder: RunFolder) -> tuple[Settings, dict[Path, str]]:

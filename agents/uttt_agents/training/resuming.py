@@ -12,7 +12,7 @@ from uttt_agents.run_folder import RunFolder
 from uttt_agents.training.registry import ALGORITHMS
 from uttt_agents.training.settings import Settings
 from uttt_env.errors import FileError, OptionError, UtttWarning
-from uttt_env.players.names import AgentName
+from uttt_env.players.names import AgentName, without_trust
 from uttt_env.rules import same_game
 from uttt_env.support import files
 
@@ -21,7 +21,7 @@ def stored_run(
     folder: RunFolder, asked: dict[str, Any], hyperparameters: Mapping[str, Any]
 ) -> tuple[Settings, Checkpoint]:
     settings, checkpoint = _read(folder)
-    runs.check_unchanged(vars(settings), asked)
+    runs.check_unchanged(_without_trust(vars(settings)), _without_trust(asked))
     runs.check_unchanged(settings.hyperparameters, settings.method.checked_values(hyperparameters))
     if settings.has_own_network and "policy" not in asked:
         raise _name_again(folder, "--policy", [settings.policy])
@@ -63,6 +63,16 @@ def starting_from(init: str, asked: dict[str, Any]) -> tuple[Settings, Checkpoin
         advice = f"{init} was made for {source.rules} rules, but goes on under {settings.rules}"
         warnings.warn(advice, UtttWarning, stacklevel=1)
     return settings, checkpoint
+
+
+def _without_trust(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A model is the same opponent or teacher with `trusted:` as without."""
+    plain = dict(settings)
+    if plain.get("teacher"):
+        plain["teacher"] = without_trust(plain["teacher"])
+    if "opponents" in plain:
+        plain["opponents"] = tuple(map(without_trust, plain["opponents"]))
+    return plain
 
 
 def _checkpoints(folder: RunFolder) -> list[Path]:

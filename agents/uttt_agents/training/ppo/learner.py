@@ -9,8 +9,8 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecMonitor
 from torch import nn
 
-from uttt_agents.adapters.sb3_file import loading, save_model
-from uttt_agents.checkpoints import RUN_ATTRIBUTE
+from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
+from uttt_agents.checkpoints import RUN_ATTRIBUTE, Checkpoint
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
 from uttt_agents.training.memory import SAMPLE, check_memory
 from uttt_agents.training.ppo import BEST, CHECKPOINT, MODEL, PpoHyperparameters
@@ -39,10 +39,9 @@ class PpoLearner(PolicyLearner):
             agent="random",
             random_opening=settings.opening,
         )
+        self.model = self._begin(VecMonitor(envs), start.device)
         if start.checkpoint:
-            self.model = self._load(VecMonitor(envs), start.device, start.checkpoint.path)
-        else:
-            self.model = self._begin(VecMonitor(envs), start.device)
+            self._restore(start.checkpoint)
         self.model.batch_size = _batch_size(tuning)
         self._figures = _LatestFigures()
         self.model.set_logger(Logger(None, [self._figures]))
@@ -103,14 +102,15 @@ class PpoLearner(PolicyLearner):
             **{name: value for name, value in settings.hyperparameters.items() if name != "n_envs"},
         )
 
-    def _load(self, envs: VecMonitor, device: str, path: Path) -> MaskablePPO:
-        replaced = {"policy_kwargs": self._policy_arguments()} if self._network else None
-        with loading(path):
-            model = MaskablePPO.load(path, device=device, custom_objects=replaced)
-        model.set_env(envs)
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        """The weights and the optimiser. The settings give the rest, so no pickle is read."""
+        model = self.model
+        with loading(checkpoint.path):
+            model.set_parameters(str(checkpoint.path), device=model.device)
+            model._n_updates = int(stored_fields(checkpoint.path)["_n_updates"])
+        model.num_timesteps = checkpoint.steps
         # A new seed, or it would play the run's first games again.
-        model.set_random_seed((self.settings.seed + model.num_timesteps) % 2**32)
-        return model
+        model.set_random_seed((self.settings.seed + checkpoint.steps) % 2**32)
 
     def _policy_arguments(self) -> dict[str, Any]:
         if self._network:

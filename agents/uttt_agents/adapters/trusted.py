@@ -1,0 +1,28 @@
+"""`trusted:FILE.zip`: a Stable-Baselines3 model with all its pickles, which may run code."""
+
+from pathlib import Path
+
+from uttt_agents.adapters.python_file import FromSource
+from uttt_agents.adapters.source import neighbours_of
+from uttt_env.players.agent import Agent
+from uttt_env.players.names import TRUSTED, AgentName, without_trust
+from uttt_env.players.opponents import make_agent
+
+
+class TrustedModel(FromSource):
+    def __init__(self, path: Path, setting: str | None) -> None:
+        from uttt_agents.adapters.sb3_file import agent_from_file
+
+        with neighbours_of(path):
+            super().__init__(agent_from_file(path, setting, trusted=True))
+        self._source = path.resolve(), setting
+
+
+def trusted_from_name(rest: str, observation: str) -> Agent:
+    """Only the file that is named is trusted. Other kinds of agent load as they always do."""
+    name = AgentName.parse(rest)
+    if name.wrappers:
+        return make_agent(f"{without_trust(name.wrappers)}{TRUSTED}:{name.target}", observation)
+    if name.path and name.path.suffix.lower() == ".zip":
+        return TrustedModel(name.path, name.setting)
+    return make_agent(rest, observation)
