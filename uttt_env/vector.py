@@ -106,7 +106,8 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
             super().reset(seed=first_seed)
         if self.render_mode == "human":
             self.render()
-        info = _info(chosen, action_mask=timestep.masks * chosen[:, None])
+        # Every game's mask, where SyncVectorEnv gives empty ones for the games that go on.
+        info = _info(np.ones_like(chosen), action_mask=timestep.masks)
         if self._episodes.replaces_illegal_moves:
             info |= _info(chosen, illegal_move=np.zeros_like(chosen))
         return present(self._kind, timestep.planes, timestep.masks), info

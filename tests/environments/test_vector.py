@@ -58,13 +58,26 @@ def test_it_equals_sync_vector_env(mode, setup):
         endings += results[2].sum()
         if mode is AutoresetMode.DISABLED and results[2].any():
             wanted = {"reset_mask": results[2]}
-            assert_same(ours.reset(options=wanted), theirs.reset(options=dict(wanted)))
+            observations, info = theirs.reset(options=dict(wanted))
+            info["action_mask"] = np.array(theirs.call("action_masks"), np.int8)
+            info["_action_mask"] = np.ones(6, bool)
+            assert_same(ours.reset(options=wanted), (observations, info))
             assert "reset_mask" in wanted
     assert endings > 15
     if ours.render_mode:
         assert ours.render() == theirs.render()
     again = {"seed": [9, None, 2**70, 1, None, 0], "options": {"position": "0" * 90 + "290"}}
     assert_same(ours.reset(**again), theirs.reset(**again))
+
+
+def test_the_masks_of_a_partial_reset_lead_to_no_illegal_move():
+    envs = gymnasium.make_vec(ENV_ID, 64, autoreset_mode="Disabled", illegal_move="raise")
+    (_, info), rng, endings = envs.reset(seed=0), np.random.default_rng(0), 0
+    for _ in range(100):
+        *_, terminated, _, info = envs.step(sample_legal_actions(info["action_mask"], rng))
+        _, info = envs.reset(options={"reset_mask": terminated})
+        endings += terminated.sum()
+    assert endings > 100
 
 
 @pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
