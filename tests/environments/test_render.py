@@ -1,4 +1,9 @@
+import contextlib
 import json
+import os
+import pty
+import re
+import subprocess
 import sys
 
 import gymnasium
@@ -20,6 +25,23 @@ def frame_after(*actions, **options):
     for action in actions:
         env.step(action)
     return env.render()
+
+
+def shown_in_a_terminal(code):
+    """The text that is left once the program's frames have replaced each other."""
+    ours, its = pty.openpty()
+    os.write(ours, b"\n")  # typed ahead
+    variables = os.environ | {"TERM": "xterm", "NO_COLOR": "1"}
+    command, output = [sys.executable, "-c", code], b""
+    with subprocess.Popen(command, stdin=its, stdout=its, stderr=its, env=variables):
+        os.close(its)
+        with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+            while chunk := terminal.read(4096):
+                output += chunk
+    screen, *redraws = re.split(r"\x1b\[(\d+)F\x1b\[J", output.decode())
+    for lines_up, text in zip(redraws[::2], redraws[1::2], strict=True):
+        screen = "\n".join([*screen.split("\n")[: -1 - int(lines_up)], text])
+    return screen
 
 
 @pytest.mark.parametrize("case", TRANSCRIPTS, ids=lambda case: case["name"])
@@ -63,6 +85,22 @@ def test_human_prints_in_place_only_in_a_terminal(capsys, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     frame_after(40, render_mode="human")
     assert capsys.readouterr().out.count("\x1b[21F") == 3
+
+
+@pytest.mark.parametrize(
+    "say",
+    ["print('mine')", "print('mine', end='')", "logging.warning('mine')", "input('mine')"],
+)
+def test_human_erases_nothing_that_is_printed_between_steps(say):
+    code = f"""
+import gymnasium, logging
+logging.basicConfig()
+env = gymnasium.make("{ENV_ID}", render_mode="human")
+env.reset(), env.step(40), {say}, env.step(10)
+"""
+    *left, below = shown_in_a_terminal(code).split("X wins:")[1:]
+    assert [(frame.count("---|---|---"), "mine" in frame) for frame in left] == [(18, True)]
+    assert (below.count("---|---|---"), "(action 31)" in below) == (18, True)
 
 
 def test_the_picture_marks_the_right_cells():
