@@ -19,8 +19,11 @@ class Tactics(nn.Module):
     It has no weights, and goes in front of a network: `Sequential(Tactics(), Net(Tactics.planes))`.
 
     The planes never change. Of two, the first is the mover's and the second the opponent's, as if
-    it were to move. They cover every open board, whether or not one may play there now, and know
-    nothing of winning by the count of boards. They are 1 on:
+    it were to move. They cover every open board, whether or not one may play there now.
+
+    They know only wins by three in a row. Under `super` they miss a board that goes to whoever
+    fills it, a game that such a board decides, and a game won by the last move. Under `codingame`
+    they miss a game won by the count of boards. They are 1 on:
 
         6, 7    empty cells that win their board
         8, 9    those that make two in a line whose third cell is empty
