@@ -1,5 +1,6 @@
 """`uttt rate` of several agents."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -54,3 +55,24 @@ def test_bad_input_is_refused_before_any_game(uttt, monkeypatch, arguments, caus
 def test_rate_points_to_the_series(agents):
     with pytest.raises(OptionError, match="rate_series"):
         rate(agents)
+
+
+@pytest.mark.parametrize("command", [("rate", "bot.py:Bot:*"), ("compare", "bot.py:Bot:*", "cpu")])
+def test_only_the_agent_that_is_playing_is_in_memory(uttt, command):
+    torch = pytest.importorskip("torch")
+    source = """
+import gc, torch
+class Bot(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(486, 81)
+        gc.collect()
+        print(sum(type(each).__name__ == "Bot" for each in gc.get_objects()), "loaded")
+    def forward(self, planes):
+        return super().forward(planes.flatten(1))
+"""
+    Path("bot.py").write_text(source)
+    Path("saved").mkdir()
+    for step in range(4):
+        torch.save(torch.nn.Linear(486, 81).state_dict(), f"saved/{step}.pt")
+    told = uttt(*(word.replace("*", "saved/*") for word in command), "--games", 2).err
+    assert set(re.findall(r"(\d+) loaded", told)) == {"1"}

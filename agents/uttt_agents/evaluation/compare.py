@@ -19,9 +19,9 @@ from uttt_agents.evaluation.evaluate import (
 from uttt_agents.evaluation.match import Match, check_one_game, opening_for, rules_for
 from uttt_agents.evaluation.match_warnings import merged_warnings
 from uttt_agents.evaluation.patterns import expand_pattern, is_pattern
+from uttt_agents.evaluation.unloaded import Unloaded
 from uttt_agents.reports import Block, Report, Table, span
 from uttt_env.errors import OptionError
-from uttt_env.players.agent import Agent
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import files
@@ -101,14 +101,14 @@ def compare(
     """
     warnings = list[str]()
     sources = [_expand(side, warnings) for side in (a, b)]
-    sides, rival = [[make_agent(each) for each in side] for side in sources], make_agent(opponent)
+    sides, rival = [[Unloaded(each) for each in side] for side in sources], make_agent(opponent)
     agents = [*sides[0], *sides[1]]
     check_one_game(agents)
     rules, opening = rules_for([*agents, rival], rules), opening_for([*agents, rival], opening)
     total, done = len(game_numbers(games)) * len(agents), itertools.count(1)
 
-    def play(agent: Agent) -> _Result:
-        match = Match.between(agent, rival, rules, opening, seed)
+    def play(agent: Unloaded) -> _Result:
+        match = Match.between(agent.load(), rival, rules, opening, seed)
         played = play_match(match, games, lambda _game: on_progress(next(done) / total))
         return _Result(Evaluation.of(match, played), *by_opening(match, played))
 
@@ -168,7 +168,7 @@ def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:
     return [*names]
 
 
-def _name(side: Side, agents: list[Agent]) -> str:
+def _name(side: Side, agents: list[Unloaded]) -> str:
     if isinstance(side, str | os.PathLike):
         return os.fspath(side)
     return agents[0].name + (f" and {len(agents) - 1} more" if len(agents) > 1 else "")

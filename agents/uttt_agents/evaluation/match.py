@@ -1,12 +1,13 @@
 """The one match loop. Evaluation, tournaments, ratings and `uttt watch` all play through it."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from uttt_agents.evaluation.unloaded import Unloaded
 from uttt_env.arrays import Array
 from uttt_env.engine.batch import play_each
 from uttt_env.engine.chance import LONGEST_OPENING, deal, new_streams
@@ -137,14 +138,14 @@ def refused_move(game: PlayedGame, rules: Rules) -> tuple[Array, int]:
     return mask, int(str(game.forfeit).removeprefix(_ILLEGAL))
 
 
-def rules_for(agents: list[Agent], rules: str | Rules | None) -> Rules:
+def rules_for(agents: Sequence[Agent | Unloaded], rules: str | Rules | None) -> Rules:
     """The rules named, or else those of the first agent that brings some, or else the standard."""
     if rules is None:
         return next((agent.rules for agent in agents if agent.rules), Rules())
     return get_rules(rules)
 
 
-def check_one_game(agents: list[Agent]) -> None:
+def check_one_game(agents: Sequence[Agent | Unloaded]) -> None:
     named = [(agent.name, agent.rules) for agent in agents if agent.rules]
     for name, rules in named[1:]:
         if not same_game(rules, named[0][1]):
@@ -154,7 +155,7 @@ def check_one_game(agents: list[Agent]) -> None:
             )
 
 
-def opening_for(agents: list[Agent], opening: int | None) -> int:
+def opening_for(agents: Sequence[Agent | Unloaded], opening: int | None) -> int:
     bots = [agent.name for agent in agents if not agent.takes_openings]
     if opening is None:
         return 0 if bots else DEFAULT_OPENING

@@ -12,10 +12,11 @@ from uttt_agents.evaluation.ladder import Placement, games_in_a_rating, rate
 from uttt_agents.evaluation.match import check_one_game, rules_for
 from uttt_agents.evaluation.patterns import expand_pattern, is_pattern, natural_order
 from uttt_agents.evaluation.statistics import Rating
+from uttt_agents.evaluation.unloaded import Unloaded
 from uttt_agents.reports import Block, Report, Table
 from uttt_env.errors import OptionError
 from uttt_env.players.names import AgentName
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.opponents import AgentLike
 from uttt_env.rules import Rules
 from uttt_env.support import files
 
@@ -71,13 +72,15 @@ def rate_series(
         on_progress: Is called with the share that is done.
     """
     warnings = list[str]()
-    players = [make_agent(each, observation) for each in _in_order(agents, warnings)]
+    players = [Unloaded(each, observation) for each in _in_order(agents, warnings)]
     if rules is None:
         check_one_game(players)
     rules = rules_for(players, rules)
     total, done = len(players) * games_in_a_rating(len(game_numbers(games))), itertools.count(1)
     series = [
-        rate(player, games, seed, rules, on_game=lambda _game: on_progress(next(done) / total))
+        rate(
+            player.load(), games, seed, rules, on_game=lambda _game: on_progress(next(done) / total)
+        )
         for player in players
     ]
     for each in series:
