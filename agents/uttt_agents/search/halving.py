@@ -33,6 +33,7 @@ class Roots(NamedTuple):
     """A row for each game. A root's moves are in the order of its children."""
 
     plans: Array  # (n,) _PLAN: what is left to do, of the search and of its phase
+    values: Array  # (n,) the guide's, for the side to move
     logits: Array  # (n, 81)
     noise: Array  # (n, 81)
     ranking: Array  # (n, 81) the unproven moves, best first
@@ -45,6 +46,7 @@ def new_roots(count: int, simulations: int, explore: bool) -> Roots:
     plans["simulations"] = simulations
     return Roots(
         plans=plans,
+        values=np.empty(count),
         logits=np.empty((count, CELLS), np.float32),
         noise=np.zeros((count, CELLS), np.float32),
         ranking=np.empty((count, CELLS), np.uint8),
@@ -58,6 +60,7 @@ def take_priors(forest: Forest, roots: Roots, probabilities: Array, explore: boo
     """From the guide's opinion of the roots. With `explore`, each move gets Gumbel noise."""
     nodes = forest.tree.nodes
     for game in range(len(roots.plans)):
+        roots.values[game] = -nodes[game].value
         moves = nodes[nodes[game].first_child : nodes[game].first_child + nodes[game].children]
         total = 0.0
         for move in moves:
@@ -156,14 +159,19 @@ def _rank(nodes: Array, roots: Roots, game: int) -> int:
 
 @kernel
 def _set_merits(nodes: Array, roots: Roots, game: int) -> float:
-    """Returns the value that stands in for untried moves: the mean of the others, by prior."""
-    most_visits, weight, weighted = 0, 0.0, 0.0
+    """Returns the value that stands in for untried moves, which is the paper's mixed value.
+
+    That is the mean of the tried moves by prior, with the root's own value as one more visit.
+    """
+    most_visits, visits, weight, weighted = 0, 0, 0.0, 0.0
     for child in children_of(nodes, game):
         most_visits = max(most_visits, nodes[child].visits)
         if nodes[child].visits and not nodes[child].proven:
+            visits += nodes[child].visits
             weight += nodes[child].prior
             weighted += nodes[child].prior * nodes[child].value
-    untried_value = weighted / weight if weight else -nodes[game].value
+    tried_value = weighted / weight if weight else 0.0
+    untried_value = (roots.values[game] + visits * tried_value) / (1 + visits)
     scale = roots.scale * (_VISITS_OFFSET + most_visits)
     for place, child in enumerate(children_of(nodes, game)):
         move = nodes[child]
