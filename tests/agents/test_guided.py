@@ -156,6 +156,52 @@ def test_a_guide_without_values_gets_rollouts_and_says_so():
         Search(Ignorant(None)).run(Game())
 
 
+class Changed(Agent):
+    """The champion's policy, with other values."""
+
+    def __init__(self, change):
+        self.champion, self.change = make_agent("champion:1"), change
+
+    def act(self, batch):
+        raise NotImplementedError
+
+    def opinion(self, batch):
+        probabilities, values = self.champion.opinion(batch)
+        return Opinion(probabilities, self.change(values))
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [
+        (lambda values: 0.8 + values / 5, "expect whichever side is to move to win"),
+        (lambda values: values / 5 - 0.8, "expect whichever side is to move to lose"),
+        (lambda values: np.sin(1000 * values), "say little about who is winning"),
+        (lambda values: -values, "say little about who is winning"),
+    ],
+)
+def test_values_that_would_mislead_give_way_to_rollouts(change, fault):
+    search = Search(guide := Changed(change), 8)
+    ours, without = (
+        evaluate(s, "mcts:10", 20) for s in (search, Search(Changed(lambda _: None), 8))
+    )
+    assert ours.by_seat == without.by_seat
+    assert [fault in warning for warning in ours.warnings] == [True]
+    game = random_game(0, plies=20)
+    assert search.choose(game) == Search(Changed(lambda _: None), 8).choose(game)
+    guide.change = lambda values: values
+    assert evaluate(search, games=2).warnings == []
+
+
+def test_one_simulation_already_improves_the_policy():
+    """The move that is tried gains or loses against the root's own value."""
+    game = Game().after([31, 13])
+    guide = Misled()
+    guide.opinion = lambda batch: Opinion(
+        np.tile(1 + (np.arange(81) == 40), (len(batch), 1)), Misled().opinion(batch).values
+    )
+    assert Search(guide, 1).run(game).policies[0, 40] > 0.99
+
+
 def test_values_beyond_one_are_clipped_with_a_warning():
     with pytest.warns(UtttWarning, match="outside -1 to 1"):
         assert abs(Search(Ignorant(7.0)).run(middle_games(5)).values).max() <= 1

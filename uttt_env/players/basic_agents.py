@@ -9,9 +9,11 @@ import numpy as np
 from uttt_env.arrays import Array
 from uttt_env.engine import baselines
 from uttt_env.errors import AgentError
+from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion, no_opinion
 from uttt_env.players.network_agent import forward_passes
 from uttt_env.players.sb3_inputs import Fields, check_inputs, observation_kind_of
+from uttt_env.rules import Rules
 from uttt_env.spaces import ObservationKind, pick, rules_of
 from uttt_env.support import checks
 from uttt_env.support.threads import lock_for
@@ -68,6 +70,15 @@ BASELINES: dict[str, Callable[[str], Agent]] = {
     "random": RandomAgent,
     "line-builder": LineBuilder,
 }
+
+
+def random_positions(rules: Rules, games: int) -> Array:
+    """The rows of every position of that many random games, which are always the same ones."""
+    going, states = Games(games, rules, random_opening=1, seed=0), []
+    while len(going):
+        states.append(going.states)
+        going = going[~going.play(RandomAgent().choose_each(going))[1]]
+    return np.concatenate(states)
 
 
 class FunctionAgent(Agent):

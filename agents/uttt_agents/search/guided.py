@@ -15,11 +15,12 @@ from uttt_agents.search.halving import (
     write_improved_policies,
 )
 from uttt_agents.search.tree import Findings
+from uttt_agents.search.value_check import fault_of_values
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError, UtttWarning
 from uttt_env.game import Game
 from uttt_env.games import Games
-from uttt_env.players.agent import Batch, Opinion, prepare_once, warn_of_caveats
+from uttt_env.players.agent import Batch, Opinion, warn_of_caveats
 from uttt_env.players.opinions import malformed_opinion, opinion_as_arrays, with_opinion
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
@@ -30,6 +31,7 @@ MOST_SIMULATIONS = 50_000
 _LEAVES_A_CALL = 1024  # or one for each game; this bounds the guide's memory and a wait for Ctrl-C
 _ROUNDING = 1e-3
 _NO_VALUES = "has a guide without values, so it values positions by random rollouts"
+_MISLEADING = "plays by random rollouts in place of its guide's values, which "
 _OUT_OF_RANGE = "has a guide whose values go outside -1 to 1, so they are clipped"
 
 
@@ -47,8 +49,17 @@ class SearchResult(NamedTuple):
     values: Array
 
 
+class _Job(NamedTuple):
+    simulations: int
+    explore: bool
+    uses_values: bool  # the guide's, or else those of random rollouts
+    caveats: set[str]  # that have come up
+
+
 class Search(Wrapper):
     """AlphaZero's kind of tree search over a batch of games, guided by a policy and its values.
+
+    As a player it first tests those values, and uses random rollouts where they would mislead it.
 
     Args:
         agent: The guide: a torch module, an ONNX file, an SB3 model, a run, or any agent that
@@ -65,6 +76,9 @@ class Search(Wrapper):
     >>> rewards, ended = games.play(found.actions)
     """
 
+    _tried_under: Rules | None = None
+    _trusts_values = True
+
     def __init__(
         self, agent: AgentLike, simulations: int = 32, observation: str = "planes"
     ) -> None:
@@ -74,68 +88,79 @@ class Search(Wrapper):
         self.caveats: list[str] = list(self.caveats)
 
     def run(self, games: Games | Game | Batch, explore: bool = False) -> SearchResult:
-        """Search each of `games`, none of which may be over.
+        """Search each of `games`, none of which may be over, for a training loop's targets.
 
+        The guide's values are used however poor they are, since it has yet to learn them.
         With `explore`, noise from the games' seed varies the moves, as self-play needs.
         """
         batch = games if isinstance(games, Batch) else Batch.of(games)
-        if prepare_once(self, batch.rules):
+        if self._tried_under != batch.rules:
+            self._try_guide(batch.rules)
             warn_of_caveats(self, batch.rules)
-        return self._search(batch, explore)
+        return self._search(batch, explore, uses_values=True)
 
     def act(self, batch: Batch) -> Array:
-        return self._search(batch).actions
+        return Search.act_with_opinion(self, batch)[0]
 
     def opinion(self, batch: Batch) -> Opinion:
         return Search.act_with_opinion(self, batch)[1]
 
     def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
-        actions, policies, values = self._search(batch)
+        actions, policies, values = self._search(batch, False, self._trusts_values)
         return actions, Opinion(policies, values)
 
     def prepare(self, rules: Rules) -> None:
+        """Test the guide's values, anew each time, because it may have learned since."""
+        self._try_guide(rules)
+        fault = fault_of_values(self.inner, rules)
+        self.caveats[:] = [each for each in self.caveats if not each.startswith(_MISLEADING)]
+        self._note({_MISLEADING + fault} if fault else set())
+        self._trusts_values = fault is None
+
+    def _try_guide(self, rules: Rules) -> None:
         """A trial finds the guide's caveats before play, and takes loading out of a move's time."""
-        super().prepare(rules)
+        self.inner.prepare(rules)
         games = Games(4, rules, seed=0)
         games.restart(random_opening=[0, 20, 30, 40])
-        self._note(self._search_group(Batch.of(games), 2, False, Findings.empty(len(games))))
+        trial = _Job(2, explore=False, uses_values=True, caveats=set())
+        self._search_group(Batch.of(games), trial, Findings.empty(len(games)))
+        self._note(trial.caveats)
+        self._tried_under = rules
 
-    def _search(self, batch: Batch, explore: bool = False) -> SearchResult:
+    def _search(self, batch: Batch, explore: bool, uses_values: bool) -> SearchResult:
+        job = _Job(self.simulations, explore, uses_values, caveats=set())
         findings, size = Findings.empty(len(batch)), games_in_a_forest(self.simulations)
         for start in range(0, len(batch), size):
             games = slice(start, start + size)
             group = Batch(batch.rules, batch.states[games], batch.streams[games])
-            caveats = self._search_group(group, self.simulations, explore, findings.rows(games))
-            for caveat in self._note(caveats):
-                warnings.warn(f"{self.name} {caveat}", UtttWarning, stacklevel=3)
+            self._search_group(group, job, findings.rows(games))
+        for caveat in self._note(job.caveats):
+            warnings.warn(f"{self.name} {caveat}", UtttWarning, stacklevel=3)
         return SearchResult(*findings)
 
-    def _search_group(
-        self, batch: Batch, simulations: int, explore: bool, findings: Findings
-    ) -> set[str]:
-        """Fill `findings`, and return the caveats that came up."""
-        forest, caveats = new_forest(batch.states, batch.streams, simulations), set[str]()
-        roots, size = new_roots(len(batch), simulations, explore), max(len(batch), _LEAVES_A_CALL)
-        priors = self._consult(forest, slice(0, len(batch)), batch.rules, caveats)
-        take_priors(forest, roots, priors, explore)
+    def _search_group(self, batch: Batch, job: _Job, findings: Findings) -> None:
+        forest = new_forest(batch.states, batch.streams, job.simulations)
+        roots = new_roots(len(batch), job.simulations, job.explore)
+        size = max(len(batch), _LEAVES_A_CALL)
+        priors = self._consult(forest, slice(0, len(batch)), batch.rules, job)
+        take_priors(forest, roots, priors, job.explore)
         while collect_leaves(forest, roots):
             count = int(forest.leaves.size[0])
             for start in range(0, count, size):
-                self._consult(forest, slice(start, min(start + size, count)), batch.rules, caveats)
+                self._consult(forest, slice(start, min(start + size, count)), batch.rules, job)
         write_improved_policies(forest.tree.nodes, roots, findings)
-        return caveats
 
-    def _consult(self, forest: Forest, rows: slice, rules: Rules, caveats: set[str]) -> Array:
+    def _consult(self, forest: Forest, rows: slice, rules: Rules, job: _Job) -> Array:
         """Give some waiting leaves the guide's opinion, and return its probabilities."""
         stop_if_given_up()
         states, streams = forest.leaves.states[rows], forest.leaves.streams[rows]
         said = self.inner.opinion(Batch(rules, states.copy(), streams))
         probabilities, values = opinion_as_arrays(self.inner, len(states), said)
-        if values is None:
-            caveats.add(_NO_VALUES)
+        if values is None or not job.uses_values:
+            job.caveats.update([_NO_VALUES] if values is None else [])
             roll_out_each(states, streams, values := np.empty(len(states)))
         elif (largest := abs(values).max()) > 1:
-            caveats.update([_OUT_OF_RANGE] if largest > 1 + _ROUNDING else [])
+            job.caveats.update([_OUT_OF_RANGE] if largest > 1 + _ROUNDING else [])
             values = values.clip(-1, 1)
         if not absorb(forest, rows.start, probabilities, values):
             raise malformed_opinion(self.inner)

@@ -29,7 +29,8 @@ class AlphaZeroLearner(NetworkLearner):
     def __init__(self, start: Start) -> None:
         super().__init__(start)
         self.tuning = AlphaZeroHyperparameters(**self.settings.hyperparameters)
-        self._search(self.trained).prepare(self.settings.rules)  # compiles before the clock starts
+        first_search = Games(1, self.settings.rules, seed=0)  # compiles before the clock starts
+        self._search(self.trained).run(first_search)
 
     def minibatches(
         self, network: nn.Module, games: Games, rng: np.random.Generator
