@@ -143,6 +143,32 @@ def test_the_dry_run_changes_no_result(name, monkeypatch):
     )
 
 
+class Assigning(Plain):
+    """Changes a buffer, a weight and a plain attribute by assignment, and not in place."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(6, 9, 9))
+        self.updates = 0
+
+    def forward(self, planes):
+        if self.training:
+            self.mean, self.updates = self.mean.lerp(planes.mean(0), 0.5), self.updates + 1
+            self.policy.weight.data = self.policy.weight.data.clamp(-9, 9)
+        return super().forward(planes - self.mean)
+
+
+@pytest.mark.usefixtures("evaluate_once")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_module_that_assigns_to_its_state_is_saved_as_it_trained(threads):
+    network = trained(Assigning, "klent", threads=threads, steps=4000)
+    assert (network.mean.sum() > 10, network.updates > 1) == (True, True)
+    assert abs(network.policy.weight - seeded(Assigning).policy.weight).max() > 0.05
+    with np.load("run/checkpoint.npz") as arrays:
+        np.testing.assert_array_equal(arrays["network.mean"], network.mean)
+    assert abs(opinion("run") - opinion(network)).max() < 1e-4
+
+
 FAULTY = """
 import torch
 class Net(torch.nn.Linear):

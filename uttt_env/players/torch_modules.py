@@ -74,6 +74,17 @@ def evaluating(module: nn.Module) -> Iterator[None]:
                 part.training = True
 
 
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """Torch's threads wait by spinning, so beside other work several are far slower than one."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 def copy_module(module: Module, memo: dict[int, Any]) -> Module:
     """`copy.deepcopy`, which alone refuses computed tensors such as the old `weight_norm`'s."""
     for part in module.modules():

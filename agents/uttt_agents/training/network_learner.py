@@ -13,18 +13,19 @@ from uttt_agents.adapters.state_dicts import fill
 from uttt_agents.array_files import write_arrays
 from uttt_agents.checkpoints import Checkpoint
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.training.hardware import flushing_denormals, torch_threads
+from uttt_agents.training.hardware import flushing_denormals
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
 from uttt_agents.training.memory import check_memory, needs_of_a_worker
 from uttt_agents.training.network_settings import CHECKPOINT, MOST_WORKERS
 from uttt_agents.training.optimiser import Optimiser
-from uttt_agents.training.replicas import replicas
+from uttt_agents.training.replicas import channels_last, replicas, share_buffers
 from uttt_agents.training.samples import Samples, losses
 from uttt_agents.training.weights import part_of, tensors_of
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent
 from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.players.torch_modules import evaluating, torch_threads
 from uttt_env.support import files
 from uttt_env.support.threads import in_parts, stop_if_given_up
 
@@ -47,6 +48,7 @@ class NetworkLearner(PolicyLearner):
         self.parts = own.parts() if own else {"network": self.trained}
         self._optimiser = Optimiser(self.parts, self._tuning)
         self._stepping = threading.Lock()
+        self._networks: list[nn.Module] = []
         self._workers: list[Iterator[tuple[Sequence[Tensor], int]]] = []
         self._figures: dict[str, float] = {}
         self.steps = 0
@@ -62,15 +64,20 @@ class NetworkLearner(PolicyLearner):
     def learn(self, schedule: Schedule, threads: int) -> None:
         if not self._workers:
             wanted = min(threads, MOST_WORKERS) if self.device == "cpu" else 1
-            networks = replicas(self.trained, wanted) or [self.trained]
-            self._workers = [self._gradients(each, number) for number, each in enumerate(networks)]
+            self._networks = replicas(self.trained, wanted)
+            self._workers = [self._gradients(each, n) for n, each in enumerate(self._networks)]
         count = len(self._workers)
 
         def work(part: slice) -> None:
-            with flushing_denormals():
+            worker = part.start or 0
+            network = self._networks[worker]
+            torch.set_num_threads(threads // count)  # each thread keeps a number of its own
+            with flushing_denormals(), evaluating(network), channels_last(network):
                 while (progress := schedule()) is not None:
                     stop_if_given_up()
-                    gradients, moves = next(self._workers[part.start or 0])
+                    if worker:
+                        share_buffers(self.trained, network)
+                    gradients, moves = next(self._workers[worker])
                     with self._stepping:
                         self._optimiser.step(gradients, progress)
                         self.steps += moves

@@ -42,7 +42,10 @@ class Optimiser:
     def step(self, gradients: Sequence[Tensor], progress: float) -> None:
         left = (1 - progress) / self._decay_share if self._decay_share else 1
         rate = self._first_rate * min(1, left + _LAST_RATE)
-        for weights, gradient in zip(self._weights, gradients, strict=True):
+        for weights, parameter, gradient in zip(
+            self._weights, self.parameters, gradients, strict=True
+        ):
+            weights.data = parameter.data  # a module may assign to it, as a max-norm limit does
             weights.grad = _laid_out_like(weights, gradient)
         for optimiser in self._kinds.values():
             for group in optimiser.param_groups:

@@ -1,45 +1,60 @@
-"""Each worker's own module around the shared weights."""
+"""Each worker's own module around the shared weights. The first worker has the module itself."""
 
 import contextlib
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
 
 from uttt_env.games import Games
-from uttt_env.players.torch_modules import as_input, copy_module
+from uttt_env.players.torch_modules import as_input, copy_module, evaluating
 
 _WIDE = 16  # channels
 
 
 def replicas(network: nn.Module, count: int) -> list[nn.Module]:
-    """Modules around the same weights, each with a training mode of its own, if that can be."""
+    """`network`, and up to `count - 1` copies that have its weights but a mode of their own."""
     shared = [*network.parameters(), *network.buffers()]
     with contextlib.suppress(Exception):  # a user's module may hold anything
-        copies = [copy_module(network, {id(each): each for each in shared}) for _ in range(count)]
+        copies = [copy_module(network, {id(t): t for t in shared}) for _ in range(count - 1)]
         # TorchScript copies its weights regardless.
-        if list(map(id, copies[0].parameters())) == list(map(id, network.parameters())):
-            return [_with_channels_last(each) for each in copies]
-    return []
+        if all(_ids(each) == _ids(network) for each in copies):
+            return [network, *copies]
+    return [network]
 
 
-def _with_channels_last(replica: nn.Module) -> nn.Module:
+def share_buffers(network: nn.Module, replica: nn.Module) -> None:
+    """Assigning to a buffer, as in `self.mean = ...`, leaves a replica with the old tensor."""
+    for part, copy in zip(network.modules(), replica.modules(), strict=False):
+        copy._buffers.update(part._buffers)
+
+
+@contextlib.contextmanager
+def channels_last(network: nn.Module) -> Iterator[None]:
     """Wide convolutions are faster in that layout. Hooks leave the user's weights as they are.
 
     A narrow one is taken for a head, whose output may meet a `view`, which needs the usual layout.
     """
-    convolutions = [part for part in replica.modules() if isinstance(part, nn.Conv2d)]
+    convolutions = [part for part in network.modules() if isinstance(part, nn.Conv2d)]
     wide = [each for each in convolutions if each.out_channels >= _WIDE and each.stride == (1, 1)]
-    if all(each.kernel_size == (1, 1) for each in wide):
-        return replica
-    hooks = [each.register_forward_pre_hook(_to_channels_last) for each in wide]
-    hooks += [each.register_forward_hook(_to_usual) for each in convolutions if each not in wide]
-    try:
-        with torch.no_grad():
-            replica.eval()(as_input(replica, Games(2, seed=0).observe()[0]))
-    except Exception:  # a `view` of a wide output
-        for hook in hooks:
-            hook.remove()
-    return replica
+    with contextlib.ExitStack() as hooks:
+        if any(each.kernel_size != (1, 1) for each in wide):
+            for each in convolutions:
+                hooks.enter_context(
+                    each.register_forward_pre_hook(_to_channels_last)
+                    if each in wide
+                    else each.register_forward_hook(_to_usual)
+                )
+            try:
+                with torch.no_grad(), evaluating(network):
+                    network(as_input(network, Games(2, seed=0).observe()[0]))
+            except Exception:  # a `view` of a wide output
+                hooks.close()
+        yield
+
+
+def _ids(network: nn.Module) -> list[int]:
+    return list(map(id, network.parameters()))
 
 
 def _to_channels_last(_layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
