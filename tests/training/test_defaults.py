@@ -15,8 +15,9 @@ from torch import nn
 
 import zoo
 from uttt_agents.checkpoints import Checkpoint
+from uttt_agents.layers import Tactics
 from uttt_agents.training.own_network import OwnNetwork, load_own_network
-from uttt_agents.training.replicas import replicas
+from uttt_agents.training.replicas import channels_last
 from uttt_agents.training.settings import Settings
 
 pytestmark = [
@@ -97,7 +98,7 @@ def test_a_size_that_was_given_or_stored_outlasts_any_budget():
     began = fitted(minutes=1)
     train("run", resume=True, minutes=60, steps=1)
     assert stored() == began
-    assert fitted(minutes=60, init="run")["channels"] == 32
+    assert fitted(minutes=60, init=Path("run").rename("began"))["channels"] == 32
     released = fitted(minutes=60, init=FIXTURES / "run-v2-finished")
     assert (released["messages"], released["channels"], released["blocks"]) == (0, 8, 1)
 
@@ -138,6 +139,35 @@ def test_weights_from_a_file_get_gentle_steps():
     assert (stored()["learning_rate"], stored()["weight_decay"]) == (0.002, 0)
 
 
+def orthogonal():
+    network = zoo.Normalised()
+    for layer in network.boards, network.policy, network.value:
+        nn.init.orthogonal_(layer.weight, 2), nn.init.constant_(layer.bias, 0.5)
+    return network
+
+
+@pytest.mark.parametrize("make", [zoo.Plain, zoo.lazy, zoo.scripted, orthogonal])
+def test_a_new_module_gets_bold_steps(make):
+    assert fitted(policy=zoo.seeded(make))["learning_rate"] == 0.02
+
+
+@pytest.mark.parametrize("make", [zoo.Plain, zoo.Normalised])
+def test_a_trained_module_gets_the_steps_that_its_file_would(make):
+    network = zoo.seeded(make)
+    train("taught", "imitation", policy=network, steps=4000)
+    torch.save(network.state_dict(), "weights.pt")
+    from_file = fitted(policy=f"{ROOT}/tests/zoo.py:{make.__name__}:weights.pt")
+    assert fitted(policy=network) == from_file
+    assert from_file["learning_rate"] == 0.002
+
+
+def test_so_does_one_that_shows_its_training_only_in_its_play():
+    network = nn.Sequential(Tactics(), nn.Conv2d(Tactics.planes, 1, 1, bias=False), nn.Flatten())
+    nn.init.zeros_(network[1].weight)
+    network[1].weight.data[0, [20, 18], 0, 0] = torch.tensor([5.0, -5.0])
+    assert fitted(policy=network)["learning_rate"] == 0.002
+
+
 class Viewing(nn.Module):
     def __init__(self, viewed_channels):
         super().__init__()
@@ -151,9 +181,10 @@ class Viewing(nn.Module):
 @pytest.mark.parametrize(("viewed_channels", "is_turned"), [(2, True), (16, False)])
 def test_channels_last_is_used_where_it_can_be_and_changes_nothing(viewed_channels, is_turned):
     network, planes = Viewing(viewed_channels), torch.rand(5, 6, 9, 9)
-    (replica,) = replicas(network, 1)
-    torch.testing.assert_close(replica(planes), network(planes))
-    assert replica.features.is_contiguous(memory_format=torch.channels_last) == is_turned
+    with channels_last(network):
+        outputs = network(planes)
+    assert network.features.is_contiguous(memory_format=torch.channels_last) == is_turned
+    torch.testing.assert_close(outputs, network(planes))
     assert network.features.is_contiguous()
 
 

@@ -10,23 +10,26 @@ from uttt_agents.checkpoints import EXPORTED, Checkpoint
 from uttt_agents.run_folder import RunFolder
 from uttt_agents.training.algorithm import Circumstances
 from uttt_agents.training.dry_run import dry_run
-from uttt_agents.training.hardware import checked_device, torch_threads
+from uttt_agents.training.hardware import checked_device
 from uttt_agents.training.learner import PolicyLearner, Start
 from uttt_agents.training.network_settings import SLOW, cpu_minutes
 from uttt_agents.training.own_network import OwnNetwork, load_own_network
 from uttt_agents.training.registry import PICTURE
 from uttt_agents.training.run import Plan, Run
 from uttt_agents.training.settings import Settings
+from uttt_agents.training.trained_weights import seems_trained
 from uttt_agents.training.weights import take_weights
 from uttt_env.players.agent import Agent, prepare
 from uttt_env.players.names import AgentName
 from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.players.torch_modules import torch_threads
 from uttt_env.support import checks
 
 if TYPE_CHECKING:
     from uttt_agents.adapters.exporter import Exporter
 
 
+@torch_threads(1)
 def prepare_run(
     folder: RunFolder,
     settings: Settings,
@@ -53,7 +56,7 @@ def prepare_run(
         if own.needs_critic or settings.hyperparameters.get("critic"):
             own.add_critic()
         exporter = _exporter(own.network, settings)
-        with torch_threads(1), folder.scratch() as scratch:
+        with folder.scratch() as scratch:
             dry_run(kind, start, exporter, scratch)
     learner = kind(start)
     if init:
@@ -84,10 +87,11 @@ def _fitted_defaults(
     threads: int,
     given: Collection[str],
 ) -> dict[str, float]:
+    has_stored_weights = bool(settings.init or AgentName.parse(settings.policy).weights)
     circumstances = Circumstances(
         flops=flops,
         needs_critic=own is not None and own.needs_critic,
-        is_trained=bool(settings.init or AgentName.parse(settings.policy).weights),
+        is_trained=has_stored_weights or (own is not None and seems_trained(own.network)),
         teacher=settings.teacher,
         cpu_minutes=cpu_minutes(settings.steps, settings.minutes, threads),
         given={name: value for name, value in settings.hyperparameters.items() if name in given},
