@@ -189,7 +189,7 @@ def _describes_a_run(path: Path) -> bool:
 
 @contextlib.contextmanager
 def _created(folder: Path) -> Iterator[None]:
-    """Makes the folder and its parents, and takes those away again if a failure leaves them empty."""
+    """Makes the folder and its parents, and removes them again if a failure leaves them empty."""
     if folder.is_file():
         raise FileError(f"{folder}: it is a file, not a folder")
     missing = [each for each in (folder, *folder.parents) if not os.path.lexists(each)]

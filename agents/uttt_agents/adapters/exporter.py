@@ -12,8 +12,9 @@ from uttt_agents.adapters.torch_to_onnx import Convertible
 from uttt_env.errors import AgentError
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion
-from uttt_env.players.basic_agents import RandomAgent
+from uttt_env.players.basic_agents import random_positions
 from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.players.torch_modules import copy_module, torch_threads
 from uttt_env.rules import Rules
 from uttt_env.support import files
 from uttt_env.support.threads import allowed_threads
@@ -37,24 +38,35 @@ class Exporter:
         self.positions = _sample_positions(rules or Rules())
         self._network, self._rules, self._never_branches = network, rules, never_branches
         self._threads = allowed_threads()
-        self._model: Any = None
+        self._converted: bytes | None = None
 
+    @torch_threads(1)
     def write(self, path: Path, steps: int | None = None) -> float:
         """Save the network as it is now. Returns the largest difference in a move's probability."""
-        expected = self._network.opinion(self.positions)
+        expected = self._reference()
         convertible = Convertible(self._network, self.positions.observe()[0][:5])
-        if self._model is not None:
-            convertible.put_weights_into(self._model)
+        if self._converted is not None:
+            # A new message each time, because protobuf keeps the weights that are replaced in one.
+            model = onnx.load_from_string(self._converted)
+            convertible.put_weights_into(model)
             # The graph may hold as a constant something that has changed.
             with contextlib.suppress(AgentError):
-                return self._save_if_right(path, steps, expected)
-        self._model = convertible.convert(self._never_branches)
-        return self._save_if_right(path, steps, expected)
+                return self._save_if_right(model, path, steps, expected)
+        model = convertible.convert(self._never_branches)
+        self._converted = model.SerializeToString()
+        return self._save_if_right(model, path, steps, expected)
 
-    def _save_if_right(self, path: Path, steps: int | None, expected: Opinion) -> float:
+    def _reference(self) -> Opinion:
+        """From the CPU if the network runs there, because a GPU may round its products to TF32."""
+        with contextlib.suppress(Exception):  # a user's module may hold anything
+            on_cpu = copy_module(self._network.module, {}).cpu()
+            return TorchAgent(on_cpu).opinion(self.positions)
+        return self._network.opinion(self.positions)
+
+    def _save_if_right(self, model: Any, path: Path, steps: int | None, expected: Opinion) -> float:
         network = self._network
-        onnx.helper.set_model_props(self._model, metadata_for(self._rules, network.caveats, steps))
-        data = self._model.SerializeToString()
+        onnx.helper.set_model_props(model, metadata_for(self._rules, network.caveats, steps))
+        data = model.SerializeToString()
         exported = OnnxAgent(path, self._threads, content=data)
         exported.name = f"the export of {network.name}"
         difference = _checked_difference(exported, self.positions, expected)
@@ -70,12 +82,7 @@ def _mismatch(exported: Agent, what: str) -> AgentError:
 
 
 def _sample_positions(rules: Rules) -> Batch:
-    """Every position of some random games."""
-    games, states = Games(_CHECKED_GAMES, rules, random_opening=1, seed=0), []
-    while len(games):
-        states.append(games.states)
-        games = games[~games.play(RandomAgent().choose_each(games))[1]]
-    return Batch.of(Games.from_states(np.concatenate(states), rules, seed=0))
+    return Batch.of(Games.from_states(random_positions(rules, _CHECKED_GAMES), rules, seed=0))
 
 
 def _checked_difference(exported: Agent, batch: Batch, expected: Opinion) -> float:

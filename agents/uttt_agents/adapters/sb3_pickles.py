@@ -1,4 +1,4 @@
-"""Unpickling the parts of a Stable-Baselines3 model through an allow-list, so that none runs code."""
+"""Unpickling the parts of an SB3 model through an allow-list, so that none of them runs code."""
 
 import io
 import pickle

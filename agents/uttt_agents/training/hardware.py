@@ -22,17 +22,6 @@ def checked_device(name: str) -> str:
 
 
 @contextlib.contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """Torch's threads wait by spinning, so beside other work several are far slower than one."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
-
-
-@contextlib.contextmanager
 def flushing_denormals() -> Iterator[None]:
     """On this thread. A sharp policy has probabilities so small that they slow a CPU down."""
     torch.set_flush_denormal(True)

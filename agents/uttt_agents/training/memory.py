@@ -1,6 +1,8 @@
-"""Refusing sizes that cannot fit in memory, while the run has still touched nothing."""
+"""A run's memory: refusing sizes that cannot fit, and keeping a long run from creeping."""
 
 import contextlib
+import ctypes
+import platform
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -49,6 +51,12 @@ def memory_limit() -> int:
     with contextlib.suppress(OSError, ValueError):  # no container, or the limit "max"
         return min(total, int(_CONTAINER_LIMIT.read_text()))
     return total
+
+
+def return_freed_memory() -> None:
+    """glibc otherwise keeps what evaluations and exports have freed between blocks in use."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _kept_for_gradients(network: nn.Module, positions: int) -> int:

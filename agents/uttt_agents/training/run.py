@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from torch.utils.tensorboard import SummaryWriter
-
 from uttt_agents import curves, runs
 from uttt_agents.checkpoints import EXPORTED
 from uttt_agents.plots import plot_scores
 from uttt_agents.progress_table import write_progress
 from uttt_agents.run_folder import RunFolder
 from uttt_agents.runs import Row
-from uttt_agents.training.hardware import torch_threads
 from uttt_agents.training.learner import Learner, Past
 from uttt_agents.training.measuring import measure
+from uttt_agents.training.memory import return_freed_memory
 from uttt_agents.training.snapshots import keep_snapshot
+from uttt_agents.training.tensorboard_log import TensorBoardLog
 from uttt_env.errors import AgentError, DivergedError, UtttWarning
 from uttt_env.players.agent import Agent
+from uttt_env.players.torch_modules import torch_threads
 from uttt_env.rules import Rules
 
 if TYPE_CHECKING:
@@ -56,7 +56,6 @@ class Run:
     history: list[Row] = field(default_factory=list)
     minutes: float = 0.0
     exporter: "Exporter | None" = None
-    _writer: SummaryWriter | None = None
 
     @property
     def progress(self) -> float:
@@ -81,7 +80,7 @@ class Run:
             self._save()
 
         job = self.folder.starting(begin, overwrite) if is_new else self.folder.continuing()
-        with torch_threads(threads), job:
+        with torch_threads(1), job:  # for evaluations and exports; a learner sets its own
             if not is_new:
                 begin(self.folder.path)  # with the limits that it has been given now
             self._learn(threads, on_row, on_progress)
@@ -90,18 +89,16 @@ class Run:
         self, threads: int, on_row: Callable[[Row], None], on_progress: Callable[[float], None]
     ) -> None:
         self._began, self._plotted = time.monotonic() - 60 * self.minutes, time.monotonic()
+        self._tensorboard = TensorBoardLog(self.folder / runs.LOGS)
         try:
             while self.progress < 1 and self._has_time():
                 self._learn_until_due(threads, on_progress)
                 on_row(self._evaluate())
+                return_freed_memory()
         except KeyboardInterrupt:
             if self.learner.steps > self._saved_steps and self.learner.is_finite():
                 self._save()
             raise
-        finally:
-            if self._writer:
-                with runs.optional_output():
-                    self._writer.close()
         if self.history:
             self._plot()
 
@@ -175,10 +172,7 @@ class Run:
         if (figures := self.learner.figures()) is not None:
             scores = {f"eval/{name}": row[name] for name in filter(curves.is_curve, row)}
             with runs.optional_output():
-                self._writer = self._writer or SummaryWriter(self.folder / runs.LOGS)
-                for name, value in (scores | figures).items():
-                    self._writer.add_scalar(name, value, self.learner.steps)
-                self._writer.flush()
+                self._tensorboard.add(scores | figures, self.learner.steps)
         if time.monotonic() - self._plotted > _SECONDS_BETWEEN_PLOTS:
             self._plot()
 

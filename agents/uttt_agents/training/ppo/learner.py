@@ -18,6 +18,7 @@ from uttt_agents.training.ppo.league import Pool, SymmetricRolloutBuffer
 from uttt_agents.training.ppo.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
 from uttt_env.players.agent import Agent
 from uttt_env.players.basic_agents import ModelAgent
+from uttt_env.players.torch_modules import torch_threads
 from uttt_env.sb3 import make_vec_env
 
 _ROLLOUTS_PER_SNAPSHOT = 10
@@ -62,7 +63,8 @@ class PpoLearner(PolicyLearner):
             rate = settings.hyperparameters["learning_rate"] * (1 - (1 - _LAST_RATE) * progress)
             model.lr_schedule = ConstantSchedule(rate)
             try:
-                model.learn(model.n_steps * model.n_envs, reset_num_timesteps=False)
+                with torch_threads(threads):
+                    model.learn(model.n_steps * model.n_envs, reset_num_timesteps=False)
             except (ValueError, RuntimeError) as error:
                 if self.is_finite() and "constraint" not in str(error):
                     raise
