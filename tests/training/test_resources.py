@@ -1,13 +1,15 @@
 """What a run asks of a shared machine: threads, memory, and a disk that may refuse."""
 
 import gc
+import itertools
+import os
 import shutil
 import threading
 from pathlib import Path
 
 import pytest
 
-from support import FIXTURES
+from support import FIXTURES, python
 from uttt_agents import export, make_agent, train
 
 pytest.importorskip("sb3_contrib")
@@ -36,6 +38,31 @@ def test_two_workers_their_evaluations_and_exports_each_keep_to_one_torch_thread
         assert (counts, torch.get_num_threads()) == ({1}, 2)
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.usefixtures("quickly")
+@pytest.mark.parametrize(("free_cores", "counts"), [(0.7, {1}), (1.4, {1}), (1.9, {1, 2})])
+@pytest.mark.parametrize("algorithm", ["ppo", "klent"])
+def test_torch_gets_only_the_cores_that_are_free(monkeypatch, algorithm, free_cores, counts):
+    seconds, seen = itertools.count(-1e6), set()
+    monkeypatch.setattr(
+        "uttt_agents.training.hardware._wall_and_free_seconds",
+        lambda: (now := next(seconds), free_cores * now),
+    )
+    network = Plain()
+    network.lock = threading.Lock()  # so it cannot be copied, and KLENT has one worker
+    network.policy.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
+    size = {"n_envs": 4} if algorithm == "ppo" else {"games": 8}
+    train("run", algorithm, policy=network, threads=2, steps=128, batch_size=64, **size)
+    assert seen == counts
+
+
+def test_the_commands_that_play_do_not_let_torch_spin():
+    source = "import os\nopen('policy', 'w').write(os.environ['OMP_WAIT_POLICY'])\n"
+    Path("bot.py").write_text(f"{source}def play(observation, mask): return mask.argmax()")
+    unset = {key: value for key, value in os.environ.items() if key != "OMP_WAIT_POLICY"}
+    python("-m", "uttt_agents", "eval", "bot.py:play", "--games", 2, env=unset)
+    assert Path("policy").read_text() == "PASSIVE"
 
 
 def test_later_exports_keep_no_copies_of_the_weights():

@@ -1,11 +1,18 @@
 """Choosing where torch computes."""
 
 import contextlib
+import math
+import os
+import time
 from collections.abc import Iterator
 
+import psutil
 import torch
 
 from uttt_env.errors import OptionError
+
+_SECONDS_BETWEEN_READINGS = 0.5
+_NOISE = 0.3  # the part of a core that the system's own work may take
 
 
 def checked_device(name: str) -> str:
@@ -19,6 +26,32 @@ def checked_device(name: str) -> str:
             f"device {name!r} is not available here; choose cpu, auto, or a GPU such as cuda"
         ) from error
     return name
+
+
+class FreeCores:
+    """How many cores other programs leave to this one. Torch must get no more threads than that.
+
+    They wait for each other by spinning, and on a busy machine two are many times slower than one.
+    """
+
+    def __init__(self) -> None:
+        self._count, self._reading = 1, _wall_and_free_seconds()
+
+    def up_to(self, most: int) -> int:
+        wall, free = self._reading
+        if most > 1 and time.monotonic() - wall > _SECONDS_BETWEEN_READINGS:
+            now, free_now = self._reading = _wall_and_free_seconds()
+            self._count = max(1, math.floor((free_now - free) / (now - wall) + _NOISE))
+        return min(self._count, most)
+
+
+def _wall_and_free_seconds() -> tuple[float, float]:
+    """The second is the time of our cores that was idle or was ours."""
+    cores = psutil.cpu_times(percpu=True)
+    ours = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(cores))
+    # Some containers list only their own cores, numbered from 0.
+    idle = sum(core.idle for n, core in enumerate(cores) if n in ours or len(cores) == len(ours))
+    return time.monotonic(), idle + time.process_time()
 
 
 @contextlib.contextmanager

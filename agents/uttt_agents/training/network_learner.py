@@ -13,7 +13,7 @@ from uttt_agents.adapters.state_dicts import fill
 from uttt_agents.array_files import write_arrays
 from uttt_agents.checkpoints import Checkpoint
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.training.hardware import flushing_denormals
+from uttt_agents.training.hardware import FreeCores, flushing_denormals
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
 from uttt_agents.training.memory import check_memory, needs_of_a_worker
 from uttt_agents.training.network_settings import CHECKPOINT, MOST_WORKERS
@@ -47,7 +47,7 @@ class NetworkLearner(PolicyLearner):
         self.exported = own.network if own else self.trained
         self.parts = own.parts() if own else {"network": self.trained}
         self._optimiser = Optimiser(self.parts, self._tuning)
-        self._stepping = threading.Lock()
+        self._stepping, self._cores = threading.Lock(), FreeCores()
         self._networks: list[nn.Module] = []
         self._workers: list[Iterator[tuple[Sequence[Tensor], int]]] = []
         self._figures: dict[str, float] = {}
@@ -71,10 +71,12 @@ class NetworkLearner(PolicyLearner):
         def work(part: slice) -> None:
             worker = part.start or 0
             network = self._networks[worker]
-            torch.set_num_threads(threads // count)  # each thread keeps a number of its own
             with flushing_denormals(), evaluating(network), channels_last(network):
                 while (progress := schedule()) is not None:
                     stop_if_given_up()
+                    own_threads = max(1, self._cores.up_to(threads) // count)
+                    if own_threads != torch.get_num_threads():  # each thread has its own number
+                        torch.set_num_threads(own_threads)
                     if worker:
                         share_buffers(self.trained, network)
                     gradients, moves = next(self._workers[worker])
@@ -82,7 +84,7 @@ class NetworkLearner(PolicyLearner):
                         self._optimiser.step(gradients, progress)
                         self.steps += moves
 
-        with torch_threads(threads // count):
+        with torch_threads(1):
             in_parts(work, count, count)
 
     def agent(self) -> Agent:

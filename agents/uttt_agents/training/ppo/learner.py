@@ -11,6 +11,7 @@ from torch import nn
 
 from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
 from uttt_agents.checkpoints import RUN_ATTRIBUTE, Checkpoint
+from uttt_agents.training.hardware import FreeCores
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
 from uttt_agents.training.memory import SAMPLE, check_memory
 from uttt_agents.training.ppo import BEST, CHECKPOINT, MODEL, PpoHyperparameters
@@ -28,6 +29,7 @@ _LAST_RATE = 0.05  # of the first
 class PpoLearner(PolicyLearner):
     def __init__(self, start: Start) -> None:
         super().__init__(start)
+        self._cores = FreeCores()
         settings, self._network = start.settings, start.network
         self.exported = None if start.network is None else start.network.network
         tuning = PpoHyperparameters(**settings.hyperparameters)
@@ -63,7 +65,7 @@ class PpoLearner(PolicyLearner):
             rate = settings.hyperparameters["learning_rate"] * (1 - (1 - _LAST_RATE) * progress)
             model.lr_schedule = ConstantSchedule(rate)
             try:
-                with torch_threads(threads):
+                with torch_threads(self._cores.up_to(threads)):
                     model.learn(model.n_steps * model.n_envs, reset_num_timesteps=False)
             except (ValueError, RuntimeError) as error:
                 if self.is_finite() and "constraint" not in str(error):
