@@ -151,3 +151,9 @@ def test_a_run_from_before_its_teacher_needed_trust_still_resumes(uttt):
     resume = "train", "--out", "run", "--resume"
     assert "trusted:model/model.zip" in uttt(*resume).error
     assert uttt(*resume, "--teacher", "trusted:model/model.zip").status == 0
+
+
+def test_so_does_a_tournament(uttt):
+    options = "cpu", "--games", 2, "--out", "event"
+    assert uttt("tournament", a_run(), *options).status == 0
+    assert uttt("tournament", "trusted:run/model.zip", *options, "--resume").status == 0

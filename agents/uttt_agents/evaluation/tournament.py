@@ -28,7 +28,7 @@ from uttt_agents.run_folder import RunFolder
 from uttt_agents.workers import Workers, open_workers
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
-from uttt_env.players.names import AgentName, told_apart
+from uttt_env.players.names import AgentName, told_apart, without_trust
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import files
@@ -173,7 +173,7 @@ class _Event:
             for a, b in itertools.combinations(range(len(agents)), 2)
         }
         self._numbers = game_numbers(games)
-        self._settings = {
+        self._settings: dict[str, Any] = {
             "agents": self._names,
             "games": games,
             "rules": rules.to_json(),
@@ -189,7 +189,13 @@ class _Event:
     def check_is_the_one_in(self, folder: RunFolder) -> None:
         with files.reading(folder / SETTINGS):
             stored = files.parse_document(files.read_text(folder / SETTINGS), FORMAT, VERSION)
-            runs.check_unchanged(stored, self._settings)
+            # A model is the same player with `trusted:` as without.
+            began, asked = (
+                each
+                | {"agents": [without_trust(str(n)) for n in files.field(each, "agents", list)]}
+                for each in (stored, self._settings)
+            )
+            runs.check_unchanged(began, asked)
 
     def play(
         self, folder: RunFolder | None, workers: Workers, on_progress: Callable[[float], None]
