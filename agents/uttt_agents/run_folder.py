@@ -30,23 +30,18 @@ class Interrupted(KeyboardInterrupt):
 
 
 class RunFolder:
-    """`contents` are the job's files, each as "NAME" or "SUBFOLDER/REGEX". No other is touched.
-
-    Attributes:
-        is_provisional: Whether a new run has still to save its first real work. If it fails
-            before then, the folder is left as it was.
-    """
+    """`contents` are the job's files, each as "NAME" or "SUBFOLDER/REGEX". No other is touched."""
 
     def __init__(self, path: str | os.PathLike[str], contents: Collection[str] = ()) -> None:
         self.path, self._contents = files.user_path(path), contents
-        self.is_provisional = self._held = False
+        self._is_provisional = self._held = False
 
     def __truediv__(self, name: str) -> Path:
         return self.path / name
 
     @property
     def holds_old_run(self) -> bool:
-        """Whether a provisional run is working beside the one that it is to replace."""
+        """Whether a new run is still working beside the one that it is to replace."""
         return (self / _STAGING).is_dir()
 
     @property
@@ -105,14 +100,14 @@ class RunFolder:
         """Around a new job, which writes into `workplace` and calls `commit` after a real save.
 
         `first_files` writes what resuming needs into the folder that it is given. In a folder
-        without a run they move in at once. An old run stays whole until `commit`.
+        without a run they move in at once. An error before `commit` leaves the folder as it was.
         """
         with self.locked():
             self.check_free(overwrite)
             is_first = not self._present(self.path)
             with self.scratch() as staging:
                 first_files(staging)
-                self.is_provisional = True
+                self._is_provisional = True
                 try:
                     with self.continuing():
                         if is_first:
@@ -120,7 +115,7 @@ class RunFolder:
                         yield
                         self.commit()
                 except Exception:
-                    if is_first and self.is_provisional:
+                    if is_first and self._is_provisional:
                         self._remove_run()
                     raise
 
@@ -137,7 +132,7 @@ class RunFolder:
 
     def commit(self) -> None:
         """Make the new run the folder's own for good, in place of any old one."""
-        self.is_provisional = False
+        self._is_provisional = False
         if self.holds_old_run:
             self._move_in()
 

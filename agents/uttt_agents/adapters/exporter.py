@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import torch
 
 from uttt_agents.adapters.onnx_file import OnnxAgent, metadata_for
 from uttt_agents.adapters.torch_to_onnx import Convertible
@@ -58,7 +59,7 @@ class Exporter:
 
     def _reference(self) -> Opinion:
         """From the CPU if the network runs there, because a GPU may round its products to TF32."""
-        with contextlib.suppress(Exception):  # a user's module may hold anything
+        with contextlib.suppress(Exception), torch.no_grad():  # a user's module may hold anything
             on_cpu = copy_module(self._network.module, {}).cpu()
             return TorchAgent(on_cpu).opinion(self.positions)
         return self._network.opinion(self.positions)

@@ -122,11 +122,13 @@ class Run:
         except FloatingPointError:
             diverged = True
         if diverged:
-            kept = f"keeps the checkpoint of step {steps:,}"
+            kept = "is as it was"
+            if not self.folder.holds_old_run:
+                self.folder.commit()
+                kept = f"keeps the checkpoint of step {steps:,}"
             raise DivergedError(
                 f"the loss stopped being finite after {self.learner.steps:,} steps; "
-                f"{self.folder.path} {'is as it was' if self.folder.is_provisional else kept}. "
-                "Try a lower learning_rate"
+                f"{self.folder.path} {kept}. Try a lower learning_rate"
             )
         schedule()  # for the clock, which a learner that paused by itself has not read
 
