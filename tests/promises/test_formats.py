@@ -190,8 +190,60 @@ def test_a_run_of_the_network_with_messages(uttt):
     assert likes("run") != pytest.approx((0.11149, -0.01704), abs=1e-4)
 
 
-def pickled(name):
-    return pickle.loads((FIXTURES / "pickles-v2.pkl").read_bytes())[name]
+@pytest.mark.parametrize(
+    ("name", "opinion"), [("ppo", (0.09928, 0.04281)), ("self", (0.10641, 0.03066))]
+)
+def test_ppo_runs_of_the_third_release(uttt, name, opinion):
+    contrib = pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / f"run-v3-{name}", "run")
+    assert likes("run") == pytest.approx(opinion, abs=1e-4)
+    old, steps = (
+        Path("run/progress.csv").read_text(),
+        contrib.MaskablePPO.load("run/model").num_timesteps,
+    )
+    assert uttt("train", "--out", "run", "--resume", "--steps", steps + 1).status == 0
+    assert Path("run/progress.csv").read_text().startswith(old)
+    assert contrib.MaskablePPO.load("run/model").num_timesteps == 2 * steps
+
+
+def pickled(name, release=2):
+    return pickle.loads((FIXTURES / f"pickles-v{release}.pkl").read_bytes())[name]
+
+
+@pytest.mark.parametrize(
+    ("opponent", "moves"),
+    [
+        ("baselines", [72, 55, 3, 1, 4, 13, 30, 20, 60, 10, 31, 14, 33, 11]),
+        ("searches", [0, 11, 33, 9, 27, 10, 30, 72, 54, 73]),
+        ("function", [0, 1, 3, 2, 6, 9, 27, 10, 30, 11]),
+        ("network", [0, 10, 30, 19, 57, 1, 3, 13, 31, 22]),
+        ("model", [0, 10, 30, 18, 54, 11, 33, 1, 3, 19]),
+    ],
+)
+def test_a_pickled_environment_of_the_third_release(opponent, moves):
+    if opponent in ("network", "model"):
+        pytest.importorskip("sb3_contrib")
+    env = pickle.loads(pickled(opponent, release=3))
+    for _ in range(3):
+        env.step(env.unwrapped.action_masks().argmax())
+    assert env.unwrapped.game.moves == moves
+
+
+def test_pickled_batches_of_the_third_release():
+    vector = pickle.loads(pickled("vector", release=3))
+    vector.step(vector.action_masks().argmax(axis=1))
+    assert vector.game(1).moves == [40, 39, 27, 0]
+    pytest.importorskip("sb3_contrib")
+    envs = pickle.loads(pickled("sb3", release=3))
+    envs.step(envs.action_masks().argmax(axis=1))
+    assert envs.get_attr("game")[1].moves == [40, 39, 27, 0]
+
+
+def test_pickled_results_and_settings_of_the_third_release():
+    klent, ppo, alphazero, imitation = pickle.loads(pickled("hyperparameters", release=3))
+    assert (klent.beta, ppo.gamma, alphazero.simulations, imitation.noise) == (1, 0.5, 3, 0.1)
+    assert "run-v3-self/model.zip: ppo" in str(pickle.loads(pickled("training", release=3)))
+    assert pickle.loads(pickled("found", release=3)).actions.tolist() == [48]
 
 
 def test_pickled_environments_of_the_second_release():
