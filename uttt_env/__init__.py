@@ -23,13 +23,13 @@ from uttt_env.errors import (
 )
 from uttt_env.game import Game
 from uttt_env.games import Games
+from uttt_env.migrations import migrate_pickles
 from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.record import Record
 from uttt_env.rules import PRESETS, Player, Result, Rules
 from uttt_env.sampling import sample_legal_actions
 from uttt_env.spaces import BOARD_MAJOR
-from uttt_env.support.moved import MOVED, forward_old_paths
 from uttt_env.symmetry import transform_actions, transform_masks, transform_observations
 from uttt_env.vector import UltimateTicTacToeVectorEnv
 
@@ -68,7 +68,7 @@ __all__ = [
     "transform_observations",
 ]
 
-forward_old_paths()
+migrate_pickles()
 
 for _id, _rules in {"UltimateTicTacToe-v0": "standard", "SuperTicTacToe-v0": "super"}.items():
     gymnasium.register(
@@ -80,7 +80,7 @@ for _id, _rules in {"UltimateTicTacToe-v0": "standard", "SuperTicTacToe-v0": "su
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`uttt_env.sb3` and `uttt_env.aec` need extras, so they load on first use, as old paths do."""
-    if name in ("sb3", "aec") or f"{__name__}.{name}" in MOVED:
+    """`uttt_env.sb3` and `uttt_env.aec` need extras, so they load on first use."""
+    if name in ("sb3", "aec"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -20,6 +20,7 @@ from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.series import Series, rate_series
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.tournament import Standings, tournament
+from uttt_agents.migrations import migrate_pickles
 from uttt_agents.search.agent import Mcts
 from uttt_agents.search.guided import Search, SearchResult
 from uttt_agents.search.minimax import Minimax
@@ -88,3 +89,5 @@ __all__ = [
     "train",
     "watch",
 ]
+
+migrate_pickles()

@@ -6,15 +6,12 @@ fixtures/interface.txt lists what has been promised. Add lines to it; never chan
 import dataclasses
 import importlib
 import inspect
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import entry_points
-from pathlib import Path
 
 import gymnasium
 import pytest
 import typer
 
-import uttt_agents
 import uttt_env
 from support import FIXTURES
 from uttt_agents.cli.app import app
@@ -85,24 +82,3 @@ def test_the_interface_is_what_was_promised():
     present |= promised & {line.replace(" = None)", ")") for line in present}
     assert promised - present == set(), "these promises are broken"
     assert present - promised == set(), "add these to interface.txt"
-
-
-def test_the_module_paths_that_the_docs_gave():
-    from uttt_agents.search.puct import Tuning
-
-    assert uttt_agents.Champion(tuning=Tuning(trust=1)).tuning.trust == 1
-    pytest.importorskip("sb3_contrib")
-    from uttt_agents.training.selfplay import SelfPlayRun
-
-    with ThreadPoolExecutor(1) as workers:
-        SelfPlayRun.start(Path("run"), "super", minutes=0.01, width=16).learn(workers)
-    assert SelfPlayRun.resume(Path("run")).history
-
-
-def test_every_module_of_the_second_release_still_imports():
-    """Pickles and saved models may name any of them."""
-    for extra in "sb3_contrib", "pettingzoo", "textual":
-        pytest.importorskip(extra)
-    for name in (FIXTURES / "modules.txt").read_text().split():
-        assert vars(importlib.import_module(name))
-    assert uttt_env.opponents.make_agent is uttt_env.make_agent

@@ -1,6 +1,5 @@
 """The terminal frame: a header over the board. Colour only repeats what the header says."""
 
-import importlib
 import itertools
 import os
 import re
@@ -81,10 +80,3 @@ def side_by_side(left: str, right: str, width: int) -> str:
 
 def without_colour(text: str) -> str:
     return re.sub(r"\x1b\[[0-9;]*m", "", text)
-
-
-def __getattr__(name: str) -> object:
-    if name != "Screen":
-        raise AttributeError(name)
-    # Environments that the first release pickled look for it here.
-    return importlib.import_module("uttt_env.render.screen").Screen

@@ -1,0 +1,51 @@
+"""Every old module that still imports is needed by stored data."""
+
+import base64
+import json
+import pickle
+import sys
+import zipfile
+
+import pytest
+
+import uttt_agents.migrations
+import uttt_env.migrations
+from support import FIXTURES
+
+TABLES = uttt_env.migrations.PICKLED_MODULES, uttt_agents.migrations.PICKLED_MODULES
+
+
+@pytest.fixture(autouse=True)
+def _with_the_extras():
+    pytest.importorskip("sb3_contrib"), pytest.importorskip("pettingzoo")
+
+
+def open_every_pickle():
+    for path in FIXTURES.glob("*.pkl"):
+        for value in pickle.loads(path.read_bytes()).values():
+            if isinstance(value, bytes):
+                pickle.loads(value)
+    for path in FIXTURES.glob("run-*/*.zip"):
+        with zipfile.ZipFile(path) as archive:
+            model = json.loads(archive.read("data"))
+        for name in "policy_class", "rollout_buffer_class":
+            pickle.loads(base64.b64decode(model[name][":serialized:"]))
+
+
+def test_every_stored_pickle_opens():
+    open_every_pickle()
+    assert [name for table in TABLES for name in table if name not in sys.modules] == []
+
+
+@pytest.mark.parametrize("name", [name for table in TABLES for name in table])
+def test_a_fixture_fails_without_each_old_module(name, monkeypatch):
+    monkeypatch.delitem(next(table for table in TABLES if name in table), name)
+    monkeypatch.delitem(sys.modules, name, raising=False)
+    with pytest.raises(ModuleNotFoundError, match=f"'{name}'"):
+        open_every_pickle()
+
+
+def test_a_fixture_fails_without_the_old_place_of_the_screen(monkeypatch):
+    monkeypatch.delattr("uttt_env.render.text.Screen")
+    with pytest.raises(AttributeError, match="Screen"):
+        open_every_pickle()
