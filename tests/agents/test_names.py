@@ -47,11 +47,13 @@ def test_a_run_with_the_name_of_a_built_in_agent_is_pointed_to(uttt, name):
     assert uttt("eval", f"./{target}", "--games", 2, "--json").json["rules"] == "codingame"
 
 
-@pytest.mark.parametrize("name", ["minimax", "search:3", "sample:search:3", "search"])
-def test_a_run_keeps_a_name_that_is_no_whole_built_in_one(name):
+@pytest.mark.parametrize("name", ["./minimax", "./search:3", "sample:./search:3", "search"])
+def test_a_run_that_is_called_like_a_family_of_agents_plays_by_its_path(name):
     a_run("minimax"), a_run("search")
     assert str(make_agent(name).rules) == "codingame"
     assert make_agent("search:3:mcts:1").simulations == make_agent("minimax:3").depth == 3
+    with pytest.raises(OptionError, match="minimax takes a number of plies"):
+        make_agent("minimax")
 
 
 def test_a_path_and_a_pattern_mean_the_run_and_a_rung_means_the_rung():

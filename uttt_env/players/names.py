@@ -23,8 +23,6 @@ _SOURCE, _EXPORT, _COMMAND = ".py", ".onnx", "exec"
 _CHECKPOINTS = "checkpoint.npz", "checkpoint.zip"  # of runs whose model is a separate file
 _OBJECT = " (a Python object)"  # how a run's settings write an agent that has no name to load
 _WITH_WEIGHTS = re.compile(r"([^\0]+?\.py):(\w+):([^\0]+)", re.I)
-# These are no whole built-in names, so they go on meaning a model that is called so.
-_OPEN_TO_MODELS = re.compile(r"(?<![^:])(minimax|search:[0-9]+(ms)?)$")
 
 
 @dataclass(frozen=True)
@@ -57,12 +55,6 @@ class AgentName:
             return cls("", text, is_object=True)
         wrapper = "|".join(map(re.escape, registered(WRAPPER_GROUP)))
         target = re.sub(f"^(({wrapper}):([0-9.][0-9.e-]*(ms|s)?:)?)+", "", text)
-        if (
-            (old := _OPEN_TO_MODELS.search(text))
-            and len(old[0]) >= len(target)
-            and names_a_file(old[0])
-        ):
-            return cls(text[: old.start()], old[0], None, *_file_and_setting(old[0]))
         wrappers, (family, colon, setting) = text.removesuffix(target), target.partition(":")
         if wrappers and not isinstance(name, str) and names_a_file(text):
             return cls.parse(f"./{text}")
