@@ -7,7 +7,7 @@ import sys
 from functools import partial
 
 from benchmarks import growth, guided, learners, policies, resources, search, steps, training
-from uttt_agents.runs import versions
+from uttt_agents.storage.settings import versions
 from uttt_env.support.threads import core_count
 
 BENCHMARKS = {

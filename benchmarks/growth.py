@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.training import SEEDS, run_training, with_medians
 from uttt_agents import evaluate, exam
-from uttt_agents.plots import Band, plot_bands
+from uttt_agents.reporting.plots import Band, plot_bands
 
 PICTURE = Path("runs/strength-against-time.png")
 SEEDS_BY_MINUTES = {1: SEEDS, 10: SEEDS, 60: SEEDS[:1]}

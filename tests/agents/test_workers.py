@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from uttt_agents.workers import open_workers
+from uttt_agents.execution.workers import open_workers
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a priority for each thread")

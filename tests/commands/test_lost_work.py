@@ -12,7 +12,7 @@ import pytest
 
 from support import FIXTURES, tree
 from uttt_agents import selfplay, tournament, train
-from uttt_agents.checkpoints import Checkpoint
+from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_env import Agent, DivergedError
 
 SMALL = {"games": 8, "plies": 8, "batch_size": 64}

@@ -13,8 +13,8 @@ import pytest
 
 from support import FIXTURES, UTTT, contents, still_running, wait_until
 from uttt_agents import make_agent
-from uttt_agents.progress_table import read_progress
-from uttt_agents.run_folder import RunFolder
+from uttt_agents.storage.history import read_progress
+from uttt_agents.storage.run_folder import RunFolder
 from uttt_env import FileError
 from uttt_env.support import files
 

@@ -8,11 +8,11 @@ import zipfile
 
 import pytest
 
-import uttt_agents.migrations
+import uttt_agents.storage.migrations
 import uttt_env.migrations
 from support import FIXTURES
 
-TABLES = uttt_env.migrations.PICKLED_MODULES, uttt_agents.migrations.PICKLED_MODULES
+TABLES = uttt_env.migrations.PICKLED_MODULES, uttt_agents.storage.migrations.PICKLED_MODULES
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import pytest
 from linear import batch
 from support import FIXTURES, ROOT, contents
 from uttt_agents import evaluate, make_agent, train
-from uttt_agents.checkpoints import Checkpoint
+from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_env import UtttWarning
 
 pytest.importorskip("sb3_contrib")

@@ -10,7 +10,7 @@ import pytest
 
 from support import FIXTURES, UTTT, contents, first_legal, wait_until
 from uttt_agents import evaluate, make_agent, train
-from uttt_agents.checkpoints import Checkpoint
+from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_env import Agent, AgentError, Batch, Games, Opinion, UtttWarning
 
 pytest.importorskip("sb3_contrib")

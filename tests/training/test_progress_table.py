@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from uttt_agents.progress_table import read_progress, write_progress
+from uttt_agents.storage.history import read_progress, write_progress
 from uttt_env import FileError
 
 ROWS = [

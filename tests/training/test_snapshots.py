@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from uttt_agents import train
-from uttt_agents.training import snapshots
+from uttt_agents.storage import snapshots
 
 pytest.importorskip("sb3_contrib")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from uttt_agents.adapters.python_file import FromSource
 from uttt_agents.adapters.wrappers import Legal, Wrapper
-from uttt_agents.reports import Block, Report
+from uttt_agents.reporting.reports import Block, Report
 from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.players.agent import Agent, caveats_of
 from uttt_env.players.basic_agents import ModelAgent

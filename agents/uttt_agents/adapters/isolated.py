@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from uttt_agents.processes import Child
+from uttt_agents.execution.processes import Child
 from uttt_env.arrays import Array
 from uttt_env.engine.state import NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError

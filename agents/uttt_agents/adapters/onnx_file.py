@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents.checkpoints import lag_behind_checkpoint
+from uttt_agents.storage.checkpoints import lag_behind_checkpoint
 from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS, OBSERVATION_SIZE, PLANES
 from uttt_env.engine.state import CELLS

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents.array_files import read_arrays, write_arrays
 from uttt_agents.champion import network as net
 from uttt_agents.champion.network import Network
 from uttt_agents.networks.patterns import BOARD_FEATURES, NETWORK_FEATURES
+from uttt_agents.storage.array_files import read_arrays, write_arrays
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.rules import Rules

@@ -11,8 +11,8 @@ import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.game_files import open_game
 from uttt_agents.cli.output import show, working
-from uttt_agents.reports import Report
-from uttt_agents.runs import given
+from uttt_agents.reporting.reports import Report
+from uttt_agents.storage.settings import given
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.move_text.words import clean

@@ -17,9 +17,9 @@ from rich import progress
 from rich.console import Console
 from typer import Context
 
-from uttt_agents import curves
-from uttt_agents.reports import Report, warnings_of
-from uttt_agents.run_folder import Interrupted
+from uttt_agents.reporting import curves
+from uttt_agents.reporting.reports import Report, warnings_of
+from uttt_agents.storage.run_folder import Interrupted
 from uttt_env.errors import FileError
 from uttt_env.support.checks import printable
 

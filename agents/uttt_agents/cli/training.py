@@ -9,7 +9,7 @@ from typer import Context, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import note, note_row, resumable, working
-from uttt_agents.runs import Row
+from uttt_agents.storage.history import Row
 from uttt_agents.training.algorithm import Algorithm
 from uttt_agents.training.hyperparameter import help_lines, parse_assignments
 from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM

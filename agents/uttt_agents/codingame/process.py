@@ -6,7 +6,7 @@ import subprocess
 import threading
 from typing import IO
 
-from uttt_agents.processes import Child
+from uttt_agents.execution.processes import Child
 from uttt_env.errors import ForfeitError
 
 _LONGEST_LINE = 4096

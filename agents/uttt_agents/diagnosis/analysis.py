@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from uttt_agents.diagnosis.explanation import PANEL_COLUMN, draw_probabilities, draw_values
 from uttt_agents.diagnosis.themes import OUTCOMES, SIGNS, describe_loss
-from uttt_agents.reports import Block, Report, Table, Verbatim
+from uttt_agents.reporting.reports import Block, Report, Table, Verbatim
 from uttt_env.drawing.board import draw_board
 from uttt_env.engine.state import BOARD_OF, CELL_OF
 from uttt_env.game import Game

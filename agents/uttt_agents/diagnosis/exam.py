@@ -14,7 +14,7 @@ from uttt_agents.diagnosis.themes import SIGNS, THEMES, describe_loss, themes_of
 from uttt_agents.evaluation.cell_order import order_warnings
 from uttt_agents.evaluation.match import rules_for
 from uttt_agents.evaluation.statistics import Sample
-from uttt_agents.reports import Block, Report, Table, Verbatim, span
+from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
 from uttt_env.arrays import Array
 from uttt_env.drawing.board import draw_board
 from uttt_env.engine.chance import new_streams

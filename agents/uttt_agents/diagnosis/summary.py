@@ -11,7 +11,7 @@ from typing import Literal, TypedDict, cast
 from uttt_agents.diagnosis.analysis import Mistake
 from uttt_agents.diagnosis.analyst import Analyst
 from uttt_agents.diagnosis.themes import THEMES
-from uttt_agents.reports import Block, Report, Table
+from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_env.errors import FileError
 from uttt_env.record import Record
 from uttt_env.rules import PLAYERS, Player, other

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_agents import runs
 from uttt_agents.evaluation.differences import paired_margin, runs_margin
 from uttt_agents.evaluation.evaluate import (
     Evaluation,
@@ -20,7 +19,8 @@ from uttt_agents.evaluation.match import Match, check_one_game, opening_for, rul
 from uttt_agents.evaluation.match_warnings import merged_warnings
 from uttt_agents.evaluation.patterns import expand_pattern, is_pattern
 from uttt_agents.evaluation.unloaded import Unloaded
-from uttt_agents.reports import Block, Report, Table, span
+from uttt_agents.reporting.optional_output import optional_output
+from uttt_agents.reporting.reports import Block, Report, Table, span
 from uttt_env.errors import OptionError
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
@@ -185,7 +185,7 @@ def _plot(
     path: str | os.PathLike[str] | None, sides: dict[str, list[AgentLike]], rules: Rules
 ) -> str | None:
     if path is not None:
-        with runs.optional_output():
+        with optional_output():
             from uttt_agents.evaluation.compare_curves import plot_runs
 
             plot_runs(

@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from uttt_agents import curves
 from uttt_agents.evaluation.differences import runs_margin
-from uttt_agents.plots import Band, plot_bands
-from uttt_agents.progress_table import read_progress
-from uttt_agents.runs import HISTORY
+from uttt_agents.reporting import curves
+from uttt_agents.reporting.plots import Band, plot_bands
+from uttt_agents.storage.history import HISTORY, read_progress
 from uttt_env.errors import FileError
 from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import AgentLike

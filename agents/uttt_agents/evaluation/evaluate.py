@@ -11,7 +11,7 @@ from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.match_warnings import warnings_about
 from uttt_agents.evaluation.recorder import recording
 from uttt_agents.evaluation.statistics import Sample
-from uttt_agents.reports import Block, Report, Table, Verbatim, span
+from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import PLAYERS, Player, Rules

@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from uttt_agents import runs
 from uttt_agents.evaluation.evaluate import first_tracebacks, game_numbers
 from uttt_agents.evaluation.ladder import Placement, games_in_a_rating, rate
 from uttt_agents.evaluation.match import check_one_game, rules_for
 from uttt_agents.evaluation.patterns import expand_pattern, is_pattern, natural_order
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.unloaded import Unloaded
-from uttt_agents.reports import Block, Report, Table
+from uttt_agents.reporting.optional_output import optional_output
+from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_env.errors import OptionError
 from uttt_env.players.names import AgentName
 from uttt_env.players.opponents import AgentLike
@@ -104,8 +104,8 @@ def _in_order(agents: Any, warnings: list[str]) -> list[AgentLike]:
 
 
 def _plot(path: str | os.PathLike[str], series: list[Placement]) -> str | None:
-    with runs.optional_output():
-        from uttt_agents.plots import plot_series
+    with optional_output():
+        from uttt_agents.reporting.plots import plot_series
 
         ratings = [(each.agent, each.elo, each.match_interval) for each in series]
         plot_series(files.user_path(path), ratings, f"{series[0].rules} rules")

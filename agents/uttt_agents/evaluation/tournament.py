@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uttt_agents import runs
 from uttt_agents.adapters.wrappers import Wrapper
 from uttt_agents.evaluation.evaluate import (
     Evaluation,
@@ -23,9 +22,11 @@ from uttt_agents.evaluation.match import Match, PlayedGame, opening_for, rules_f
 from uttt_agents.evaluation.match_warnings import merged_warnings
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.evaluation.tournament_games import load_games, save_games
-from uttt_agents.reports import Block, Report, Table
-from uttt_agents.run_folder import RunFolder
-from uttt_agents.workers import Workers, open_workers
+from uttt_agents.execution.workers import Workers, open_workers
+from uttt_agents.reporting.optional_output import optional_output
+from uttt_agents.reporting.reports import Block, Report, Table
+from uttt_agents.storage.run_folder import RunFolder
+from uttt_agents.storage.settings import check_unchanged
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.names import AgentName, told_apart, without_trust
@@ -195,7 +196,7 @@ class _Event:
                 | {"agents": [without_trust(str(n)) for n in files.field(each, "agents", list)]}
                 for each in (stored, self._settings)
             )
-            runs.check_unchanged(began, asked)
+            check_unchanged(began, asked)
 
     def play(
         self, folder: RunFolder | None, workers: Workers, on_progress: Callable[[float], None]
@@ -270,7 +271,7 @@ def _digest(source: AgentLike) -> str | None:
 
 
 def _plot(standings: Standings, folder: RunFolder) -> None:
-    with runs.optional_output():
-        from uttt_agents.plots import plot_ratings
+    with optional_output():
+        from uttt_agents.reporting.plots import plot_ratings
 
         plot_ratings(folder / PICTURE, standings.ratings, f"{standings.rules} rules")

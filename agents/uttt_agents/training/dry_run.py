@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import nn
 
-from uttt_agents.checkpoints import EXPORTED
+from uttt_agents.storage.checkpoints import EXPORTED
 from uttt_agents.training.learner import Past, PolicyLearner, Start
 from uttt_agents.training.own_network import OwnNetwork
 from uttt_env.errors import AgentError, UtttError, first_line

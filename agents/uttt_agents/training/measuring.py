@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from uttt_agents import curves
 from uttt_agents.diagnosis.exam import exam
 from uttt_agents.diagnosis.exam_file import has_exam
 from uttt_agents.evaluation.evaluate import evaluate
-from uttt_agents.runs import Row
+from uttt_agents.reporting import curves
+from uttt_agents.storage.history import Row
 from uttt_env.players.agent import Agent
 from uttt_env.rules import Rules
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from uttt_agents.run_folder import RunFolder
+from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.registry import KEPT_OPPONENTS
 from uttt_agents.training.settings import SELF, Settings
 from uttt_env.errors import FileError, OptionError, UtttWarning

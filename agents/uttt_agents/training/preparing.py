@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from torch import nn
 
-from uttt_agents.checkpoints import EXPORTED, Checkpoint
-from uttt_agents.run_folder import RunFolder
+from uttt_agents.storage.checkpoints import EXPORTED, Checkpoint
+from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.algorithm import Circumstances
 from uttt_agents.training.dry_run import dry_run
 from uttt_agents.training.hardware import checked_device

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from uttt_agents import runs
-from uttt_agents.checkpoints import Checkpoint
-from uttt_agents.run_folder import RunFolder
+from uttt_agents.storage.checkpoints import Checkpoint
+from uttt_agents.storage.run_folder import RunFolder
+from uttt_agents.storage.settings import check_unchanged
 from uttt_agents.training.registry import ALGORITHMS
 from uttt_agents.training.settings import Settings
 from uttt_env.errors import FileError, OptionError, UtttWarning
@@ -21,8 +21,8 @@ def stored_run(
     folder: RunFolder, asked: dict[str, Any], hyperparameters: Mapping[str, Any]
 ) -> tuple[Settings, Checkpoint]:
     settings, checkpoint = _read(folder)
-    runs.check_unchanged(_without_trust(vars(settings)), _without_trust(asked))
-    runs.check_unchanged(settings.hyperparameters, settings.method.checked_values(hyperparameters))
+    check_unchanged(_without_trust(vars(settings)), _without_trust(asked))
+    check_unchanged(settings.hyperparameters, settings.method.checked_values(hyperparameters))
     if settings.has_own_network and "policy" not in asked:
         raise _name_again(folder, "--policy", [settings.policy])
     runs_code = any(AgentName.parse(name).runs_code for name in settings.opponents)

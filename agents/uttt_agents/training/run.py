@@ -7,17 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uttt_agents import curves, runs
-from uttt_agents.checkpoints import EXPORTED
-from uttt_agents.plots import plot_scores
-from uttt_agents.progress_table import write_progress
-from uttt_agents.run_folder import RunFolder
-from uttt_agents.runs import Row
+from uttt_agents.reporting import curves
+from uttt_agents.reporting.optional_output import optional_output
+from uttt_agents.reporting.plots import plot_scores
+from uttt_agents.reporting.tensorboard_log import TensorBoardLog
+from uttt_agents.storage.checkpoints import EXPORTED
+from uttt_agents.storage.history import Row, write_progress
+from uttt_agents.storage.run_folder import RunFolder
+from uttt_agents.storage.snapshots import keep_snapshot
 from uttt_agents.training.learner import Learner, Past
 from uttt_agents.training.measuring import measure
 from uttt_agents.training.memory import return_freed_memory
-from uttt_agents.training.snapshots import keep_snapshot
-from uttt_agents.training.tensorboard_log import TensorBoardLog
+from uttt_agents.training.registry import LOGS
 from uttt_env.errors import AgentError, DivergedError, UtttWarning
 from uttt_env.players.agent import Agent
 from uttt_env.players.torch_modules import torch_threads
@@ -89,7 +90,7 @@ class Run:
         self, threads: int, on_row: Callable[[Row], None], on_progress: Callable[[float], None]
     ) -> None:
         self._began, self._plotted = time.monotonic() - 60 * self.minutes, time.monotonic()
-        self._tensorboard = TensorBoardLog(self.folder / runs.LOGS)
+        self._tensorboard = TensorBoardLog(self.folder / LOGS)
         try:
             while self.progress < 1 and self._has_time():
                 self._learn_until_due(threads, on_progress)
@@ -144,7 +145,7 @@ class Run:
         has_model = self._save(is_best=_total_score(row) >= best)
         self.folder.commit()
         if has_model:
-            with runs.optional_output():
+            with optional_output():
                 keep_snapshot(self.folder / self.plan.model, self.learner.steps)
         self._log(row)
         return row
@@ -169,11 +170,11 @@ class Run:
         return True
 
     def _log(self, row: Row) -> None:
-        with runs.optional_output():
+        with optional_output():
             write_progress(self.folder.path, self.history)
         if (figures := self.learner.figures()) is not None:
             scores = {f"eval/{name}": row[name] for name in filter(curves.is_curve, row)}
-            with runs.optional_output():
+            with optional_output():
                 self._tensorboard.add(scores | figures, self.learner.steps)
         if time.monotonic() - self._plotted > _SECONDS_BETWEEN_PLOTS:
             self._plot()
@@ -181,7 +182,7 @@ class Run:
     def _plot(self) -> None:
         plan, self._plotted = self.plan, time.monotonic()
         title = f"{self.folder.path}: {plan.title}, {plan.rules} rules"
-        with runs.optional_output():
+        with optional_output():
             plot_scores(self.folder / plan.picture, self.history, plan.axis, title)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from uttt_agents.checkpoints import FORMAT, VERSION
+from uttt_agents.storage.checkpoints import FORMAT, VERSION
 from uttt_agents.training.algorithm import Algorithm
 from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM
 from uttt_env.engine.chance import LONGEST_OPENING

@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from uttt_agents import curves, runs
-from uttt_agents.reports import Block, Report, Table
-from uttt_agents.run_folder import RunFolder
-from uttt_agents.runs import Row
+from uttt_agents.reporting import curves
+from uttt_agents.reporting.reports import Block, Report, Table
+from uttt_agents.storage.history import Row
+from uttt_agents.storage.run_folder import RunFolder
+from uttt_agents.storage.settings import SETTINGS, given, versions
 from uttt_agents.training.hyperparameter import Hyperparameters, as_mapping
 from uttt_agents.training.opponents import load_opponents, load_teacher, make_copies, plan_copies
 from uttt_agents.training.registry import LEARNERS_FILES
@@ -116,7 +117,7 @@ def train(
     given_agents = dict(zip(names, listed, strict=True))
     if teacher is not None:
         given_agents[str(AgentName.of(teacher))] = teacher
-    asked = runs.given(
+    asked = given(
         algorithm=algorithm,
         opponents=names or None,
         rules=None if rules is None else get_rules(rules),
@@ -181,6 +182,6 @@ def train(
 
 def _write_description(settings: Settings, copies: Mapping[Path, str], folder: Path) -> None:
     make_copies(copies, folder)
-    versions = runs.versions("gymnasium", "torch", "stable-baselines3", "sb3-contrib")
-    used = {settings.algorithm: settings.hyperparameters, "versions": versions}
-    files.write_json(folder / runs.SETTINGS, settings.document() | used)
+    installed = versions("gymnasium", "torch", "stable-baselines3", "sb3-contrib")
+    used = {settings.algorithm: settings.hyperparameters, "versions": installed}
+    files.write_json(folder / SETTINGS, settings.document() | used)

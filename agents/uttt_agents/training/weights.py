@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from uttt_agents.adapters.state_dicts import fill
-from uttt_agents.checkpoints import Checkpoint
+from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_env.errors import FileError
 from uttt_env.support import files
 

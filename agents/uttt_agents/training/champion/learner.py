@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents import runs
 from uttt_agents.champion.agents import Champion
 from uttt_agents.champion.network import Network
 from uttt_agents.champion.weights import save_checkpoint, save_network
-from uttt_agents.runs import Row
+from uttt_agents.execution.workers import Workers
+from uttt_agents.storage.history import Row
+from uttt_agents.storage.settings import versions
 from uttt_agents.training.champion import CHECKPOINT, MODEL
 from uttt_agents.training.champion.examples import play_examples
 from uttt_agents.training.champion.fitting import BATCH, Fitter
 from uttt_agents.training.learner import Learner, Past, Schedule
-from uttt_agents.workers import Workers
 from uttt_env.arrays import Array
 from uttt_env.players.agent import Agent
 from uttt_env.rules import Rules
@@ -91,7 +91,7 @@ class ChampionLearner(Learner):
 
     def save(self, folder: Path, past: Past, is_best: bool) -> None:
         reached = past.history[-1] if past.history else None
-        about = {"reached": reached, "versions": runs.versions("torch")}
+        about = {"reached": reached, "versions": versions("torch")}
         save_network(self._network(**about), folder / MODEL)
         checkpoint = self._network(**about, history=past.history)
         save_checkpoint(checkpoint, folder / CHECKPOINT, self._fitter.optimiser_arrays())

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from uttt_agents import runs
 from uttt_agents.champion.network import NARROWEST, WIDEST
 from uttt_agents.champion.weights import load_checkpoint, load_network
-from uttt_agents.run_folder import Interrupted, RunFolder
-from uttt_agents.runs import Row
+from uttt_agents.execution.workers import Workers
 from uttt_agents.search.agent import Mcts
+from uttt_agents.storage.history import Row, checked_history
+from uttt_agents.storage.run_folder import Interrupted, RunFolder
 from uttt_agents.training.champion import CHECKPOINT, MODEL, PICTURE
 from uttt_agents.training.champion.starting import random_weights, widened
 from uttt_agents.training.registry import LEARNERS_FILES
-from uttt_agents.workers import Workers
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
 
@@ -84,7 +83,7 @@ class SelfPlayRun:
             settings = network.settings
             planned = files.field(settings, "minutes", float)
             seed = checks.integer("seed", settings.get("seed"), 0)
-            history = runs.checked_history(settings, "examples")
+            history = checked_history(settings, "examples")
         run = cls(folder, network.rules, planned, seed, settings.get("parent"), learner, history)
         asked = _checked_minutes(planned if minutes is None else minutes)
         run.only_saves = asked <= run.minutes_spent

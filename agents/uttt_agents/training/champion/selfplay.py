@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from uttt_agents import runs
-from uttt_agents.run_folder import RunFolder
-from uttt_agents.runs import Row
+from uttt_agents.execution.workers import open_workers
+from uttt_agents.storage.history import Row
+from uttt_agents.storage.run_folder import RunFolder
+from uttt_agents.storage.settings import check_unchanged, given
 from uttt_agents.training.champion import MODEL
 from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_agents.training.train import Training
-from uttt_agents.workers import open_workers
 from uttt_env.errors import FileError, OptionError
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import files
@@ -45,15 +45,15 @@ def selfplay(
 
     if init and resume:
         raise OptionError("--init starts a new run: drop either it or --resume")
-    asked = runs.given(rules=None if rules is None else get_rules(rules), seed=seed, width=width)
+    asked = given(rules=None if rules is None else get_rules(rules), seed=seed, width=width)
     folder = RunFolder(out, LEARNERS_FILES)
     with open_workers(ray, threads, background=True) as workers, folder.locked(create=False):
         if resume:
             run = SelfPlayRun.resume(folder.path, minutes, device)
             began = {"rules": run.rules, "seed": run.seed, "width": run.learner.width}
-            runs.check_unchanged(began, asked)
+            check_unchanged(began, asked)
         else:
-            asked |= runs.given(minutes=minutes, init=init and _weights_in(init))
+            asked |= given(minutes=minutes, init=init and _weights_in(init))
             run = SelfPlayRun.start(folder.path, device=device, overwrite=overwrite, **asked)
         run.learn(workers, on_row, folder, on_progress)
     return Training(str(folder.path), str(folder / MODEL), "selfplay", str(run.rules), run.history)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uttt_agents import curves
+from uttt_agents.reporting import curves
 from uttt_env.arrays import Array
 from uttt_env.support import checks, files
 

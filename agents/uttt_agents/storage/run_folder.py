@@ -11,7 +11,7 @@ from pathlib import Path
 
 import filelock
 
-from uttt_agents.array_files import read_arrays
+from uttt_agents.storage.array_files import read_arrays
 from uttt_env.errors import FileError, UtttError, UtttWarning
 from uttt_env.support import files
 

@@ -6,15 +6,28 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-from uttt_agents import curves
-from uttt_agents.runs import HISTORY, Row
+from uttt_agents.reporting import curves
 from uttt_env.errors import FileError
 from uttt_env.support import files
+
+HISTORY = "progress.csv"
+Row = dict[str, float]  # one periodic evaluation, by the columns of progress.csv
 
 _TIME = "minutes"
 _COUNTERS = "steps", "generation", "examples"
 _GROUPED = re.compile(r"\d{1,3}(\D\d{3})+")  # in a counter, "8.192" cannot be a fraction
+
+
+def checked_history(document: dict[str, Any], counter: str) -> list[Row]:
+    """The "history" of a checkpoint: rows of numbers, each with "minutes" and `counter`."""
+    history = files.field(document, "history", list)
+    for row in history:
+        whole = isinstance(row, dict) and {"minutes", counter} <= row.keys()
+        if not (whole and all(isinstance(value, int | float) for value in row.values())):
+            raise FileError('"history" is damaged')
+    return history
 
 
 def write_progress(folder: Path, rows: Sequence[Row]) -> None:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from uttt_agents import runs
-from uttt_agents.array_files import read_arrays
+from uttt_agents.storage.array_files import read_arrays
+from uttt_agents.storage.history import Row, checked_history
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.support import files
@@ -25,7 +25,7 @@ class Checkpoint:
 
     path: Path
     settings: dict[str, Any]
-    history: list[runs.Row]
+    history: list[Row]
     steps: int
     minutes: float
     arrays: dict[str, Array]
@@ -38,7 +38,7 @@ class Checkpoint:
             )
             about = files.check_document(about, FORMAT, VERSION)
             settings = files.field(about, "settings", dict)
-            history = runs.checked_history(about, "steps")
+            history = checked_history(about, "steps")
             last = history[-1]["minutes"] if history else 0.0  # version 1 has no other clock
             minutes = files.field({"minutes": last} | about, "minutes", float)
             return cls(path, settings, history, files.field(about, "steps", int), minutes, arrays)

@@ -1,0 +1,1 @@
+"""Where work runs: on threads, on Ray, and in child processes."""

@@ -1,0 +1,1 @@
+"""What long jobs keep on disk: their folders, checkpoints, histories and snapshots."""
