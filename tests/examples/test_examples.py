@@ -59,7 +59,7 @@ def test_a_custom_network_from_another_script_is_an_agent(uttt):
 def test_the_commands_of_the_textbook_network(uttt, monkeypatch):
     """As its docstring gives them, but with a few steps and games."""
     pytest.importorskip("sb3_contrib")
-    monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 2)
+    monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 2)
     source = Path(shutil.copy(EXAMPLES / "textbook_resnet.py", ".")).read_text()
     commands = [shlex.split(line) for line in re.findall("^uttt (.*)", source, re.M)]
     assert len(commands) == 5
@@ -71,7 +71,7 @@ def test_the_commands_of_the_textbook_network(uttt, monkeypatch):
 def test_the_walk_through(uttt, monkeypatch):
     """As it is written, but with runs of a few steps and one evaluation each."""
     pytest.importorskip("sb3_contrib")
-    monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 1)
+    monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 1)
     page = (ROOT / "docs/walkthrough.md").read_text("utf-8")
     Path("net.py").write_text(re.findall(r"```python\n(.*?)```", page, re.S)[0])
     commands = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines()

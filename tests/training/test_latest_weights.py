@@ -89,7 +89,7 @@ def test_an_interrupted_ppo_run_on_the_users_network(conversions):
 def test_the_folder_is_up_to_date_at_every_checkpoint_and_written_once(monkeypatch):
     written, replace = [], Path.replace
     monkeypatch.setattr(Path, "replace", lambda old, new: written.append(old) or replace(old, new))
-    monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 2)
+    monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 2)
     train("run", "klent", steps=256, on_row=lambda _: assert_plays("run", checkpointed()), **SMALL)
     names = [path.name.split(".")[1] for path in written if path.suffix == ".partial"]
     saves = [name for name in names if name in ("settings", "model", "checkpoint")]
@@ -105,7 +105,7 @@ def test_an_export_that_fails_later_loses_no_work_and_is_told(monkeypatch):
         write(exporter, path, steps)
 
     monkeypatch.setattr(Exporter, "write", write_only_at_first)
-    monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 2)
+    monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 2)
     with pytest.warns(UtttWarning, match="the run goes on"), pytest.raises(AgentError):
         train("run", "klent", steps=256, **SMALL)
     assert "earlier weights than its checkpoint of step 256" in make_agent("run").caveats[0]

@@ -16,10 +16,10 @@ from uttt_env import Agent, AgentError, Batch, Games, Opinion, UtttWarning
 pytest.importorskip("sb3_contrib")
 import torch
 
-from uttt_agents.training.imitation.algorithm import clearest
-from uttt_agents.training.muon import _orthogonal
-from uttt_agents.training.replay import ReplayBuffer
-from uttt_agents.training.samples import Decision, rollout
+from uttt_agents.training.network.imitation import clearest
+from uttt_agents.training.network.muon import _orthogonal
+from uttt_agents.training.network.replay import ReplayBuffer
+from uttt_agents.training.network.samples import Decision, rollout
 from zoo import Plain, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")

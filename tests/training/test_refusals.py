@@ -16,7 +16,7 @@ from uttt_env import AgentError, FileError
 pytest.importorskip("sb3_contrib")
 import torch
 
-from uttt_agents.training import memory
+from uttt_agents.training.preflight import memory
 from zoo import Plain
 
 RESUME = "train", "--out", "run", "--resume", "--steps", 99_000
@@ -131,7 +131,7 @@ def test_a_users_own_error_in_a_ppo_step_is_not_called_divergence():
     ],
 )
 def test_a_size_that_cannot_fit_in_memory(uttt, monkeypatch, options, cause):
-    monkeypatch.setattr("uttt_agents.training.memory.memory_limit", lambda: 2e9)
+    monkeypatch.setattr("uttt_agents.training.preflight.memory.memory_limit", lambda: 2e9)
     shutil.copytree(FIXTURES / "run-v2-klent", "run")
     name, *sizes = options.split()
     command = "train", "--out", "run", "--overwrite", "--algorithm", name

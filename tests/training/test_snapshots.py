@@ -30,9 +30,9 @@ def test_a_long_run_keeps_a_bounded_and_even_series():
     [({"algorithm": "klent", "games": 8}, "model.onnx"), ({"n_envs": 4}, "model.zip")],
 )
 def test_each_is_the_policy_of_its_moment_and_they_are_rated(uttt, monkeypatch, options, model):
-    monkeypatch.setattr("uttt_agents.training.run._EVALUATIONS", 2)
-    monkeypatch.setattr("uttt_agents.training.run.measure", lambda *_: {})
-    monkeypatch.setattr("uttt_agents.training.run.plot_scores", lambda *_: None)
+    monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 2)
+    monkeypatch.setattr("uttt_agents.training.loop.measure", lambda *_: {})
+    monkeypatch.setattr("uttt_agents.training.loop.plot_scores", lambda *_: None)
     seen = {}
 
     def note(row):

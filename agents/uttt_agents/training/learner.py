@@ -9,7 +9,7 @@ from torch import nn
 
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.history import Row
-from uttt_agents.training.own_network import OwnNetwork
+from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_agents.training.settings import Settings
 from uttt_env.players.agent import Agent
 

@@ -58,7 +58,7 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
 ALPHAZERO = Algorithm(
     name="alphazero",
     summary="Self-play with a tree search, as in the paper.",
-    learner="uttt_agents.training.alphazero.algorithm:AlphaZeroLearner",
+    learner="uttt_agents.training.network.alphazero:AlphaZeroLearner",
     hyperparameters=AlphaZeroHyperparameters,
     fitted_defaults=_fitted_defaults,
     **COMMON_FIELDS | {"dry_run_limits": COMMON_FIELDS["dry_run_limits"] | {"simulations": 2}},

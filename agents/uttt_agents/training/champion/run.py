@@ -21,7 +21,7 @@ with checks.extra("train"):
     from uttt_agents.training.champion.fitting import Fitter
     from uttt_agents.training.champion.learner import ChampionLearner
     from uttt_agents.training.hardware import checked_device
-    from uttt_agents.training.run import Plan, Run
+    from uttt_agents.training.loop import Plan, Run
 
 DEFAULT_WIDTH = 256
 MCTS_SIMULATIONS = 100, 1000  # of the opponents in each generation's evaluation

@@ -60,7 +60,7 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
 IMITATION = Algorithm(
     name="imitation",
     summary="The most strength, if the network may have a teacher.",
-    learner="uttt_agents.training.imitation.algorithm:ImitationLearner",
+    learner="uttt_agents.training.network.imitation:ImitationLearner",
     hyperparameters=ImitationHyperparameters,
     fitted_defaults=_fitted_defaults,
     needs_values="none",

@@ -69,7 +69,7 @@ def _fitted_defaults(run: Circumstances) -> dict[str, float]:
 KLENT = Algorithm(
     name="klent",
     summary="The most strength from self-play, without search.",
-    learner="uttt_agents.training.klent.algorithm:KlentLearner",
+    learner="uttt_agents.training.network.klent:KlentLearner",
     hyperparameters=KlentHyperparameters,
     fitted_defaults=_fitted_defaults,
     needs_values="moves",

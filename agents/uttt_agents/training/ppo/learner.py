@@ -13,10 +13,10 @@ from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
 from uttt_agents.training.hardware import FreeCores
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
-from uttt_agents.training.memory import SAMPLE, check_memory
 from uttt_agents.training.ppo import BEST, CHECKPOINT, MODEL, PpoHyperparameters
 from uttt_agents.training.ppo.league import Pool, SymmetricRolloutBuffer
 from uttt_agents.training.ppo.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
+from uttt_agents.training.preflight.memory import SAMPLE, check_memory
 from uttt_env.players.agent import Agent
 from uttt_env.players.basic_agents import ModelAgent
 from uttt_env.players.torch_modules import torch_threads

@@ -15,11 +15,11 @@ from uttt_agents.storage.array_files import write_arrays
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.training.hardware import FreeCores, flushing_denormals
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
-from uttt_agents.training.memory import check_memory, needs_of_a_worker
+from uttt_agents.training.network.optimiser import Optimiser
+from uttt_agents.training.network.replicas import channels_last, replicas, share_buffers
+from uttt_agents.training.network.samples import Samples, losses
 from uttt_agents.training.network_settings import CHECKPOINT, MOST_WORKERS
-from uttt_agents.training.optimiser import Optimiser
-from uttt_agents.training.replicas import channels_last, replicas, share_buffers
-from uttt_agents.training.samples import Samples, losses
+from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
 from uttt_agents.training.weights import part_of, tensors_of
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.games import Games

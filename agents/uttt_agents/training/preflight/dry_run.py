@@ -12,7 +12,7 @@ from torch import nn
 
 from uttt_agents.storage.checkpoints import EXPORTED
 from uttt_agents.training.learner import Past, PolicyLearner, Start
-from uttt_agents.training.own_network import OwnNetwork
+from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.errors import AgentError, UtttError, first_line
 from uttt_env.games import Games
 from uttt_env.players.basic_agents import RandomAgent

@@ -14,9 +14,9 @@ from torch import Tensor, nn
 
 from uttt_agents.training.imitation import ImitationHyperparameters
 from uttt_agents.training.learner import Start
-from uttt_agents.training.network_learner import NetworkLearner
-from uttt_agents.training.replay import replayed
-from uttt_agents.training.samples import Decision, Samples, draw, rollout
+from uttt_agents.training.network.learner import NetworkLearner
+from uttt_agents.training.network.replay import replayed
+from uttt_agents.training.network.samples import Decision, Samples, draw, rollout
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
 from uttt_env.players.agent import Batch, Opinion

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from uttt_agents.training.samples import Samples
+from uttt_agents.training.network.samples import Samples
 from uttt_env import symmetry
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.training.muon import Muon
+from uttt_agents.training.network.muon import Muon
 from uttt_agents.training.weights import Tensors, part_of
 from uttt_env.errors import FileError
 

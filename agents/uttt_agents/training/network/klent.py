@@ -15,8 +15,8 @@ import torch
 from torch import Tensor, nn
 
 from uttt_agents.training.klent import KlentHyperparameters
-from uttt_agents.training.network_learner import NetworkLearner
-from uttt_agents.training.samples import NEVER, Decision, Samples, draw, rollout
+from uttt_agents.training.network.learner import NetworkLearner
+from uttt_agents.training.network.samples import NEVER, Decision, Samples, draw, rollout
 from uttt_env.games import Games
 
 

@@ -1,0 +1,1 @@
+"""KLENT, AlphaZero and imitation, in which one network learns from the moves of both sides."""
