@@ -19,7 +19,7 @@ from uttt_agents.evaluation.ladder import ladder
 from uttt_agents.search.solver import Solver
 from uttt_env.engine.moves import open_cells
 from uttt_env.game import Game
-from uttt_env.players.basic_agents import RandomAgent
+from uttt_env.players.baselines import RandomAgent
 from uttt_env.rules import PLAYERS, PRESETS, Rules
 from uttt_env.support import files
 from uttt_env.symmetry import COUNT, transform_observations

@@ -25,7 +25,7 @@ from uttt_env.game import Game
 from uttt_env.games import Games
 from uttt_env.migrations import migrate_pickles
 from uttt_env.players.agent import Agent, Batch, Opinion
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.record import Record
 from uttt_env.rules import PRESETS, Player, Result, Rules
 from uttt_env.sampling import sample_legal_actions

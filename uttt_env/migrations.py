@@ -12,10 +12,14 @@ from types import ModuleType
 
 from uttt_env.render import screen, text
 
+_BASIC_AGENTS = [
+    f"uttt_env.players.{name}" for name in ("baselines", "function_agent", "sb3_agent")
+]
 # Each old module, and the modules that hold its classes now.
 PICKLED_MODULES = {
     "uttt_env.agent": ["uttt_env.players.agent"],
-    "uttt_env.basic_agents": ["uttt_env.players.basic_agents"],
+    "uttt_env.basic_agents": _BASIC_AGENTS,
+    "uttt_env.players.basic_agents": _BASIC_AGENTS,
     "uttt_env.torch_agent": ["uttt_env.players.torch_agent"],
 }
 

@@ -12,9 +12,9 @@ from uttt_env.engine.baselines import NOT_A_BASELINE
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent, prepare, warn_of_caveats
-from uttt_env.players.basic_agents import Baseline
+from uttt_env.players.baselines import Baseline
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import names_a_file
-from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.render.renderer import LIST_MODES, RENDER_MODES
 from uttt_env.rules import PLAYERS, Rules, get_rules
 from uttt_env.spaces import ObservationKind, observation_kind

@@ -31,8 +31,8 @@ from uttt_agents.training.imitation import ImitationHyperparameters
 from uttt_agents.training.klent import KlentHyperparameters
 from uttt_agents.training.ppo import PpoHyperparameters
 from uttt_agents.training.train import Training, train
-from uttt_env.players.basic_agents import FirstOpenLine, LineBuilder, RandomAgent
-from uttt_env.players.opponents import make_agent
+from uttt_env.players.baselines import FirstOpenLine, LineBuilder, RandomAgent
+from uttt_env.players.make_agent import make_agent
 
 __all__ = [
     "AlphaZeroHyperparameters",

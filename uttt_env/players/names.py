@@ -11,7 +11,7 @@ from pathlib import Path
 
 from uttt_env.errors import FileError
 from uttt_env.players.agent import Agent
-from uttt_env.players.basic_agents import BASELINES
+from uttt_env.players.baselines import BASELINES
 
 # Groups of entry points. A factory may return anything that `make_agent` takes.
 NAME_GROUP = "uttt_env.agents"  # NAME[:ARGUMENT] -> factory(argument or None)

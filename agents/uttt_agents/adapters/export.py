@@ -9,9 +9,9 @@ from uttt_agents.adapters.wrappers import Legal, Wrapper
 from uttt_agents.reporting.reports import Block, Report
 from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.players.agent import Agent, caveats_of
-from uttt_env.players.basic_agents import ModelAgent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
 

@@ -17,8 +17,8 @@ from uttt_agents.adapters.source import users_traceback
 from uttt_env.errors import UtttError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch, checked_answers
-from uttt_env.players.basic_agents import RandomAgent
-from uttt_env.players.opponents import make_agent
+from uttt_env.players.baselines import RandomAgent
+from uttt_env.players.make_agent import make_agent
 from uttt_env.rules import Rules
 from uttt_env.support.threads import core_count, thread_limit
 

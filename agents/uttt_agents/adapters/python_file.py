@@ -8,8 +8,8 @@ from uttt_agents.adapters.source import load_name, running
 from uttt_agents.adapters.wrappers import Wrapper
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.players.agent import Agent
-from uttt_env.players.basic_agents import takes
-from uttt_env.players.opponents import is_network, make_agent
+from uttt_env.players.function_agent import takes
+from uttt_env.players.make_agent import is_network, make_agent
 
 
 class FromSource(Wrapper):

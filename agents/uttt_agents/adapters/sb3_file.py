@@ -15,7 +15,7 @@ import numpy as np
 
 from uttt_env.errors import FileError, OptionError
 from uttt_env.players.agent import Agent
-from uttt_env.players.basic_agents import ModelAgent
+from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.sb3_inputs import observation_kind_of, was_normalised
 from uttt_env.support import checks, files
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from uttt_agents.adapters.python_file import FromSource
 from uttt_agents.adapters.source import neighbours_of
 from uttt_env.players.agent import Agent
+from uttt_env.players.make_agent import make_agent
 from uttt_env.players.names import TRUSTED, AgentName, without_trust
-from uttt_env.players.opponents import make_agent
 
 
 class TrustedModel(FromSource):

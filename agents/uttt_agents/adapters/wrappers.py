@@ -8,9 +8,9 @@ from uttt_env.arrays import Array
 from uttt_env.engine.chance import draw_uniform
 from uttt_env.errors import OptionError, PartialForfeitError
 from uttt_env.players.agent import Agent, Batch, Opinion, checked_answers
-from uttt_env.players.basic_agents import RandomAgent
+from uttt_env.players.baselines import RandomAgent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.opinions import checked_answers_and_opinion, checked_opinion, with_opinion
-from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import checks
 

@@ -9,7 +9,7 @@ from typer import Option
 from uttt_agents.cli import options
 from uttt_agents.cli.output import output_aside
 from uttt_agents.codingame.serve import serve
-from uttt_env.players.opponents import make_agent
+from uttt_env.players.make_agent import make_agent
 from uttt_env.rules import get_rules
 
 

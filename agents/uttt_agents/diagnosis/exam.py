@@ -23,7 +23,7 @@ from uttt_env.engine.state import CELLS, NO_MOVE
 from uttt_env.errors import ForfeitError, OptionError, PartialForfeitError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, ask, caveats_of, prepare
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.render.text import describe_move, describe_turn
 from uttt_env.rules import Rules
 from uttt_env.support import checks

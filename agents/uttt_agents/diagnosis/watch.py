@@ -10,7 +10,7 @@ from uttt_agents.evaluation.match import Match
 from uttt_agents.evaluation.recorder import recording
 from uttt_env.game import Game
 from uttt_env.players.agent import warn_of_caveats
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.render.screen import Screen
 from uttt_env.render.text import draw_frame
 from uttt_env.rules import Result, Rules, other

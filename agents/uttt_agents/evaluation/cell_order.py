@@ -10,8 +10,8 @@ from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch
-from uttt_env.players.basic_agents import ModelAgent
 from uttt_env.players.network_agent import NetworkAgent
+from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.rules import Rules
 from uttt_env.spaces import BOARD_MAJOR
 

@@ -22,7 +22,7 @@ from uttt_agents.evaluation.unloaded import Unloaded
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table, span
 from uttt_env.errors import OptionError
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import files
 

@@ -9,8 +9,8 @@ from uttt_agents.reporting import curves
 from uttt_agents.reporting.plots import Band, plot_bands
 from uttt_agents.storage.history import HISTORY, read_progress
 from uttt_env.errors import FileError
+from uttt_env.players.make_agent import AgentLike
 from uttt_env.players.names import AgentName
-from uttt_env.players.opponents import AgentLike
 
 _POINTS = 10
 _MOST_PANELS = 3

@@ -13,7 +13,7 @@ from uttt_agents.evaluation.recorder import recording
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
 from uttt_env.errors import AgentError, OptionError
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.rules import PLAYERS, Player, Rules
 from uttt_env.support import checks
 

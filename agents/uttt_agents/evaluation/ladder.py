@@ -19,7 +19,7 @@ from uttt_agents.evaluation.patterns import is_pattern
 from uttt_agents.evaluation.statistics import Rating, Sample, fit_elo, misfit
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_env.errors import OptionError
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks
 

@@ -29,8 +29,8 @@ from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.settings import check_unchanged
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName, told_apart, without_trust
-from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import files
 from uttt_env.support.threads import thread_limit

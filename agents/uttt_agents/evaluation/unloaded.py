@@ -1,7 +1,7 @@
 """Many agents, of which only the one that is playing is in memory."""
 
 from uttt_env.players.agent import Agent
-from uttt_env.players.opponents import AgentLike, make_agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 
 
 class Unloaded:

@@ -21,8 +21,8 @@ from uttt_env.errors import OptionError, UtttWarning
 from uttt_env.game import Game
 from uttt_env.games import Games
 from uttt_env.players.agent import Batch, Opinion, warn_of_caveats
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.opinions import malformed_opinion, opinion_as_arrays, with_opinion
-from uttt_env.players.opponents import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import checks
 from uttt_env.support.threads import stop_if_given_up

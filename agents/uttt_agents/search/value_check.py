@@ -12,7 +12,7 @@ from uttt_agents.search.forest import roll_out_each
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import new_streams
 from uttt_env.players.agent import Agent, Batch
-from uttt_env.players.basic_agents import random_positions
+from uttt_env.players.baselines import random_positions
 from uttt_env.players.opinions import opinion_as_arrays
 from uttt_env.rules import Rules
 

@@ -15,9 +15,9 @@ from uttt_env.engine.chance import below, new_streams
 from uttt_env.errors import FileError, ForfeitError, OptionError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, prepare, warn_of_caveats
-from uttt_env.players.basic_agents import BASELINES
+from uttt_env.players.baselines import BASELINES
+from uttt_env.players.make_agent import make_agent
 from uttt_env.players.names import AgentName
-from uttt_env.players.opponents import make_agent
 from uttt_env.record import HUMAN, Record
 from uttt_env.rules import PLAYERS, Player, Rules, other
 from uttt_env.support import checks

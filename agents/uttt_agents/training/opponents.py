@@ -12,9 +12,9 @@ from uttt_agents.training.settings import SELF, Settings
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, prepare, warn_of_caveats
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName, names_a_file, without_trust
 from uttt_env.players.opinions import checked_opinion
-from uttt_env.players.opponents import AgentLike, make_agent
 
 
 def load_opponents(

@@ -18,8 +18,8 @@ from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_agents.training.resuming import starting_from, stored_run
 from uttt_agents.training.settings import Settings
 from uttt_env.options import Opponents, listed_opponents
+from uttt_env.players.make_agent import AgentLike, TorchModule
 from uttt_env.players.names import AgentName, told_apart
-from uttt_env.players.opponents import AgentLike, TorchModule
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
 from uttt_env.support.threads import thread_limit

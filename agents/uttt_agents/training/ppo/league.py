@@ -9,7 +9,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from uttt_env import symmetry
 from uttt_env.players.agent import Agent
-from uttt_env.players.basic_agents import ModelAgent
+from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.torch_modules import copy_module
 
 MOST_SNAPSHOTS = 32

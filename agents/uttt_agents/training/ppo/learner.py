@@ -18,7 +18,7 @@ from uttt_agents.training.ppo.league import Pool, SymmetricRolloutBuffer
 from uttt_agents.training.ppo.policies import CnnPolicy, NetworkOutputs, NetworkPolicy
 from uttt_agents.training.preflight.memory import SAMPLE, check_memory
 from uttt_env.players.agent import Agent
-from uttt_env.players.basic_agents import ModelAgent
+from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.torch_modules import torch_threads
 from uttt_env.sb3 import make_vec_env
 

@@ -15,7 +15,7 @@ from uttt_agents.training.learner import Past, PolicyLearner, Start
 from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.errors import AgentError, UtttError, first_line
 from uttt_env.games import Games
-from uttt_env.players.basic_agents import RandomAgent
+from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.torch_modules import as_input
 
 if TYPE_CHECKING:

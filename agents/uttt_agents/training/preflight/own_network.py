@@ -13,8 +13,8 @@ from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.games import Games
 from uttt_env.players.agent import Batch
+from uttt_env.players.make_agent import is_network
 from uttt_env.players.names import AgentName
-from uttt_env.players.opponents import is_network
 from uttt_env.players.outputs import read_outputs
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import as_input, call_network, evaluating, set_training

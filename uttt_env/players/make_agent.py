@@ -10,13 +10,8 @@ from typing import Any, Protocol, TypeAlias
 
 from uttt_env.errors import FileError, OptionError
 from uttt_env.players.agent import Agent
-from uttt_env.players.basic_agents import (
-    BASELINES,
-    FunctionAgent,
-    ModelAgent,
-    Policy,
-    takes,
-)
+from uttt_env.players.baselines import BASELINES
+from uttt_env.players.function_agent import FunctionAgent, Policy, takes
 from uttt_env.players.names import (
     FILE_GROUP,
     NAME_GROUP,
@@ -26,6 +21,7 @@ from uttt_env.players.names import (
     model_suffixes,
     registered,
 )
+from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.spaces import observation_kind
 from uttt_env.support import files
 
