@@ -16,8 +16,10 @@ from uttt_env.position import parse_start
 from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.rules import PLAYERS, Rules
 from uttt_env.support import checks
+from uttt_env.support.action_checks import checked_action
+from uttt_env.support.extras import extra
 
-with checks.extra("pettingzoo"):
+with extra("pettingzoo"):
     from pettingzoo import AECEnv
     from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
@@ -112,7 +114,7 @@ class UltimateTicTacToeAECEnv(OptionAttributes, AECEnv):  # type: ignore[misc]
         if self.terminations[mover] or self.truncations[mover]:
             self._was_dead_step(action)
             return
-        move = checks.action(action)
+        move = checked_action(action)
         legal = move in self._game.legal_moves()
         if self._options.illegal_move == "random":
             self.infos[mover]["illegal_move"] = not legal

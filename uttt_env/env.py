@@ -14,6 +14,7 @@ from uttt_env.render.renderer import GYMNASIUM_METADATA, Renderer
 from uttt_env.rules import Player, Rules
 from uttt_env.spaces import Observation, action_space, observation_space, present
 from uttt_env.support import checks
+from uttt_env.support.action_checks import checked_action
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -94,7 +95,7 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
     def step(self, action: SupportsIndex) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play `action` and the reply: (observation, reward, terminated, truncated, info)."""
         episodes = self._episodes
-        planes, mask, reward = episodes.step_one(checks.action(action))
+        planes, mask, reward = episodes.step_one(checked_action(action))
         observation = planes if self._kind == "planes" else present(self._kind, planes, mask)
         info: dict[str, Any] = {"action_mask": mask}
         if reward is not None:

@@ -20,11 +20,12 @@ from uttt_env.game import Game
 from uttt_env.games import MOST_GAMES, refuse_move
 from uttt_env.options import Opponents, Options, make_opponents
 from uttt_env.players.agent import ask, illegal_answer
-from uttt_env.position import parse_start
+from uttt_env.position import naming_errors, parse_start
 from uttt_env.render.renderer import Renderer
 from uttt_env.rules import PLAYERS, RESULTS, Player
 from uttt_env.spaces import Observation, present
 from uttt_env.support import checks
+from uttt_env.support.action_checks import checked_actions
 from uttt_env.support.threads import in_parts
 
 _GAMES_WORTH_A_THREAD = 2048
@@ -122,7 +123,7 @@ class Episodes:
 
     def step(self, actions: Any, restart: bool = False) -> TimeStep:
         """With `restart`, a game that has ended ignores its action and begins anew."""
-        checked = checks.actions(actions, self.count)
+        checked = checked_actions(actions, self.count)
         if not self._begun:
             self._refuse(0, checked[0])
         timestep = TimeStep.empty(self.count)
@@ -263,7 +264,7 @@ class Episodes:
         starts = {}
         for game in games.tolist():
             if given[game] is not None:
-                with checks.naming(f"position[{game}]"):
+                with naming_errors(f"position[{game}]"):
                     starts[game] = parse_start(given[game], rules)
         return starts
 

@@ -19,6 +19,7 @@ from uttt_env.position import checked_states, format_position, parse_position
 from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules, other
 from uttt_env.spaces import Observation, observe_rows, pick
 from uttt_env.support import checks
+from uttt_env.support.action_checks import checked_action
 
 _FIELDS = "rules", "_start", "_state", "_moves", "_forfeit", "_result", "_forced_moves"
 
@@ -132,7 +133,7 @@ class Game:
 
     def check_move(self, move: SupportsIndex) -> int:
         """Return `move` as an int if it is legal; otherwise raise what `play` would."""
-        action = checks.action(move)
+        action = checked_action(move)
         if self.result:
             raise GameOverError(f"move {action} comes after the end of the game")
         if engine.is_legal(self._state, action):
@@ -150,7 +151,7 @@ class Game:
 
     def play(self, move: SupportsIndex) -> None:
         """Play `move` for the side to move, or raise `IllegalMoveError`."""
-        action = checks.action(move)
+        action = checked_action(move)
         outlook = engine.ILLEGAL if self._result else engine.try_move(self._state, action)
         if outlook == engine.ILLEGAL:
             self.check_move(action)  # raises, with the reason

@@ -14,10 +14,11 @@ from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
 from uttt_env.engine.state import CELLS, MOVER, O_WINS, RESULT, UNDECIDED, WIDTH, X_WINS, new_states
 from uttt_env.errors import IllegalMoveError, InvalidActionError, OptionError
 from uttt_env.game import Game
-from uttt_env.position import checked_states, parse_position
+from uttt_env.position import checked_states, naming_errors, parse_position
 from uttt_env.rules import Rules, get_rules
 from uttt_env.spaces import DICT_KEYS, Observation, observation_kind, observe_rows
 from uttt_env.support import checks
+from uttt_env.support.action_checks import checked_actions
 
 MOST_GAMES = 4_000_000
 Which = ArrayLike | slice  # an index, indices, a boolean mask or a slice
@@ -135,7 +136,7 @@ class Games:
     def play(self, actions: ArrayLike) -> tuple[Array, Array]:
         """Play `actions`. Returns the rewards of those who moved, and which ended. All are (n,)."""
         count = len(self._states)
-        checked = checks.actions(actions, count)
+        checked = checked_actions(actions, count)
         rewards, ended = np.empty(count, np.float32), np.empty(count, BOOLS)
         refused = batch.play_all(self._states, checked, rewards, ended)
         if refused != batch.ALL_ACCEPTED:
@@ -233,7 +234,7 @@ class Games:
             raise OptionError(f"got {len(listed)} positions for {count} games")
         rows = new_states(count)
         for index, each in enumerate(listed):
-            with checks.naming(f"positions[{index}]"):
+            with naming_errors(f"positions[{index}]"):
                 rows[index] = (
                     each.state if isinstance(each, Game) else parse_position(each, self.rules)
                 )

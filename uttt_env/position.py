@@ -1,6 +1,8 @@
 """The 93-digit position: 81 cells, 9 boards, the side to move, the forced board, the result."""
 
+import contextlib
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -150,3 +152,12 @@ def _check_result(state: Array, rules: Rules) -> None:
             f"the position calls the game {_MEANING[state[RESULT]]}, "
             f"but under {rules} rules its boards make it {_MEANING[implied]}"
         )
+
+
+@contextlib.contextmanager
+def naming_errors(place: str) -> Iterator[None]:
+    """Puts `place` in front of the message of a notation error."""
+    try:
+        yield
+    except NotationError as error:
+        raise NotationError(f"{place}: {error}") from error

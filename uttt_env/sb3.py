@@ -14,9 +14,10 @@ from uttt_env.options import EnvOptions, Opponents, Options
 from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 from uttt_env.support import checks
+from uttt_env.support.extras import extra
 from uttt_env.support.rows import stackable_rows
 
-with checks.extra("train"):
+with extra("train"):
     from stable_baselines3.common.vec_env import VecEnv
     from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 

@@ -9,7 +9,7 @@ from typing import Any
 from uttt_env.game import Game
 from uttt_env.render.terminal_writes import terminal_writes
 from uttt_env.render.text import Score, draw_frame, wants_colour
-from uttt_env.support.checks import fit_for_stdout, printable
+from uttt_env.support.printing import fit_for_stdout, printable
 
 
 class Screen:

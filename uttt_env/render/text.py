@@ -9,7 +9,7 @@ from uttt_env.drawing.board import draw_board
 from uttt_env.engine.state import BOARD_OF, CELL_OF
 from uttt_env.game import Game
 from uttt_env.rules import Result
-from uttt_env.support.checks import printable
+from uttt_env.support.printing import printable
 
 Score = Mapping[Result, int]
 

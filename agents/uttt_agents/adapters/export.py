@@ -13,7 +13,8 @@ from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName
 from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.rules import Rules, get_rules
-from uttt_env.support import checks, files
+from uttt_env.support import files
+from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
     from uttt_env.players.torch_agent import TorchAgent
@@ -71,7 +72,7 @@ def export(
     if source and source.suffix.lower() == ".onnx":
         raise AgentError(f"{source} is an ONNX file already; share it as it is")
     named = player.rules if rules is None else get_rules(rules)
-    with checks.extra("export"):
+    with extra("export"):
         from uttt_agents.adapters.exporter import Exporter
     exporter = Exporter(_network_of(player), named)
     difference, positions = exporter.write(path), len(exporter.positions)

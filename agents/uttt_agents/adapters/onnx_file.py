@@ -17,11 +17,12 @@ from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.players.network_agent import NetworkAgent
 from uttt_env.players.outputs import of_action_values, policy_first, role
 from uttt_env.rules import Rules
-from uttt_env.support import checks, files
+from uttt_env.support import files
+from uttt_env.support.extras import extra
 from uttt_env.support.threads import allowed_threads
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read on import
-with checks.extra("onnx"):
+with extra("onnx"):
     import onnxruntime
 
 RULES_KEY, CAVEATS_KEY, STEPS_KEY = "uttt_rules", "uttt_caveats", "uttt_steps"

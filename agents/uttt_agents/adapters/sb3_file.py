@@ -17,9 +17,10 @@ from uttt_env.errors import FileError, OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.sb3_inputs import observation_kind_of, was_normalised
-from uttt_env.support import checks, files
+from uttt_env.support import files
+from uttt_env.support.extras import extra
 
-with checks.extra("train"):
+with extra("train"):
     import torch
     from sb3_contrib.ars.policies import ARSPolicy
     from stable_baselines3.common.base_class import BaseAlgorithm

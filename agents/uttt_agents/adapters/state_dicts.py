@@ -14,7 +14,8 @@ from torch import nn
 
 from uttt_env.errors import FileError, UtttWarning
 from uttt_env.players.torch_modules import unwrapped
-from uttt_env.support import checks, files
+from uttt_env.support import files
+from uttt_env.support.extras import extra
 
 _HOW_TO_SAVE = 'save the weights alone, with torch.save(model.state_dict(), "weights.pt")'
 _USUAL_PLACES = "state_dict", "model_state_dict", "model"
@@ -89,7 +90,7 @@ def _read(path: Path) -> Any:
 
 
 def _read_safetensors(path: Path) -> StateDict:
-    with checks.extra("export"):
+    with extra("export"):
         from safetensors import SafetensorError
         from safetensors.torch import load_file
     try:

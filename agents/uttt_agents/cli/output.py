@@ -21,7 +21,7 @@ from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import Report, warnings_of
 from uttt_agents.storage.run_folder import Interrupted
 from uttt_env.errors import FileError
-from uttt_env.support.checks import printable
+from uttt_env.support.printing import printable
 
 
 def note(message: str) -> None:

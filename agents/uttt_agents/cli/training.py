@@ -13,7 +13,7 @@ from uttt_agents.storage.history import Row
 from uttt_agents.training.algorithm import Algorithm
 from uttt_agents.training.hyperparameter import help_lines, parse_assignments
 from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM
-from uttt_env.support.checks import printable
+from uttt_env.support.printing import printable
 
 # \b keeps a paragraph's lines as they are.
 EPILOG = "\n\n".join(

@@ -6,7 +6,7 @@ from uttt_env.arrays import Array
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch
 from uttt_env.players.opinions import checked_opinion
-from uttt_env.support.checks import fit_for_stdout
+from uttt_env.support.printing import fit_for_stdout
 
 PANEL_COLUMN = 43  # the board is 41 wide, and a panel at most 37
 _PANEL_WIDTH = 37

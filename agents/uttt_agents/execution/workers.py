@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from uttt_env.errors import ClusterError, OptionError, UtttError
 from uttt_env.support import checks
+from uttt_env.support.extras import extra
 from uttt_env.support.threads import as_worker, core_count
 
 CONNECT_SECONDS = 20
@@ -68,7 +69,7 @@ class _RayWorkers:
                 "leave it out to use this machine's cores"
             )
         os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-        with checks.extra("ray"):
+        with extra("ray"):
             import ray
         self._ray = ray
         self._owns_connection = not ray.is_initialized()

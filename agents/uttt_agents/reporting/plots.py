@@ -11,9 +11,11 @@ import numpy as np
 
 from uttt_agents.reporting import curves
 from uttt_env.arrays import Array
-from uttt_env.support import checks, files
+from uttt_env.support import files
+from uttt_env.support.extras import extra
+from uttt_env.support.printing import printable
 
-with checks.extra("plot"):
+with extra("plot"):
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -111,7 +113,7 @@ def _label_curves(axes: Axes, across: str, upward: str) -> None:
 
 
 def _literal(text: str) -> str:
-    return checks.printable(text).replace("$", r"\$")  # or matplotlib reads it as mathematics
+    return printable(text).replace("$", r"\$")  # or matplotlib reads it as mathematics
 
 
 def _save(figure: Figure, path: Path) -> None:

@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from uttt_env.support.checks import fit_for_stdout, printable
+from uttt_env.support.printing import fit_for_stdout, printable
 
 # In ASCII, because Windows writes a redirected standard output as cp1252.
 _RULE_UNDER_HEADINGS = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)

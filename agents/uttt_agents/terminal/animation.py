@@ -7,9 +7,11 @@ from uttt_env.game import Game
 from uttt_env.record import Record
 from uttt_env.render.image import draw_image
 from uttt_env.render.text import describe_turn
-from uttt_env.support import checks, files
+from uttt_env.support import files
+from uttt_env.support.extras import extra
+from uttt_env.support.printing import printable
 
-with checks.extra("gif"):
+with extra("gif"):
     from PIL import Image, ImageDraw, ImageFont
 
 _FINAL_PAUSE = 3.0
@@ -44,7 +46,7 @@ def _frame(record: Record, position: Game) -> Image.Image:
     frame.paste(Image.fromarray(draw_image(position)))
     pen, font = ImageDraw.Draw(frame), ImageFont.load_default(_FONT_SIZE)
     for row, (line, ink) in enumerate(zip(lines, (_X_INK, _O_INK, look.PAPER), strict=True)):
-        text = checks.printable(line[:80])
+        text = printable(line[:80])
         while font.getlength(text) > look.SIDE - 2 * look.GAP:
             text = f"{text[:-4]}..."
         pen.text((look.GAP, look.SIDE - look.GAP // 3 + row * _LINE_HEIGHT), text, ink, font)

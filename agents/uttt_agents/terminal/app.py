@@ -16,8 +16,8 @@ from uttt_agents.terminal.pages import RulesScreen
 from uttt_agents.terminal.session import Session
 from uttt_env.errors import OptionError, UtttError
 from uttt_env.rules import PLAYERS, PRESETS
-from uttt_env.support.checks import printable
 from uttt_env.support.files import user_path
+from uttt_env.support.printing import printable
 
 _OPPONENTS = "cpu", "human", "random", "line-builder", "mcts:100", "mcts:1000", "champion"
 _CHOICES = {"opponent": _OPPONENTS, "rules": tuple(PRESETS), "seat": PLAYERS}

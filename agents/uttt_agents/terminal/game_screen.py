@@ -22,7 +22,7 @@ from uttt_env.game import Game
 from uttt_env.move_text.notation import TypedEntry
 from uttt_env.render.text import describe_last_move, describe_move, describe_score, describe_turn
 from uttt_env.rules import PLAYERS
-from uttt_env.support.checks import printable
+from uttt_env.support.printing import printable
 
 Thought = TypeVar("Thought")
 _HELP = "Click a cell, use the arrows and Enter, or type row col (1 to 3)."

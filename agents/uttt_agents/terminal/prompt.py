@@ -13,8 +13,8 @@ from uttt_env.move_text.notation import TypedEntry
 from uttt_env.move_text.words import read_numbers, read_words
 from uttt_env.render.text import describe_move, draw_frame, wants_colour
 from uttt_env.rules import PLAYERS
-from uttt_env.support.checks import printable
 from uttt_env.support.files import best_reading, user_path
+from uttt_env.support.printing import printable
 
 COMMANDS = "undo, restart, save [FILE], hint, rules, quit"
 _LONGEST_LINE = 100_000

@@ -2,7 +2,7 @@
 
 from uttt_agents.terminal.session import Session
 from uttt_env.rules import Player, Rules
-from uttt_env.support.checks import printable
+from uttt_env.support.printing import printable
 
 _STARTERS = {"X": "X starts.", "random": "A coin decides who starts."}
 _FULL_BOARDS = {

@@ -23,7 +23,7 @@ from uttt_env.players.agent import Agent, prepare
 from uttt_env.players.names import AgentName
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import torch_threads
-from uttt_env.support import checks
+from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
     from uttt_agents.adapters.exporter import Exporter
@@ -44,7 +44,7 @@ def prepare_run(
     given: Collection[str],
 ) -> tuple[Run, Settings, dict[str, float]]:
     """The run, its final settings, and its fitted defaults, which leave out what was `given`."""
-    with checks.extra("train"):
+    with extra("train"):
         kind: type[PolicyLearner] = pkgutil.resolve_name(settings.method.learner)
     device = checked_device(device)
     own = load_own_network(policy, settings) if settings.has_own_network else None
@@ -102,7 +102,7 @@ def _fitted_defaults(
 
 def _exporter(network: nn.Module, settings: Settings) -> "Exporter":
     """Imported late: PPO's own networks need no onnxruntime, which Python 3.10 lacks."""
-    with checks.extra("train"):
+    with extra("train"):
         from uttt_agents.adapters.exporter import Exporter
     agent = TorchAgent(network, settings.policy)
     agent.caveats = [f"had a teacher, {name}" for name in settings.teachers]

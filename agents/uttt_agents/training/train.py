@@ -22,6 +22,7 @@ from uttt_env.players.make_agent import AgentLike, TorchModule
 from uttt_env.players.names import AgentName, told_apart
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
+from uttt_env.support.extras import extra
 from uttt_env.support.threads import thread_limit
 
 _SHOWN_ROWS = 10
@@ -148,7 +149,7 @@ def train(
         opponents = load_opponents(settings, given_agents, folder)
         loaded_teacher = load_teacher(settings, given_agents, folder)
         settings, copies = (settings, {}) if resume else plan_copies(settings, folder)
-        with checks.extra("train"):
+        with extra("train"):
             from uttt_agents.training.preparing import prepare_run
         run, settings, fitted = prepare_run(
             folder,

@@ -16,8 +16,9 @@ from uttt_agents.training.champion.starting import random_weights, widened
 from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
+from uttt_env.support.extras import extra
 
-with checks.extra("train"):
+with extra("train"):
     from uttt_agents.training.champion.fitting import Fitter
     from uttt_agents.training.champion.learner import ChampionLearner
     from uttt_agents.training.hardware import checked_device
