@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
-from uttt_agents.training.registry import ALGORITHMS
+from uttt_agents.training.algorithms import ALGORITHMS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCKS = [

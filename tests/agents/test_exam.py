@@ -1,9 +1,9 @@
+import runpy
 from collections import Counter
 
 import numpy as np
 import pytest
 
-from exam_maker import make_questions, symmetric_key
 from naive import NaiveGame, board_and_cell
 from support import ROOT
 from uttt_agents import exam, exam_positions
@@ -12,6 +12,8 @@ from uttt_agents.diagnosis.exam import rungs_scores
 from uttt_agents.diagnosis.themes import THEMES, themes_of
 from uttt_env import PRESETS, Agent, OptionError, Rules
 from uttt_env.engine.moves import open_cells
+
+MAKER = runpy.run_path(str(ROOT / "benchmarks/make_exam.py"))
 
 
 def naive_of(game):
@@ -37,7 +39,7 @@ def test_the_set_is_as_described(rules):
     cells = [open_cells(game.state) for game, _ in questions]
     stages = Counter(next(s for s, span in exam_file.STAGES.items() if n in span) for n in cells)
     assert stages == dict.fromkeys(exam_file.STAGES, 850)
-    assert len({symmetric_key(game) for game, _ in questions}) == len(questions)
+    assert len({MAKER["symmetric_key"](game) for game, _ in questions}) == len(questions)
     assert all(set(values.values()) <= {-1, 0, 1} for _, values in questions)
     assert all(len(set(values.values())) > 1 for _, values in questions)
     assert sum(path.stat().st_size for path in exam_file.FOLDER.iterdir()) < 1_000_000
@@ -63,7 +65,7 @@ def test_labels_and_themes_agree_with_the_naive_rules(rules):
 
 
 def test_the_maker_makes_the_set_that_ships():
-    made, shipped = make_questions(Rules(), per_stage=1), exam_positions()[::850]
+    made, shipped = MAKER["make_questions"](Rules(), per_stage=1), exam_positions()[::850]
     assert [(g.position(), v) for g, v in made] == [(g.position(), v) for g, v in shipped]
 
 

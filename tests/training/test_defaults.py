@@ -16,9 +16,9 @@ from torch import nn
 import zoo
 from uttt_agents.layers import Tactics
 from uttt_agents.storage.checkpoints import Checkpoint
+from uttt_agents.training.config import Settings
 from uttt_agents.training.network.replicas import channels_last
 from uttt_agents.training.preflight.own_network import OwnNetwork, load_own_network
-from uttt_agents.training.settings import Settings
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning"),

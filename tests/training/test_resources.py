@@ -46,7 +46,7 @@ def test_two_workers_their_evaluations_and_exports_each_keep_to_one_torch_thread
 def test_torch_gets_only_the_cores_that_are_free(monkeypatch, algorithm, free_cores, counts):
     seconds, seen = itertools.count(-1e6), set()
     monkeypatch.setattr(
-        "uttt_agents.training.hardware._wall_and_free_seconds",
+        "uttt_agents.execution.hardware._wall_and_free_seconds",
         lambda: (now := next(seconds), free_cores * now),
     )
     network = Plain()

@@ -21,10 +21,10 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 
+from uttt_agents.training.config import Settings
 from uttt_agents.training.learner import Start
 from uttt_agents.training.ppo.league import MOST_SNAPSHOTS, Pool
 from uttt_agents.training.ppo.learner import PpoLearner
-from uttt_agents.training.settings import Settings
 
 RUN = Path("run")
 

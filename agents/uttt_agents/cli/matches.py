@@ -8,7 +8,7 @@ from typer import Argument, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import check_plot_name, new_path, note, show, working
-from uttt_agents.evaluation.patterns import is_pattern
+from uttt_agents.evaluation.name_patterns import is_pattern
 
 _SIDE = "An agent, or a quoted pattern for several runs, such as 'runs/cnn-*'."
 

@@ -11,8 +11,8 @@ from uttt_agents.cli import options
 from uttt_agents.cli.output import note, note_row, resumable, working
 from uttt_agents.storage.history import Row
 from uttt_agents.training.algorithm import Algorithm
-from uttt_agents.training.hyperparameter import help_lines, parse_assignments
-from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM
+from uttt_agents.training.algorithms import ALGORITHMS, DEFAULT_ALGORITHM
+from uttt_agents.training.hyperparameter_fields import help_lines, parse_assignments
 from uttt_env.support.printing import printable
 
 # \b keeps a paragraph's lines as they are.

@@ -16,8 +16,8 @@ from uttt_agents.evaluation.evaluate import (
     play_match,
 )
 from uttt_agents.evaluation.match import Match, check_one_game, opening_for, rules_for
-from uttt_agents.evaluation.match_warnings import merged_warnings
-from uttt_agents.evaluation.patterns import expand_pattern, is_pattern
+from uttt_agents.evaluation.merged_warnings import merged_warnings
+from uttt_agents.evaluation.name_patterns import expand_pattern, is_pattern
 from uttt_agents.evaluation.unloaded import Unloaded
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table, span

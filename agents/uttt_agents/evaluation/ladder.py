@@ -14,8 +14,8 @@ from uttt_agents.evaluation.evaluate import (
     sample_of,
 )
 from uttt_agents.evaluation.match import Match, PlayedGame, rules_for
-from uttt_agents.evaluation.match_warnings import merged_warnings
-from uttt_agents.evaluation.patterns import is_pattern
+from uttt_agents.evaluation.merged_warnings import merged_warnings
+from uttt_agents.evaluation.name_patterns import is_pattern
 from uttt_agents.evaluation.statistics import Rating, Sample, fit_elo, misfit
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_env.errors import OptionError

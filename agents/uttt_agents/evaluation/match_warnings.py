@@ -1,15 +1,9 @@
 """Why the score of a match may mislead."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
 from uttt_agents.evaluation.cell_order import order_warnings
 from uttt_agents.evaluation.match import Match, PlayedGame, refused_move
 from uttt_env.players.agent import Agent
 from uttt_env.rules import Rules
-
-if TYPE_CHECKING:
-    from uttt_agents.evaluation.evaluate import Evaluation
 
 FEW_DISTINCT = 0.5  # the share of distinct games below which a report warns
 
@@ -34,34 +28,13 @@ def warnings_about(match: Match, games: list[PlayedGame], distinct: int) -> list
         if not agent.takes_openings:
             warnings.append(f"{agent.name} cannot take an opening: games began on the empty board")
         if reasons := [game.forfeit for game in lost if game.forfeit]:
-            warnings.append(_forfeit_warning(agent.name, reasons))
+            warnings.append(forfeit_warning(agent.name, reasons))
         if 2 * sum(game.illegal_move for game in lost) > len(games):
             warnings.append(_advice_on_illegal_moves(agent))
     return list(dict.fromkeys(warnings))
 
 
-def merged_warnings(matches: Sequence["Evaluation"]) -> list[str]:
-    """The warnings of many matches: each once, with a player's forfeits added up."""
-    reasons: dict[str, list[str]] = {}
-    pairs: dict[str, list[Evaluation]] = {}
-    for match in matches:
-        own: dict[str, list[str]] = {}
-        for name, forfeit in match.forfeits_by_name():
-            own.setdefault(name, []).append(forfeit["reason"])
-            reasons.setdefault(name, []).append(forfeit["reason"])
-        about_forfeits = {_forfeit_warning(*entry) for entry in own.items()}
-        for warning in (each for each in match.warnings if each not in about_forfeits):
-            pairs.setdefault(warning, []).append(match)
-    merged = [f"{_where(where)}: {warning}" for warning, where in pairs.items()]
-    return merged + [_forfeit_warning(*entry) for entry in reasons.items()]
-
-
-def _where(matches: list["Evaluation"]) -> str:
-    first = f"{matches[0].agent} against {matches[0].opponent}"
-    return first if len(matches) == 1 else f"in {len(matches)} matches"
-
-
-def _forfeit_warning(name: str, reasons: list[str]) -> str:
+def forfeit_warning(name: str, reasons: list[str]) -> str:
     return f"{name} forfeited {len(reasons)} game(s), first by: {reasons[0]}"
 
 

@@ -19,7 +19,7 @@ from uttt_agents.evaluation.evaluate import (
 )
 from uttt_agents.evaluation.ladder import contradiction_warning
 from uttt_agents.evaluation.match import Match, PlayedGame, opening_for, rules_for
-from uttt_agents.evaluation.match_warnings import merged_warnings
+from uttt_agents.evaluation.merged_warnings import merged_warnings
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.evaluation.tournament_games import load_games, save_games
 from uttt_agents.execution.workers import Workers, open_workers

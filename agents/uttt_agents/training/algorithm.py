@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from uttt_agents.training.hyperparameter import Hyperparameters, checked_value
+from uttt_agents.training.hyperparameter_fields import Hyperparameters, checked_value
 from uttt_env.support import checks
 
 

@@ -9,8 +9,8 @@ from torch import nn
 
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.history import Row
+from uttt_agents.training.config import Settings
 from uttt_agents.training.preflight.own_network import OwnNetwork
-from uttt_agents.training.settings import Settings
 from uttt_env.players.agent import Agent
 
 # Gives the run's progress from 0 to 1, or None when it is time to pause.

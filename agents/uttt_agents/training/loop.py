@@ -15,10 +15,10 @@ from uttt_agents.storage.checkpoints import EXPORTED
 from uttt_agents.storage.history import Row, write_progress
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.snapshots import keep_snapshot
+from uttt_agents.training.algorithms import LOGS
 from uttt_agents.training.learner import Learner, Past
 from uttt_agents.training.measuring import measure
 from uttt_agents.training.preflight.memory import return_freed_memory
-from uttt_agents.training.registry import LOGS
 from uttt_env.errors import AgentError, DivergedError, UtttWarning
 from uttt_env.players.agent import Agent
 from uttt_env.players.torch_modules import torch_threads

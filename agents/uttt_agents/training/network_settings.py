@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from uttt_agents.training.algorithm import Circumstances
-from uttt_agents.training.hyperparameter import hyperparameter
+from uttt_agents.training.hyperparameter_fields import hyperparameter
 
 CHECKPOINT = "checkpoint.npz"
 SLOW = 2e6  # operations for one position; such a network gets few samples in its minute

@@ -12,11 +12,16 @@ from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.settings import SETTINGS, given, versions
-from uttt_agents.training.hyperparameter import Hyperparameters, as_mapping
-from uttt_agents.training.opponents import load_opponents, load_teacher, make_copies, plan_copies
-from uttt_agents.training.registry import LEARNERS_FILES
-from uttt_agents.training.resuming import starting_from, stored_run
-from uttt_agents.training.settings import Settings
+from uttt_agents.training.algorithms import LEARNERS_FILES
+from uttt_agents.training.config import Settings
+from uttt_agents.training.configuring import starting_from, stored_run
+from uttt_agents.training.hyperparameter_fields import Hyperparameters, as_mapping
+from uttt_agents.training.preflight.opponents import (
+    load_opponents,
+    load_teacher,
+    make_copies,
+    plan_copies,
+)
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, TorchModule
 from uttt_env.players.names import AgentName, told_apart
@@ -150,7 +155,7 @@ def train(
         loaded_teacher = load_teacher(settings, given_agents, folder)
         settings, copies = (settings, {}) if resume else plan_copies(settings, folder)
         with extra("train"):
-            from uttt_agents.training.preparing import prepare_run
+            from uttt_agents.training.preflight.preparing import prepare_run
         run, settings, fitted = prepare_run(
             folder,
             settings,

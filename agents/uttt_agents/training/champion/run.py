@@ -11,17 +11,17 @@ from uttt_agents.execution.workers import Workers
 from uttt_agents.search.agent import Mcts
 from uttt_agents.storage.history import Row, checked_history
 from uttt_agents.storage.run_folder import Interrupted, RunFolder
+from uttt_agents.training.algorithms import LEARNERS_FILES
 from uttt_agents.training.champion import CHECKPOINT, MODEL, PICTURE
 from uttt_agents.training.champion.starting import random_weights, widened
-from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
 from uttt_env.support.extras import extra
 
 with extra("train"):
+    from uttt_agents.execution.hardware import checked_device
     from uttt_agents.training.champion.fitting import Fitter
     from uttt_agents.training.champion.learner import ChampionLearner
-    from uttt_agents.training.hardware import checked_device
     from uttt_agents.training.loop import Plan, Run
 
 DEFAULT_WIDTH = 256

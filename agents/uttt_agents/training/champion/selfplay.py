@@ -8,8 +8,8 @@ from uttt_agents.execution.workers import open_workers
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.settings import check_unchanged, given
+from uttt_agents.training.algorithms import LEARNERS_FILES
 from uttt_agents.training.champion import MODEL
-from uttt_agents.training.registry import LEARNERS_FILES
 from uttt_agents.training.train import Training
 from uttt_env.errors import FileError, OptionError
 from uttt_env.rules import Rules, get_rules

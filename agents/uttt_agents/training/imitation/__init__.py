@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from uttt_agents.training.algorithm import Algorithm, Circumstances
-from uttt_agents.training.hyperparameter import documented, hyperparameter
+from uttt_agents.training.hyperparameter_fields import documented, hyperparameter
 from uttt_agents.training.network_settings import (
     COMMON_FIELDS,
     SLOW,

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from uttt_agents.adapters.state_dicts import fill
+from uttt_agents.execution.hardware import FreeCores, flushing_denormals
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.array_files import write_arrays
 from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.training.hardware import FreeCores, flushing_denormals
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
 from uttt_agents.training.network.optimiser import Optimiser
 from uttt_agents.training.network.replicas import channels_last, replicas, share_buffers

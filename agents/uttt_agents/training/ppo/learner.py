@@ -10,8 +10,8 @@ from stable_baselines3.common.vec_env import VecMonitor
 from torch import nn
 
 from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
+from uttt_agents.execution.hardware import FreeCores
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
-from uttt_agents.training.hardware import FreeCores
 from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
 from uttt_agents.training.ppo import BEST, CHECKPOINT, MODEL, PpoHyperparameters
 from uttt_agents.training.ppo.league import Pool, SymmetricRolloutBuffer

@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from uttt_agents.adapters.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.training.settings import Settings
+from uttt_agents.training.config import Settings
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.games import Games

@@ -6,7 +6,7 @@ from typing import Any
 
 from uttt_agents.storage.checkpoints import FORMAT, VERSION
 from uttt_agents.training.algorithm import Algorithm
-from uttt_agents.training.registry import ALGORITHMS, DEFAULT_ALGORITHM
+from uttt_agents.training.algorithms import ALGORITHMS, DEFAULT_ALGORITHM
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import FileError, OptionError
 from uttt_env.players.names import AgentName

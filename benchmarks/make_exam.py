@@ -1,4 +1,4 @@
-"""Making the exam's positions: python tests/exam_maker.py FOLDER
+"""Making the exam's positions: python benchmarks/make_exam.py FOLDER
 
 The games have four random opening moves, and then one move in ten is random. Each gives at most one
 position to a stage. Every budget is in nodes and every draw is seeded, so any machine makes the

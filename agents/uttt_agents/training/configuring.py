@@ -9,8 +9,8 @@ from typing import Any
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.settings import check_unchanged
-from uttt_agents.training.registry import ALGORITHMS
-from uttt_agents.training.settings import Settings
+from uttt_agents.training.algorithms import ALGORITHMS
+from uttt_agents.training.config import Settings
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.players.names import AgentName, without_trust
 from uttt_env.rules import same_game

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.training.registry import KEPT_OPPONENTS
-from uttt_agents.training.settings import SELF, Settings
+from uttt_agents.training.algorithms import KEPT_OPPONENTS
+from uttt_agents.training.config import SELF, Settings
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, prepare, warn_of_caveats

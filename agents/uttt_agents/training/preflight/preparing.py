@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING
 
 from torch import nn
 
+from uttt_agents.execution.hardware import checked_device
 from uttt_agents.storage.checkpoints import EXPORTED, Checkpoint
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.algorithm import Circumstances
-from uttt_agents.training.hardware import checked_device
+from uttt_agents.training.algorithms import PICTURE
+from uttt_agents.training.config import Settings
 from uttt_agents.training.learner import PolicyLearner, Start
 from uttt_agents.training.loop import Plan, Run
 from uttt_agents.training.network_settings import SLOW, cpu_minutes
 from uttt_agents.training.preflight.dry_run import dry_run
 from uttt_agents.training.preflight.own_network import OwnNetwork, load_own_network
 from uttt_agents.training.preflight.trained_weights import seems_trained
-from uttt_agents.training.registry import PICTURE
-from uttt_agents.training.settings import Settings
 from uttt_agents.training.weights import take_weights
 from uttt_env.players.agent import Agent, prepare
 from uttt_env.players.names import AgentName

@@ -1,0 +1,27 @@
+"""The warnings of several matches in one report."""
+
+from collections.abc import Sequence
+
+from uttt_agents.evaluation.evaluate import Evaluation
+from uttt_agents.evaluation.match_warnings import forfeit_warning
+
+
+def merged_warnings(matches: Sequence[Evaluation]) -> list[str]:
+    """Each warning once, with a player's forfeits added up."""
+    reasons: dict[str, list[str]] = {}
+    pairs: dict[str, list[Evaluation]] = {}
+    for match in matches:
+        own: dict[str, list[str]] = {}
+        for name, forfeit in match.forfeits_by_name():
+            own.setdefault(name, []).append(forfeit["reason"])
+            reasons.setdefault(name, []).append(forfeit["reason"])
+        about_forfeits = {forfeit_warning(*entry) for entry in own.items()}
+        for warning in (each for each in match.warnings if each not in about_forfeits):
+            pairs.setdefault(warning, []).append(match)
+    merged = [f"{_where(where)}: {warning}" for warning, where in pairs.items()]
+    return merged + [forfeit_warning(*entry) for entry in reasons.items()]
+
+
+def _where(matches: list[Evaluation]) -> str:
+    first = f"{matches[0].agent} against {matches[0].opponent}"
+    return first if len(matches) == 1 else f"in {len(matches)} matches"
