@@ -25,11 +25,13 @@ from uttt_agents.search.guided import Search, SearchResult
 from uttt_agents.search.minimax import Minimax
 from uttt_agents.search.solver import solve
 from uttt_agents.storage.migrations import migrate_pickles
-from uttt_agents.training.alphazero import AlphaZeroHyperparameters
 from uttt_agents.training.champion.selfplay import selfplay
-from uttt_agents.training.imitation import ImitationHyperparameters
-from uttt_agents.training.klent import KlentHyperparameters
-from uttt_agents.training.ppo import PpoHyperparameters
+from uttt_agents.training.hyperparameters import (
+    AlphaZeroHyperparameters,
+    ImitationHyperparameters,
+    KlentHyperparameters,
+    PpoHyperparameters,
+)
 from uttt_agents.training.train import Training, train
 from uttt_env.players.baselines import FirstOpenLine, LineBuilder, RandomAgent
 from uttt_env.players.make_agent import make_agent

@@ -9,7 +9,7 @@ import pytest
 
 from support import FIXTURES, python
 from uttt_agents import make_agent
-from uttt_agents.champion.weights import load_network
+from uttt_agents.champion.weights import load_checkpoint, load_network
 from uttt_env import PRESETS, Batch, Game, Record
 
 
@@ -55,16 +55,14 @@ def test_a_selfplay_checkpoint_of_each_format(uttt, version, seed):
     pytest.importorskip("sb3_contrib")
     Path("run").mkdir()
     shutil.copy(FIXTURES / f"checkpoint-v{version}.npz", "run/checkpoint.npz")
-    from uttt_agents.training.champion.run import SelfPlayRun
-
-    old = SelfPlayRun.resume(Path("run"))
-    minutes = old.minutes_spent + 0.01
+    old, old_arrays = load_checkpoint(Path("run/checkpoint.npz"))
+    history = old.settings["history"]
+    minutes = history[-1]["minutes"] + 0.01
     assert uttt("selfplay", "--out", "run", "--resume", "--minutes", minutes).status == 0
-    new = SelfPlayRun.resume(Path("run"))
-    assert (new.seed, new.history[: len(old.history)]) == (seed, old.history)
-    assert len(new.history) > len(old.history)
-    old_steps, new_steps = (run.learner.optimiser_arrays()["bias.step"] for run in (old, new))
-    assert new_steps > old_steps > 0
+    new, new_arrays = load_checkpoint(Path("run/checkpoint.npz"))
+    assert (new.settings["seed"], new.settings["history"][: len(history)]) == (seed, history)
+    assert len(new.settings["history"]) > len(history)
+    assert new_arrays["bias.step"] > old_arrays["bias.step"] > 0
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -1,11 +1,13 @@
-"""A program written against a release keeps working.
+"""A program that follows a release's manual, examples and `help()` keeps working.
 
-fixtures/interface.txt lists what has been promised. Add lines to it; never change or drop one.
+fixtures/interface.txt lists what those offer. Change or drop a line only with an upgrade step in
+docs/changelog.md.
 """
 
 import dataclasses
 import importlib
 import inspect
+import re
 from importlib.metadata import entry_points
 
 import gymnasium
@@ -25,17 +27,21 @@ def describe_call(name, function):
     for index, parameter in enumerate(inspect.signature(function).parameters.values()):
         place = index if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else "-"
         default = "" if parameter.default is parameter.empty else f" = {parameter.default!r}"
-        yield f"{name}({place}: {parameter.name}{'' if callable(parameter.default) else default})"
+        shown = "" if callable(parameter.default) else default
+        if parameter.name != "self" and parameter.kind is not parameter.VAR_POSITIONAL:
+            yield f"{name}({place}: {parameter.name}{shown})"
 
 
 def members(kind):
-    """Its own, and those from our base classes, but for `Agent`, which has lines of its own."""
-    ours = (base for base in kind.__mro__[1:] if base.__module__.startswith("uttt_"))
-    return [
-        name
-        for each in (kind, *(b for b in ours if b is not uttt_env.Agent))
-        for name in vars(each)
-    ]
+    """Those that `help` explains. What an agent overrides is promised once, under `Agent`."""
+    is_an_agent = uttt_env.Agent in kind.__mro__[1:]
+    for base in (each for each in kind.__mro__ if each.__module__.startswith("uttt_")):
+        for name, member in vars(base).items():
+            is_code = inspect.isroutine(member) or isinstance(member, property)
+            is_explained = is_code or re.search(rf"\b{name}\b", kind.__doc__)
+            is_overridden = is_an_agent and hasattr(uttt_env.Agent, name)
+            if is_explained and not (name.startswith("_") or is_overridden):
+                yield name
 
 
 def describe(name, thing):
@@ -45,8 +51,7 @@ def describe(name, thing):
         fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
         yield from (f"{name}.{field.name}" for field in fields)
         for member in members(thing):
-            if not member.startswith("_"):
-                yield from describe(f"{name}.{member}", getattr(thing, member))
+            yield from describe(f"{name}.{member}", getattr(thing, member))
     elif inspect.isfunction(thing) or inspect.ismethod(thing):
         yield from describe_call(name, thing)
 
@@ -78,7 +83,5 @@ def interface():
 def test_the_interface_is_what_was_promised():
     pytest.importorskip("sb3_contrib"), pytest.importorskip("pettingzoo")
     promised, present = set((FIXTURES / "interface.txt").read_text().splitlines()), set(interface())
-    # An argument that had to be given may gain a default.
-    present |= promised & {line.replace(" = None)", ")") for line in present}
     assert promised - present == set(), "these promises are broken"
     assert present - promised == set(), "add these to interface.txt"

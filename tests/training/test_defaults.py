@@ -16,9 +16,10 @@ from torch import nn
 import zoo
 from uttt_agents.layers import Tactics
 from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.training.config import Settings
+from uttt_agents.training.configuring import Request, resolve
+from uttt_agents.training.hyperparameter_fields import usual_values
 from uttt_agents.training.network.replicas import channels_last
-from uttt_agents.training.preflight.own_network import OwnNetwork, load_own_network
+from uttt_agents.training.preflight.own_network import count_flops
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning"),
@@ -35,13 +36,13 @@ def stored():
 @pytest.mark.parametrize("make", [zoo.Plain, zoo.scripted, zoo.traced, zoo.captured, zoo.compiled])
 def test_the_cost_is_counted_however_the_network_is_written(make):
     products = 9 * 54 * 8 + 9 * 8 * 9 + 72
-    assert OwnNetwork(make(), "net", needs_critic=True).flops() == 2 * products
+    assert count_flops(make(), "net") == 2 * products
 
 
 def test_a_transformers_cost_is_counted():
     layer = nn.TransformerEncoderLayer(54, 2, 128, batch_first=True)
     network = nn.Sequential(nn.Flatten(), nn.Unflatten(1, (9, 54)), layer)
-    assert OwnNetwork(network, "net", False).flops() >= 2 * 9 * (4 * 54 * 54 + 2 * 54 * 128)
+    assert count_flops(network, "net") >= 2 * 9 * (4 * 54 * 54 + 2 * 54 * 128)
 
 
 @pytest.mark.parametrize("name", ["klent", "alphazero", "imitation", "ppo"])
@@ -60,7 +61,8 @@ def test_they_are_printed_and_stored_and_what_is_given_wins(uttt):
     assert told.startswith("Defaults that fit this run: batch_size=128 ")
     printed = {key: float(value) for key, value in (w.split("=") for w in told.split()[5:])}
     first = stored()
-    assert first == vars(KlentHyperparameters()) | printed | {"games": 7, "opening": 4}
+    usual = usual_values(KlentHyperparameters) | {"blocks": 1, "messages": 0}
+    assert first == usual | printed | {"games": 7, "opening": 4}
     assert "Defaults" not in uttt(*command, "--resume", "--steps", 100).err
     assert stored() == first
 
@@ -104,8 +106,9 @@ def test_a_size_that_was_given_or_stored_outlasts_any_budget():
 
 
 def test_the_network_without_messages_and_a_released_run_keep_their_own(uttt):
-    train("run", "klent", steps=1, games=8, messages=0, on_defaults=pytest.fail)
-    assert stored() == vars(KlentHyperparameters(games=8)) | {"opening": 4}
+    train("run", "klent", steps=1, games=8, messages=0)
+    plain = {"messages": 0, "blocks": 1, "batch_size": 1024, "td_lambda": 0.85, "weight_decay": 0}
+    assert stored() == usual_values(KlentHyperparameters) | plain | {"games": 8, "opening": 4}
     shutil.rmtree("run")
     shutil.copytree(FIXTURES / "run-v2-valued", "run")
     shutil.copy(FIXTURES / "valued.py", "valued.py")
@@ -134,7 +137,7 @@ def test_a_critic_helps_a_network_with_action_values_unless_it_is_refused(given,
 
 
 def test_weights_from_a_file_get_gentle_steps():
-    torch.save(load_own_network(TEXTBOOK, Settings()).network.state_dict(), "weights.pt")
+    torch.save(resolve(Request(policy=TEXTBOOK))[1].network.state_dict(), "weights.pt")
     train("run", "klent", policy=f"{TEXTBOOK}:weights.pt", steps=1, games=4)
     assert (stored()["learning_rate"], stored()["weight_decay"]) == (0.002, 0)
 

@@ -190,5 +190,5 @@ def test_ppos_hyperparameters_are_used_stored_and_listed(uttt):
         "began with ent_coef 0.5"
         in uttt("train", "--out", "run", "--resume", "--set", "ent_coef=0").error
     )
-    shown = uttt("train", "--help").out
-    assert all(f"{name}=" in shown for name in [*stored["ppo"], *vars(KlentHyperparameters())])
+    shown = uttt("train", "--out", "run", "--resume", "--show-settings").out
+    assert all(f" {name}={value:g} " in shown for name, value in stored["ppo"].items())

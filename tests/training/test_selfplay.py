@@ -9,13 +9,12 @@ from support import FIXTURES, UTTT, wait_until
 from uttt_agents import Champion, evaluate
 from uttt_agents.champion.generations import CHAMPION
 from uttt_agents.champion.network import Network
-from uttt_agents.champion.weights import load_network
+from uttt_agents.champion.weights import load_checkpoint, load_network
 from uttt_agents.training.champion.examples import play_examples
 from uttt_env import Rules
 
 pytest.importorskip("sb3_contrib")
 from uttt_agents.training.champion.fitting import Fitter
-from uttt_agents.training.champion.run import SelfPlayRun
 from uttt_agents.training.champion.starting import random_weights
 
 RUN = Path("run")
@@ -60,10 +59,11 @@ def test_a_killed_run_resumes(uttt):
     with subprocess.Popen([*UTTT, *SMALL, "--minutes", "2"], stderr=subprocess.DEVNULL) as process:
         wait_until((RUN / "progress.csv").exists)
         process.kill()
-    run = SelfPlayRun.resume(RUN)
-    assert (run.minutes, run.learner.optimiser_arrays()["bias.step"] > 0) == (2, True)
-    assert uttt(*SMALL, "--resume", "--minutes", run.minutes_spent + 0.01).status == 0
-    assert generations()[: len(run.history) + 1] == list(range(1, len(run.history) + 2))
+    network, arrays = load_checkpoint(RUN / "checkpoint.npz")
+    history = network.settings["history"]
+    assert (network.settings["minutes"], arrays["bias.step"] > 0) == (2, True)
+    assert uttt(*SMALL, "--resume", "--minutes", history[-1]["minutes"] + 0.01).status == 0
+    assert generations()[: len(history) + 1] == list(range(1, len(history) + 2))
 
 
 def test_a_run_from_other_weights_says_so(uttt):

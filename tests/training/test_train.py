@@ -21,8 +21,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 
-from uttt_agents.training.config import Settings
-from uttt_agents.training.learner import Start
+from uttt_agents.training.configuring import Request, resolve
 from uttt_agents.training.ppo.league import MOST_SNAPSHOTS, Pool
 from uttt_agents.training.ppo.learner import PpoLearner
 
@@ -106,9 +105,9 @@ def test_self_play_learns_and_resumes(uttt):
 
 
 def self_play_model():
-    settings = Settings(("self",)).checked()
-    agents = {name: make_agent(name) for name in settings.fixed_opponents}
-    return PpoLearner(Start(settings, None, "cpu", agents)).model
+    config = resolve(Request(opponent="self"))[0]
+    agents = {name: make_agent(name) for name in config.evaluation_opponents}
+    return PpoLearner(config, None, agents).model
 
 
 def test_augmented_samples_are_symmetries_of_what_was_played():

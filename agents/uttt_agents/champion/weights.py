@@ -7,8 +7,8 @@ import numpy as np
 
 from uttt_agents.champion import network as net
 from uttt_agents.champion.network import Network
-from uttt_agents.networks.patterns import BOARD_FEATURES, NETWORK_FEATURES
 from uttt_agents.storage.array_files import read_arrays, write_arrays
+from uttt_agents.storage.migrations import weights_from_version_1
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.rules import Rules
@@ -46,19 +46,10 @@ def load_checkpoint(path: Path) -> tuple[Network, dict[str, Array]]:
         about, arrays = read_arrays(path, FORMAT)
         about = files.check_document(about, FORMAT, VERSION)
         rules = Rules.from_json(files.field(about, "rules", dict))
-        weights = _checked_weights(_from_version_1(arrays) if about["version"] == 1 else arrays)
-        return Network(weights, rules, files.field(about, "settings", dict)), arrays
-
-
-def _from_version_1(arrays: dict[str, Array]) -> dict[str, Array]:
-    """The same network: the inputs that version 1 lacks get weights of zero."""
-    boards = arrays.get("boards", np.empty(0))
-    if boards.shape[:-1] != (9, BOARD_FEATURES) or boards.dtype != np.float32:
-        raise FileError(
-            f'version 1 needs an array "boards" of float32 (9, {BOARD_FEATURES}, width)'
+        weights = _checked_weights(
+            weights_from_version_1(arrays) if about["version"] == 1 else arrays
         )
-    boards = np.pad(boards, [(0, 0), (0, NETWORK_FEATURES - BOARD_FEATURES), (0, 0)])
-    return {**arrays, "boards": boards, "forced": np.zeros_like(boards)}
+        return Network(weights, rules, files.field(about, "settings", dict)), arrays
 
 
 def _checked_weights(arrays: dict[str, Array]) -> dict[str, Array]:

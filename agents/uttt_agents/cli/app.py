@@ -69,8 +69,7 @@ app = typer.Typer(
 )
 for _commands in COMMANDS.values():
     for _name, _command in _commands.items():
-        _epilog = training.EPILOG if _command is training.train else None
-        app.command(_name, epilog=_epilog)(_with_user_paths(_command))
+        app.command(_name)(_with_user_paths(_command))
 
 
 @app.callback(invoke_without_command=True)

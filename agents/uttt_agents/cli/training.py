@@ -1,6 +1,5 @@
 """`uttt train` and `uttt selfplay`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,84 +8,86 @@ from typer import Context, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import note, note_row, resumable, working
+from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.history import Row
-from uttt_agents.training.algorithm import Algorithm
 from uttt_agents.training.algorithms import ALGORITHMS, DEFAULT_ALGORITHM
-from uttt_agents.training.hyperparameter_fields import help_lines, parse_assignments
+from uttt_agents.training.configuring import Request, resolve
+from uttt_agents.training.hyperparameter_fields import help_lines
+from uttt_env.errors import OptionError
 from uttt_env.support.printing import printable
-
-# \b keeps a paragraph's lines as they are.
-EPILOG = "\n\n".join(
-    "\n  ".join([f"\b\nFor --set, under {name}:", *help_lines(algorithm.hyperparameters)])
-    for name, algorithm in ALGORITHMS.items()
-)
 
 LEARNERS = {f"train --algorithm {name}": each.summary for name, each in ALGORITHMS.items()} | {
     "selfplay": "A champion of your own, which plays by search."
 }
 
 
-def _by_algorithm(say: Callable[[Algorithm], object]) -> str:
-    """What `say` gives for each algorithm for which it gives anything."""
-    return "; ".join(f"{name}: {say(each)}" for name, each in ALGORITHMS.items() if say(each))
-
-
-_SUMMARIES = " ".join(f"{name}: {each.summary}" for name, each in ALGORITHMS.items())
-_STEPS = _by_algorithm(lambda each: each.steps)
-_MINUTES = _by_algorithm(lambda each: each.minutes)
-_OPPONENTS = _by_algorithm(lambda each: " and ".join(each.opponents))
-_TEACHERS = _by_algorithm(lambda each: each.teacher)
-_POLICIES = _by_algorithm(lambda each: ", ".join(each.policies))
-
-
 def train(
     context: Context,
-    out: options.Out,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder. Required, to train.")
+    ] = None,
     algorithm: Annotated[
         str | None,
-        Option(metavar="NAME", show_default=DEFAULT_ALGORITHM, help=_SUMMARIES),
+        Option(metavar="NAME", show_default=DEFAULT_ALGORITHM, help=f"{', '.join(ALGORITHMS)}."),
     ] = None,
-    steps: Annotated[
-        int | None,
-        Option(show_default=_STEPS, help="The length of the whole run."),
-    ] = None,
-    minutes: Annotated[
-        float | None, Option(show_default=_MINUTES, help="The same, in time.")
-    ] = None,
+    steps: Annotated[int | None, Option(help="The length of the whole run, in moves.")] = None,
+    minutes: Annotated[float | None, Option(help="The same, in time.")] = None,
     opponent: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            show_default=_OPPONENTS,
-            help="An agent or self; can repeat.",
-        ),
+        list[str] | None, Option(metavar="NAME", help="For ppo: an agent or self; can repeat.")
     ] = None,
     rules: options.RulesName = None,
-    opening: options.Opening = None,
+    opening: Annotated[int | None, Option(help="The most random moves before a game.")] = None,
     seed: options.RunSeed = None,
     policy: Annotated[
         str | None,
-        Option(metavar="NAME", show_default="cnn", help=f"FILE.py:NAME, or {_POLICIES}."),
+        Option(metavar="NAME", show_default="cnn", help="cnn, mlp (for ppo) or FILE.py:NAME."),
     ] = None,
     teacher: Annotated[
-        str | None,
-        Option(metavar="AGENT", show_default=_TEACHERS, help="The agent to learn from."),
+        str | None, Option(metavar="AGENT", help="For imitation: the agent to learn from.")
     ] = None,
     init: Annotated[
-        Path | None, Option(metavar="RUN", help="Start from that run's weights, not random ones.")
+        Path | None, Option(metavar="RUN", help="Start from that run's weights.")
     ] = None,
     assignments: Annotated[
         list[str] | None,
-        Option(
-            "--set", metavar="NAME=VALUE", help="A hyperparameter, as listed below; can repeat."
-        ),
+        Option("--set", metavar="NAME=VALUE", help="A hyperparameter; can repeat."),
     ] = None,
+    show_settings: Annotated[
+        bool,
+        Option(
+            "--show-settings", help="Print the settings and hyperparameters of this run, and stop."
+        ),
+    ] = False,
     device: options.Device = "cpu",
     threads: Annotated[int, Option(min=1, help="Threads that learn.")] = 1,
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train a policy, with MaskablePPO, by self-play, or from a teacher."""
+    """Train a policy, with MaskablePPO, by self-play, or from a teacher.
+
+    The defaults depend on the algorithm, the network and the length. To see them, add
+    --show-settings.
+    """
+    request = Request(
+        algorithm=algorithm,
+        steps=steps,
+        minutes=minutes,
+        opponent=opponent or None,
+        rules=rules,
+        opening=opening,
+        seed=seed,
+        policy=policy,
+        teacher=teacher,
+        init=init,
+        device=device,
+        threads=threads,
+        hyperparameters=_parse_assignments(assignments or []),
+    )
+    if show_settings and (out or not resume):
+        _print_settings(request, Checkpoint.read(checkpoint_in(out)) if out and resume else None)
+        return
+    if out is None:
+        context.fail("Missing option '--out'.")
     rows: list[Row] = []
 
     def on_row(row: Row) -> None:
@@ -96,21 +97,9 @@ def train(
     with resumable(context, out), working("training") as show_progress:
         result = uttt_agents.train(
             out,
-            algorithm,
-            steps=steps,
-            minutes=minutes,
-            opponent=opponent or None,
-            rules=rules,
-            opening=opening,
-            seed=seed,
-            policy=policy,
-            teacher=teacher,
-            init=init,
-            device=device,
-            threads=threads,
+            **vars(request),
             resume=resume,
             overwrite=overwrite,
-            hyperparameters=parse_assignments(assignments or []),
             on_defaults=_note_defaults,
             on_row=on_row,
             on_progress=show_progress,
@@ -118,6 +107,24 @@ def train(
     if not rows:
         note("The run has reached its limit; pass a larger --steps or --minutes to go on.")
     _print_saved(result)
+
+
+def _parse_assignments(assignments: list[str]) -> dict[str, str]:
+    for text in assignments:
+        if "=" not in text:
+            raise OptionError(f"--set takes NAME=VALUE, as in learning_rate=1e-3, not {text!r}")
+    pairs = (text.split("=", 1) for text in assignments)
+    return {name.strip().replace("-", "_"): value for name, value in pairs}
+
+
+def _print_settings(request: Request, checkpoint: Checkpoint | None) -> None:
+    config = resolve(request, checkpoint)[0]
+    names = "algorithm", "policy", "rules", "steps", "minutes", "opening", "seed", "teacher", "init"
+    flags = [(name, getattr(config, name)) for name in names]
+    flags += [("opponent", name) for name in config.opponents]
+    print(printable(" ".join(f"--{name} {value}" for name, value in flags if value is not None)))
+    lines = help_lines(config.method.hyperparameters, vars(config.hyperparameters))
+    print("", "For --set:", *(f"  {line}" for line in lines), sep="\n")
 
 
 def _print_saved(result: uttt_agents.Training) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from uttt_agents.evaluation.differences import runs_margin
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.plots import Band, plot_bands
-from uttt_agents.storage.history import HISTORY, read_progress
+from uttt_agents.storage.history import read_progress
+from uttt_agents.storage.run_files import HISTORY
 from uttt_env.errors import FileError
 from uttt_env.players.make_agent import AgentLike
 from uttt_env.players.names import AgentName

@@ -10,13 +10,14 @@ from typing import Any
 
 from uttt_agents.storage.array_files import read_arrays
 from uttt_agents.storage.history import Row, checked_history
+from uttt_agents.storage.migrations import migrated_run
+from uttt_agents.storage.run_files import CHECKPOINT, EXPORTED, SB3_CHECKPOINT, SB3_MODEL
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.support import files
 
 FORMAT, VERSION = "uttt-run", 3
 RUN_ATTRIBUTE = "uttt_run"  # of an SB3 model, so that one atomic write covers both
-EXPORTED = "model.onnx"
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,11 @@ class Checkpoint:
                 _read_npz(path, with_arrays) if path.suffix == ".npz" else _read_zip(path)
             )
             about = files.check_document(about, FORMAT, VERSION)
-            settings = files.field(about, "settings", dict)
             history = checked_history(about, "steps")
-            last = history[-1]["minutes"] if history else 0.0  # version 1 has no other clock
-            minutes = files.field({"minutes": last} | about, "minutes", float)
-            return cls(path, settings, history, files.field(about, "steps", int), minutes, arrays)
+            about = migrated_run(about)
+            settings = files.field(about, "settings", dict)
+            steps, minutes = files.field(about, "steps", int), files.field(about, "minutes", float)
+            return cls(path, settings, history, steps, minutes, arrays)
 
     @property
     def is_finished(self) -> bool:
@@ -51,6 +52,12 @@ class Checkpoint:
         """Whether the run is at either of these limits, each of which may be None."""
         pairs = (self.steps, steps), (self.minutes, minutes)
         return any(isinstance(limit, int | float) and done >= limit for done, limit in pairs)
+
+
+def checkpoint_in(folder: Path) -> Path:
+    """The file from which the run in `folder` resumes. It may not exist."""
+    paths = [folder / name for name in (SB3_MODEL, SB3_CHECKPOINT, CHECKPOINT)]
+    return next((path for path in paths if path.exists()), paths[0])
 
 
 def lag_behind_checkpoint(model: Path, steps: str | None) -> list[str]:

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from uttt_agents.reporting import curves
+from uttt_agents.storage.run_files import HISTORY
 from uttt_env.errors import FileError
 from uttt_env.support import files
 
-HISTORY = "progress.csv"
 Row = dict[str, float]  # one periodic evaluation, by the columns of progress.csv
 
 _TIME = "minutes"

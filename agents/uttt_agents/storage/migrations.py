@@ -1,8 +1,15 @@
-"""Reading what earlier releases stored: their pickles, saved models and runs."""
+"""Reading what earlier releases stored: pickles, saved models, runs and weights."""
 
 import sys
+from typing import Any
 
+import numpy as np
+
+from uttt_agents.networks.patterns import BOARD_FEATURES, NETWORK_FEATURES
+from uttt_env.arrays import Array
+from uttt_env.errors import FileError
 from uttt_env.migrations import PickledModuleFinder
+from uttt_env.support import files
 
 # Each module that a pickle or a saved model names, and the modules that hold its classes now.
 PICKLED_MODULES = {
@@ -13,14 +20,58 @@ PICKLED_MODULES = {
     "uttt_agents.search.analysis": ["uttt_agents.diagnosis.analysis"],
     "uttt_agents.search.network": ["uttt_agents.champion.network"],
     "uttt_agents.search.puct": ["uttt_agents.champion.puct"],
-    "uttt_agents.training.hyperparameters": [
-        "uttt_agents.training.klent",
-        "uttt_agents.training.ppo",
-    ],
+    "uttt_agents.training.alphazero": ["uttt_agents.training.hyperparameters"],
+    "uttt_agents.training.imitation": ["uttt_agents.training.hyperparameters"],
+    "uttt_agents.training.klent": ["uttt_agents.training.hyperparameters"],
     "uttt_agents.training.league": ["uttt_agents.training.ppo.league"],
     "uttt_agents.training.policies": ["uttt_agents.training.ppo.policies"],
 }
 
+# The values that runs were trained with before they stored them.
+_PPO_OF_VERSION_1 = {
+    "n_envs": 512,
+    "n_steps": 16,
+    "batch_size": 1024,
+    "n_epochs": 2,
+    "gamma": 1.0,
+    "gae_lambda": 0.8,
+    "clip_range": 0.2,
+    "ent_coef": 0.01,
+    "vf_coef": 0.5,
+    "max_grad_norm": 0.5,
+}
+_KLENT_OF_VERSION_2 = {"muon_rows": 100_000, "critic": 0, "critic_speed": 1.0, "messages": 0}
+
 
 def migrate_pickles() -> None:
     sys.meta_path.append(PickledModuleFinder(PICKLED_MODULES))
+
+
+def migrated_run(about: dict[str, Any]) -> dict[str, Any]:
+    """A checkpoint's description, with the settings that its format version did not store."""
+    settings, version = dict(files.field(about, "settings", dict)), about["version"]
+    if version == 1:
+        rate = 2e-3 if settings.get("policy") == "mlp" else 3e-3
+        hyperparameters = {"learning_rate": rate} | _PPO_OF_VERSION_1
+        settings |= {"algorithm": "ppo", "hyperparameters": hyperparameters, "kept": {}}
+        about = {"minutes": about["history"][-1]["minutes"] if about["history"] else 0.0} | about
+    if version <= 2:
+        settings = {"teacher": None, "init": None, "earlier_teachers": []} | settings
+    algorithm, stored = settings.get("algorithm"), files.field(settings, "hyperparameters", dict)
+    if version == 2 and algorithm == "klent":
+        settings["hyperparameters"] = _KLENT_OF_VERSION_2 | stored
+    if algorithm in ("alphazero", "imitation") and settings.get("policy") != "cnn":
+        # The first runs of version 3 lack it, and it has no effect on a user's network.
+        settings["hyperparameters"] = {"messages": 0} | stored
+    return about | {"settings": settings}
+
+
+def weights_from_version_1(arrays: dict[str, Array]) -> dict[str, Array]:
+    """The same champion: the inputs that version 1 lacks get weights of zero."""
+    boards = arrays.get("boards", np.empty(0))
+    if boards.shape[:-1] != (9, BOARD_FEATURES) or boards.dtype != np.float32:
+        raise FileError(
+            f'version 1 needs an array "boards" of float32 (9, {BOARD_FEATURES}, width)'
+        )
+    boards = np.pad(boards, [(0, 0), (0, NETWORK_FEATURES - BOARD_FEATURES), (0, 0)])
+    return {**arrays, "boards": boards, "forced": np.zeros_like(boards)}

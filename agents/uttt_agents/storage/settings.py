@@ -7,8 +7,6 @@ from typing import Any
 
 from uttt_env.errors import OptionError
 
-SETTINGS = "settings.json"
-
 
 def check_unchanged(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:
     """Refuse to resume a run under other settings than it began with."""

@@ -3,16 +3,15 @@
 import re
 from pathlib import Path
 
+from uttt_agents.storage.run_files import SNAPSHOTS
 from uttt_env.support import files
 
-FOLDER = "snapshots"
-PATTERN = rf"{FOLDER}/step-[0-9]+\.(onnx|zip|npz)"
 MOST = 20
 
 
 def keep_snapshot(model: Path, steps: int) -> None:
-    """Copy the run's model. Beyond `MOST`, those go that leave the smallest gaps."""
-    folder = model.parent / FOLDER
+    """Copy the run's model. Beyond `MOST`, delete the snapshots that are closest to others."""
+    folder = model.parent / SNAPSHOTS
     files.write_bytes(folder / f"step-{steps}{model.suffix}", model.read_bytes())
     names = (re.fullmatch(f"step-([0-9]+){model.suffix}", path.name) for path in folder.iterdir())
     kept = sorted((int(name[1]), name[0]) for name in names if name)

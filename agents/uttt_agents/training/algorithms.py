@@ -1,25 +1,69 @@
-"""The algorithms of `uttt train`, and the files that any learner may leave."""
+"""The algorithms of `uttt train`. Only their learners import torch."""
 
-from uttt_agents.storage import snapshots
-from uttt_agents.storage.checkpoints import EXPORTED
-from uttt_agents.storage.history import HISTORY
-from uttt_agents.storage.settings import SETTINGS
-from uttt_agents.training import champion
-from uttt_agents.training.alphazero import ALPHAZERO
-from uttt_agents.training.imitation import IMITATION
-from uttt_agents.training.klent import KLENT
-from uttt_agents.training.ppo import PPO
+from dataclasses import dataclass
+from typing import Literal
 
-ALGORITHMS = {algorithm.name: algorithm for algorithm in (PPO, KLENT, ALPHAZERO, IMITATION)}
-DEFAULT_ALGORITHM = PPO.name
-
-PICTURE, KEPT_OPPONENTS, LOGS = "learning-curve.png", "kept-opponents", "tensorboard"
-# A new run replaces all of these, so that a folder names one agent.
-LEARNERS_FILES = (
-    *(name for algorithm in ALGORITHMS.values() for name in algorithm.files),
-    *(champion.MODEL, champion.CHECKPOINT, champion.PICTURE),
-    *(EXPORTED, SETTINGS, HISTORY, PICTURE),
-    rf"{LOGS}/events\.out\.tfevents\..+",
-    rf"{KEPT_OPPONENTS}/[0-9]+\.(onnx|zip|npz)",
-    snapshots.PATTERN,
+from uttt_agents.training.hyperparameter_fields import Hyperparameters
+from uttt_agents.training.hyperparameters import (
+    AlphaZeroHyperparameters,
+    ImitationHyperparameters,
+    KlentHyperparameters,
+    PpoHyperparameters,
 )
+
+DEFAULT_ALGORITHM, DEFAULT_TEACHER = "ppo", "champion:16"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Algorithm:
+    """One way to train a policy, with the defaults of its options.
+
+    Attributes:
+        learner: "module:Class" of a `PolicyLearner`.
+        policies: The names of its built-in networks.
+        needs_values: Whether a network needs a value for each move, any value, or none.
+        opponents, teacher: If there is no default, the option does not apply.
+    """
+
+    summary: str
+    learner: str
+    hyperparameters: type[Hyperparameters]
+    policies: tuple[str, ...] = ("cnn",)
+    needs_values: Literal["moves", "any", "none"] = "any"
+    steps: int | None = None
+    minutes: float | None = 1.0
+    opening: int = 4
+    opponents: tuple[str, ...] = ()
+    teacher: str | None = None
+
+
+ALGORITHMS = {
+    "ppo": Algorithm(
+        summary="An SB3 model, or opponents of your choice.",
+        learner="uttt_agents.training.ppo.learner:PpoLearner",
+        hyperparameters=PpoHyperparameters,
+        policies=("mlp", "cnn"),
+        steps=400_000,
+        minutes=None,
+        opponents=("cpu", "random"),
+    ),
+    "klent": Algorithm(
+        summary="The most strength from self-play, without search.",
+        learner="uttt_agents.training.network.klent:KlentLearner",
+        hyperparameters=KlentHyperparameters,
+        needs_values="moves",
+        opening=30,
+    ),
+    "alphazero": Algorithm(
+        summary="Self-play with a tree search, as in the paper.",
+        learner="uttt_agents.training.network.alphazero:AlphaZeroLearner",
+        hyperparameters=AlphaZeroHyperparameters,
+    ),
+    "imitation": Algorithm(
+        summary="The most strength, if the network may have a teacher.",
+        learner="uttt_agents.training.network.imitation:ImitationLearner",
+        hyperparameters=ImitationHyperparameters,
+        needs_values="none",
+        teacher=DEFAULT_TEACHER,
+    ),
+}

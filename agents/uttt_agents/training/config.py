@@ -1,88 +1,67 @@
-"""What a `uttt train` run was asked to do."""
+"""The configuration of a `uttt train` run, and how it is stored."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Generic, TypeVar
 
 from uttt_agents.storage.checkpoints import FORMAT, VERSION
-from uttt_agents.training.algorithm import Algorithm
-from uttt_agents.training.algorithms import ALGORITHMS, DEFAULT_ALGORITHM
+from uttt_agents.training.algorithms import ALGORITHMS, Algorithm
+from uttt_agents.training.hyperparameter_fields import Hyperparameters, checked_values
 from uttt_env.engine.chance import LONGEST_OPENING
-from uttt_env.errors import FileError, OptionError
+from uttt_env.errors import FileError, OptionError, UtttError
 from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
 
 SELF = "self"
-_SELF_PLAY_BASELINES = "cpu", "random", "line-builder"
-_EVALUATION_OPPONENT = "mcts:100"  # for self-play, which soon beats the baselines
+# Torch spreads small operations badly over threads. Instead each worker plays its own games and
+# steps the shared weights, as in Hogwild. More than two workers would queue for the GIL.
+MOST_WORKERS = 2
+_BASELINES = "cpu", "random", "line-builder"
+_HARDER_OPPONENT = "mcts:100"  # for evaluating self-play, which soon beats the baselines
+
+H_co = TypeVar("H_co", bound=Hyperparameters, covariant=True)
 
 
-@dataclass(frozen=True)
-class Settings:
-    """A run ends at `steps` or after `minutes`, whichever is set and comes first.
+@dataclass(frozen=True, kw_only=True)
+class Config(Generic[H_co]):
+    """Everything that decides a run. It ends at `steps` or after `minutes`, whichever is first.
 
     Attributes:
-        kept: For each agent whose file the run replaced, the name of its copy in the folder.
-            Stored runs have it under this name.
-        init: The run whose weights it began with.
-        earlier_teachers: Those that the weights of `init` had learned from.
+        kept: For each opponent or teacher whose file the run replaced, the name of its copy.
+        init: The run whose weights this one began with.
+        earlier_teachers: The teachers of `init`.
+        device, threads: These two are not stored, so a run may resume with others.
     """
 
-    opponents: tuple[str, ...] = ()
-    rules: Rules = field(default_factory=Rules)
-    steps: int | None = None
-    minutes: float | None = None
-    seed: int = 0
-    policy: str = "cnn"
-    opening: int = 4
-    algorithm: str = DEFAULT_ALGORITHM
-    hyperparameters: dict[str, Any] = field(default_factory=dict)
-    kept: dict[str, str] = field(default_factory=dict)
-    teacher: str | None = None
-    init: str | None = None
-    earlier_teachers: tuple[str, ...] = ()
-
-    def checked(self) -> "Settings":
-        """These settings, validated, with every default filled in."""
-        method = self.method
-        if self.opponents and not method.opponents:
-            raise OptionError(f"--opponent does not apply to {method.name}, only to ppo")
-        if self.teacher is not None and method.teacher is None:
-            raise OptionError(f"--teacher does not apply to {method.name}, only to imitation")
-        steps, minutes = self.steps, self.minutes
-        if steps is None and minutes is None:
-            steps, minutes = method.steps, method.minutes
-        return replace(
-            self,
-            hyperparameters=self._checked_hyperparameters(),
-            opponents=self.opponents or method.opponents,
-            teacher=method.teacher if self.teacher is None else self.teacher,
-            steps=None if steps is None else checks.integer("steps", steps, 1),
-            minutes=None if minutes is None else checks.number("minutes", minutes, 0.001, 1e6),
-            seed=checks.integer("seed", self.seed, 0, 2**32 - 1),
-            opening=checks.integer("opening", self.opening, 0, LONGEST_OPENING),
-        )
-
-    def with_defaults(self, defaults: Mapping[str, float]) -> "Settings":
-        """With those hyperparameters, among which the "opening" may be."""
-        values = dict(defaults)
-        opening = int(values.pop("opening", self.opening))
-        return replace(self, opening=opening, hyperparameters=self.hyperparameters | values)
-
-    @property
-    def teachers(self) -> tuple[str, ...]:
-        """All that its weights have learned from."""
-        return tuple(dict.fromkeys(filter(None, [*self.earlier_teachers, self.teacher])))
+    algorithm: str
+    rules: Rules
+    steps: int | None
+    minutes: float | None
+    seed: int
+    opening: int
+    policy: str
+    opponents: tuple[str, ...]
+    teacher: str | None
+    hyperparameters: H_co
+    kept: Mapping[str, str]
+    init: str | None
+    earlier_teachers: tuple[str, ...]
+    device: str = "cpu"
+    threads: int = 1
 
     @property
     def method(self) -> Algorithm:
-        """The `Algorithm` that `algorithm` names."""
-        return ALGORITHMS[checks.choice("algorithm", self.algorithm, ALGORITHMS)]
+        return ALGORITHMS[self.algorithm]
 
     @property
     def has_own_network(self) -> bool:
         return self.policy not in self.method.policies
+
+    @property
+    def teachers(self) -> tuple[str, ...]:
+        """Every teacher that its weights have learned from."""
+        return tuple(dict.fromkeys(filter(None, [*self.earlier_teachers, self.teacher])))
 
     @property
     def self_play(self) -> bool:
@@ -90,46 +69,87 @@ class Settings:
 
     @property
     def fixed_opponents(self) -> list[str]:
-        """Those that it trains against, besides the policy's own snapshots."""
-        return [name for name in self.opponents if name != SELF] or list(_SELF_PLAY_BASELINES)
+        """The opponents that it trains against, besides its own snapshots."""
+        return [name for name in self.opponents if name != SELF] or list(_BASELINES)
 
     @property
     def evaluation_opponents(self) -> list[str]:
-        """Those that the periodic evaluation plays."""
         if not self.opponents:
-            return ["cpu", _EVALUATION_OPPONENT]
-        return list(dict.fromkeys(self.fixed_opponents + [_EVALUATION_OPPONENT] * self.self_play))
+            return ["cpu", _HARDER_OPPONENT]
+        harder = [_HARDER_OPPONENT] if self.self_play else []
+        return list(dict.fromkeys(self.fixed_opponents + harder))
+
+    def checked(self) -> "Config[H_co]":
+        """This configuration, validated, with NumPy's numbers turned into Python's."""
+        method, policy = self.method, AgentName.parse(self.policy)
+        if self.opponents and not method.opponents:
+            raise OptionError(f"--opponent does not apply to {self.algorithm}, only to ppo")
+        if self.teacher is not None and method.teacher is None:
+            raise OptionError(f"--teacher does not apply to {self.algorithm}, only to imitation")
+        if self.has_own_network and not (policy.is_object or policy.is_source):
+            raise OptionError(
+                f"unknown policy {self.policy!r} for {self.algorithm}; "
+                f"choose from {', '.join(method.policies)}, or give FILE.py:NAME"
+            )
+        steps, minutes = self.steps, self.minutes
+        return replace(
+            self,
+            steps=None if steps is None else checks.integer("steps", steps, 1),
+            minutes=None if minutes is None else checks.number("minutes", minutes, 0.001, 1e6),
+            seed=checks.integer("seed", self.seed, 0, 2**32 - 1),
+            opening=checks.integer("opening", self.opening, 0, LONGEST_OPENING),
+        )
 
     def document(self) -> dict[str, Any]:
         """How `settings.json` and every checkpoint begin."""
-        return {"format": FORMAT, "version": VERSION, "settings": asdict(self)}
+        settings = asdict(self)
+        del settings["device"], settings["threads"]
+        return {"format": FORMAT, "version": VERSION, "settings": settings}
 
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Settings":
-        """Earlier versions lack the last fields, whose defaults are what they used."""
-        opponents = tuple(map(str, files.field(fields, "opponents", list)))
-        rules = Rules.from_json(files.field(fields, "rules", dict))
-        try:
-            stored = replace(cls(**fields), opponents=opponents, rules=rules)
-            if not isinstance(stored.teacher, str | None):
-                raise TypeError("its teacher is no name")
-            earlier_teachers = tuple(map(str, stored.earlier_teachers))
-            return replace(stored, earlier_teachers=earlier_teachers).checked()
-        except (TypeError, AttributeError) as error:
-            raise FileError(f'"settings" is damaged: {error}') from error
 
-    def _checked_hyperparameters(self) -> dict[str, Any]:
-        method, name = self.method, AgentName.parse(self.policy)
-        if self.has_own_network and not (name.is_object or name.is_source):
-            raise OptionError(
-                f"unknown policy {self.policy!r} for {method.name}; "
-                f"choose from {', '.join(method.policies)}, or give FILE.py:NAME"
-            )
-        defaults = method.defaults(self.policy)
-        values = defaults | method.checked_values(self.hyperparameters)
-        for key in method.network_shape if self.has_own_network else ():
-            if values[key] != defaults[key]:
-                raise OptionError(
-                    f"{key} shapes the built-in network, so it does not apply to yours"
-                )
-        return values
+def stored_config(settings: dict[str, Any]) -> Config[Hyperparameters]:
+    """From a checkpoint's settings. No value has a default here, so none can change in silence."""
+    try:
+        config = _parse(settings).checked()
+        if unknown := settings.keys() - config.document()["settings"].keys():
+            raise FileError(f'"{min(unknown)}" is unknown')
+    except UtttError as error:
+        raise FileError(f'"settings" is damaged: {error}') from error
+    return config
+
+
+def _parse(settings: dict[str, Any]) -> Config[Hyperparameters]:
+    def field(key: str, kind: type, may_be_null: bool = False) -> Any:
+        is_null = key in settings and settings[key] is None
+        return None if is_null and may_be_null else files.field(settings, key, kind)
+
+    def names(key: str, kind: type, may_be_empty: bool = True) -> Any:
+        value = field(key, kind)
+        listed = value.values() if kind is dict else value
+        if not (all(isinstance(name, str) for name in listed) and (listed or may_be_empty)):
+            raise FileError(f'"{key}" must hold the names of agents')
+        return value
+
+    algorithm = checks.choice("algorithm", field("algorithm", str), ALGORITHMS)
+    method = ALGORITHMS[algorithm]
+    values = checked_values(algorithm, method.hyperparameters, field("hyperparameters", dict))
+    if missing := method.hyperparameters.__dataclass_fields__.keys() - values.keys():
+        raise FileError(f'"{min(missing)}" is missing')
+    config = Config(
+        algorithm=algorithm,
+        rules=Rules.from_json(field("rules", dict)),
+        steps=field("steps", int, may_be_null=True),
+        minutes=field("minutes", float, may_be_null=True),
+        seed=field("seed", int),
+        opening=field("opening", int),
+        policy=field("policy", str),
+        opponents=tuple(names("opponents", list, may_be_empty=not method.opponents)),
+        teacher=field("teacher", str, may_be_null=method.teacher is None),
+        hyperparameters=method.hyperparameters(**values),
+        kept=names("kept", dict),
+        init=field("init", str, may_be_null=True),
+        earlier_teachers=tuple(names("earlier_teachers", list)),
+    )
+    if config.steps is None and config.minutes is None:
+        raise FileError('"steps" and "minutes" are both null')
+    return config

@@ -1,68 +1,199 @@
-"""Reading a stored run, to resume it or to start from it."""
+"""From what the user asked for, and what a stored run says, to a run's `Config`."""
 
+import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.settings import check_unchanged
-from uttt_agents.training.algorithms import ALGORITHMS
-from uttt_agents.training.config import Settings
+from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
+from uttt_agents.storage.settings import check_unchanged, given
+from uttt_agents.training.algorithms import ALGORITHMS, DEFAULT_ALGORITHM
+from uttt_agents.training.config import Config, stored_config
+from uttt_agents.training.defaults import SHAPE_WITHOUT_MESSAGES, Defaults, fitted_defaults
+from uttt_agents.training.hyperparameter_fields import Hyperparameters, checked_values, usual_values
 from uttt_env.errors import FileError, OptionError, UtttWarning
-from uttt_env.players.names import AgentName, without_trust
-from uttt_env.rules import same_game
-from uttt_env.support import files
+from uttt_env.options import Opponents, listed_opponents
+from uttt_env.players.make_agent import AgentLike, TorchModule
+from uttt_env.players.names import AgentName, told_apart, without_trust
+from uttt_env.rules import Rules, get_rules, same_game
+from uttt_env.support import checks, files
+from uttt_env.support.extras import extra
+
+if TYPE_CHECKING:
+    from uttt_agents.training.preflight.own_network import OwnNetwork
+
+Policy = str | TorchModule | Callable[[], TorchModule]
 
 
-def stored_run(
-    folder: RunFolder, asked: dict[str, Any], hyperparameters: Mapping[str, Any]
-) -> tuple[Settings, Checkpoint]:
-    settings, checkpoint = _read(folder)
-    check_unchanged(_without_trust(vars(settings)), _without_trust(asked))
-    check_unchanged(settings.hyperparameters, settings.method.checked_values(hyperparameters))
-    if settings.has_own_network and "policy" not in asked:
-        raise _name_again(folder, "--policy", [settings.policy])
-    runs_code = any(AgentName.parse(name).runs_code for name in settings.opponents)
-    if runs_code and "opponents" not in asked:
-        raise _name_again(folder, "--opponent", settings.opponents)
-    if settings.teacher and AgentName.parse(settings.teacher).runs_code and "teacher" not in asked:
-        raise _name_again(folder, "--teacher", [settings.teacher])
-    return settings, checkpoint
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The arguments of `train` that configure a run. None stands for one that was left out."""
+
+    algorithm: str | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    opponent: Opponents | None = None
+    rules: str | Rules | None = None
+    opening: int | None = None
+    seed: int | None = None
+    policy: Policy | None = None
+    teacher: AgentLike | None = None
+    init: str | os.PathLike[str] | None = None
+    device: str = "cpu"
+    threads: int = 1
+    hyperparameters: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_length(self) -> bool:
+        return self.steps is not None or self.minutes is not None
+
+    def opponents_by_name(self) -> list[tuple[str, AgentLike]]:
+        listed = [] if self.opponent is None else listed_opponents(self.opponent)
+        names = told_apart(listed, [str(AgentName.of(each)) for each in listed])
+        return list(zip(names, listed, strict=True))
+
+    def fixed_settings(self) -> dict[str, Any]:
+        """The given fields of `Config` that cannot change when a run is resumed."""
+        return given(
+            algorithm=self.algorithm,
+            opponents=tuple(name for name, _ in self.opponents_by_name()) or None,
+            rules=None if self.rules is None else get_rules(self.rules),
+            opening=self.opening,
+            seed=self.seed,
+            policy=None if self.policy is None else str(AgentName.of(self.policy)),
+            teacher=None if self.teacher is None else str(AgentName.of(self.teacher)),
+            init=None if self.init is None else os.fspath(self.init),
+        )
+
+    def checked_hyperparameters(self, algorithm: str) -> dict[str, Any]:
+        kind = ALGORITHMS[algorithm].hyperparameters
+        return checked_values(algorithm, kind, given(**self.hyperparameters))
 
 
-def starting_from(init: str, asked: dict[str, Any]) -> tuple[Settings, Checkpoint]:
-    """A new run's settings, with the rules and network of `init` unless others are asked for."""
-    folder = RunFolder(init)
-    if not folder.path.is_dir():
+def resolve(
+    request: Request, checkpoint: Checkpoint | None = None
+) -> tuple[Config[Hyperparameters], "OwnNetwork | None", Defaults]:
+    """The configuration of a new run, or of the one that resumes from `checkpoint`.
+
+    With it come the user's network, on which it depends, and the defaults that were fitted.
+    """
+    config = _resumed(request, checkpoint) if checkpoint else _new(request)
+    config = replace(config, device=request.device, threads=request.threads)
+    network, fitted = None, {}
+    if config.has_own_network:
+        with extra("train"):
+            from uttt_agents.training.preflight.own_network import load_own_network
+        network = load_own_network(request.policy, config)
+    if checkpoint is None:
+        chosen = given(**asdict(config.hyperparameters), opening=request.opening)
+        fitted = {k: v for k, v in fitted_defaults(config, network).items() if k not in chosen}
+        kind = config.method.hyperparameters
+        values: dict[str, Any] = usual_values(kind) | fitted | chosen
+        opening = int(values.pop("opening", config.opening))
+        config = replace(config, opening=opening, hyperparameters=kind(**values))
+    if network and (network.needs_critic or getattr(config.hyperparameters, "critic", False)):
+        network.add_critic()
+    return config, network, fitted
+
+
+def _new(request: Request) -> Config[Hyperparameters]:
+    """A new run, whose hyperparameters are None where they have yet to be fitted."""
+    algorithm = DEFAULT_ALGORITHM if request.algorithm is None else request.algorithm
+    method = ALGORITHMS[checks.choice("algorithm", algorithm, ALGORITHMS)]
+    length = request if request.has_length else method
+    usual = Config(
+        algorithm=algorithm,
+        rules=Rules(),
+        steps=length.steps,
+        minutes=length.minutes,
+        seed=0,
+        opening=method.opening,
+        policy="cnn",
+        opponents=method.opponents,
+        teacher=method.teacher,
+        hyperparameters=method.hyperparameters(**request.checked_hyperparameters(algorithm)),
+        kept={},
+        init=None,
+        earlier_teachers=(),
+    )
+    config = replace(usual, **request.fixed_settings()).checked()
+    if config.init is not None:
+        config = _starting_from(config.init, config, request)
+    if config.has_own_network:
+        config = _with_shape(config, SHAPE_WITHOUT_MESSAGES)
+        for name, value in SHAPE_WITHOUT_MESSAGES.items():
+            if getattr(config.hyperparameters, name, value) != value:
+                raise OptionError(
+                    f"{name} shapes the built-in network, so it does not apply to yours"
+                )
+    return config
+
+
+def _starting_from(init: str, config: Config[Any], request: Request) -> Config[Any]:
+    """With the rules, network and teachers of the run `init`, unless others were asked for."""
+    folder = files.user_path(init)
+    if not folder.is_dir():
         raise FileError(
             f"{init}: --init takes the folder of a run of uttt train; "
             "for a .pt file, write --policy FILE.py:NAME:WEIGHTS"
         )
-    if not any(path.exists() for path in _checkpoints(folder)):
+    if not checkpoint_in(folder).exists():
         raise FileError(f"{init}: it holds no run of uttt train")
-    source, checkpoint = _read(folder)
-    inherited: dict[str, Any] = {"rules": source.rules, "earlier_teachers": source.teachers}
-    settings = Settings(**inherited | asked)
-    if "policy" not in asked:
+    source = _config_of(Checkpoint.read(checkpoint_in(folder), with_arrays=False))
+    rules = source.rules if request.rules is None else config.rules
+    config = replace(config, rules=rules, earlier_teachers=source.teachers)
+    if request.policy is None:
         if source.has_own_network:
             raise _name_again(folder, "--policy", [source.policy])
-        if source.method.checkpoints != settings.method.checkpoints:
+        if source.method.policies != config.method.policies:
             raise OptionError(
                 f"{init} holds the built-in network of {source.algorithm}, which "
-                f"{settings.algorithm} cannot train; pass --algorithm {source.algorithm}"
+                f"{config.algorithm} cannot train; pass --algorithm {source.algorithm}"
             )
-        settings = replace(settings, policy=source.policy)
-    if not (source.has_own_network or settings.has_own_network):
-        known = source.hyperparameters
-        shape = {name: known[name] for name in settings.method.network_shape if name in known}
-        settings = replace(settings, hyperparameters=shape | settings.hyperparameters)
-    if not same_game(source.rules, settings.rules):
-        advice = f"{init} was made for {source.rules} rules, but goes on under {settings.rules}"
+        config = replace(config, policy=source.policy)
+    if not (source.has_own_network or config.has_own_network):
+        config = _with_shape(config, asdict(source.hyperparameters))
+    if not same_game(source.rules, config.rules):
+        advice = f"{init} was made for {source.rules} rules, but goes on under {config.rules}"
         warnings.warn(advice, UtttWarning, stacklevel=1)
-    return settings, checkpoint
+    return config
+
+
+def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
+    """With the built-in network's size from `shape`, where the user has left it out."""
+    values = asdict(config.hyperparameters)
+    left_out = [name for name in SHAPE_WITHOUT_MESSAGES if values.get(name, 0) is None]
+    filled = replace(config.hyperparameters, **{name: shape.get(name) for name in left_out})
+    return replace(config, hyperparameters=filled)
+
+
+def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters]:
+    config, asked = _config_of(checkpoint), request.fixed_settings()
+    check_unchanged(_without_trust(vars(config)), _without_trust(asked))
+    check_unchanged(vars(config.hyperparameters), request.checked_hyperparameters(config.algorithm))
+    folder = checkpoint.path.parent
+    if config.has_own_network and request.policy is None:
+        raise _name_again(folder, "--policy", [config.policy])
+    if (
+        any(AgentName.parse(name).runs_code for name in config.opponents)
+        and "opponents" not in asked
+    ):
+        raise _name_again(folder, "--opponent", config.opponents)
+    if config.teacher and AgentName.parse(config.teacher).runs_code and request.teacher is None:
+        raise _name_again(folder, "--teacher", [config.teacher])
+    if not request.has_length:
+        return config
+    longer = replace(config, steps=request.steps, minutes=request.minutes).checked()
+    # `--steps 1`, or any length that the run has passed, only renews the run's files.
+    only_renews = longer.steps == 1 or checkpoint.has_reached(longer.steps, longer.minutes)
+    return config if only_renews else longer
+
+
+def _config_of(checkpoint: Checkpoint) -> Config[Hyperparameters]:
+    with files.reading(checkpoint.path):
+        return stored_config(checkpoint.settings)
 
 
 def _without_trust(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,17 +206,6 @@ def _without_trust(settings: Mapping[str, Any]) -> dict[str, Any]:
     return plain
 
 
-def _checkpoints(folder: RunFolder) -> list[Path]:
-    return [folder / name for algorithm in ALGORITHMS.values() for name in algorithm.checkpoints]
-
-
-def _read(folder: RunFolder) -> tuple[Settings, Checkpoint]:
-    paths = _checkpoints(folder)
-    checkpoint = Checkpoint.read(next((path for path in paths if path.exists()), paths[0]))
-    with files.reading(checkpoint.path):
-        return Settings.from_json(checkpoint.settings), checkpoint
-
-
-def _name_again(folder: RunFolder, flag: str, names: Sequence[str]) -> OptionError:
+def _name_again(folder: Path, flag: str, names: Sequence[str]) -> OptionError:
     again = " ".join(f"{flag} {name}" for name in names)
-    return OptionError(f"{folder.path}: a run never loads code by itself; name it again: {again}")
+    return OptionError(f"{folder}: a run never loads code by itself; name it again: {again}")

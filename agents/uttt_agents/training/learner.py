@@ -1,34 +1,37 @@
-"""What a run needs of whatever learns in it."""
+"""What the run loop needs of a learner."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic
 
 from torch import nn
 
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.history import Row
-from uttt_agents.training.config import Settings
+from uttt_agents.storage.run_files import EXPORTED, LEARNING_CURVE
+from uttt_agents.training.config import Config, H_co
 from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.players.agent import Agent
+from uttt_env.rules import Rules
 
 # Gives the run's progress from 0 to 1, or None when it is time to pause.
 Schedule = Callable[[], float | None]
 
 
-class Past(NamedTuple):
-    """What a checkpoint has to keep for the run."""
-
-    history: list[Row]
-    minutes: float
-
-
 class Learner(ABC):
+    """Learns in the pauses between a run's evaluations, and says how it is measured and drawn."""
+
     steps: int  # the moves that it has learned from
+    rules: Rules
+    evaluation_opponents: Mapping[str, Agent]
+    evaluation_games: int  # against each
+    model_file: str  # the file that plays
+    title: str  # of the learning curves
+    picture, axis = LEARNING_CURVE, "steps"
 
     @abstractmethod
-    def learn(self, schedule: Schedule, threads: int) -> None:
+    def learn(self, schedule: Schedule) -> None:
         """Learn until `schedule` says to pause, or pause sooner to be evaluated and saved."""
 
     @abstractmethod
@@ -36,7 +39,7 @@ class Learner(ABC):
         """The player as it is now."""
 
     @abstractmethod
-    def save(self, folder: Path, past: Past, is_best: bool) -> None:
+    def save(self, folder: Path, history: list[Row], minutes: float, is_best: bool) -> None:
         """Write a checkpoint in one atomic write, and any model that needs no export."""
 
     @abstractmethod
@@ -55,19 +58,8 @@ class Learner(ABC):
         return True
 
 
-class Start(NamedTuple):
-    """What a `PolicyLearner` is made from."""
-
-    settings: Settings
-    network: OwnNetwork | None  # or None for the built-in one
-    device: str
-    opponents: Mapping[str, Agent]
-    teacher: Agent | None = None
-    checkpoint: Checkpoint | None = None
-
-
-class PolicyLearner(Learner):
-    """The learner of an `--algorithm`.
+class PolicyLearner(Learner, Generic[H_co]):
+    """The learner of an `--algorithm`, for the user's `network` or else the built-in one.
 
     Attributes:
         trained: Holds all its weights.
@@ -78,13 +70,24 @@ class PolicyLearner(Learner):
     trained: nn.Module
     parts: dict[str, nn.Module]
     exported: nn.Module | None
+    model_file, evaluation_games = EXPORTED, 200
 
-    def __init__(self, start: Start) -> None:
-        self.settings = start.settings
+    def __init__(
+        self, config: Config[H_co], network: OwnNetwork | None, agents: Mapping[str, Agent]
+    ) -> None:
+        self.config, self.agents = config, agents
+        self.rules, self.title = config.rules, config.algorithm
+        self.evaluation_opponents = {name: agents[name] for name in config.evaluation_opponents}
+        if network and network.is_slow:
+            self.evaluation_games //= 4
+
+    @abstractmethod
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Take the weights, the optimiser's state and the steps of a stored run."""
 
     def is_finite(self) -> bool:
         return all(weights.isfinite().all() for weights in self.trained.parameters())
 
-    def document(self, past: Past) -> dict[str, Any]:
+    def document(self, history: list[Row], minutes: float) -> dict[str, Any]:
         """What a checkpoint says besides its weights."""
-        return self.settings.document() | past._asdict()
+        return self.config.document() | {"history": history, "minutes": minutes}

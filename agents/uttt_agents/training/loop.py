@@ -2,27 +2,26 @@
 
 import time
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from uttt_agents.diagnosis.exam import exam
+from uttt_agents.diagnosis.exam_file import has_exam
+from uttt_agents.evaluation.evaluate import evaluate
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.plots import plot_scores
 from uttt_agents.reporting.tensorboard_log import TensorBoardLog
-from uttt_agents.storage.checkpoints import EXPORTED
 from uttt_agents.storage.history import Row, write_progress
+from uttt_agents.storage.run_files import EXPORTED, LOGS
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.snapshots import keep_snapshot
-from uttt_agents.training.algorithms import LOGS
-from uttt_agents.training.learner import Learner, Past
-from uttt_agents.training.measuring import measure
+from uttt_agents.training.learner import Learner
 from uttt_agents.training.preflight.memory import return_freed_memory
 from uttt_env.errors import AgentError, DivergedError, UtttWarning
-from uttt_env.players.agent import Agent
 from uttt_env.players.torch_modules import torch_threads
-from uttt_env.rules import Rules
 
 if TYPE_CHECKING:
     from uttt_agents.adapters.exporter import Exporter
@@ -30,21 +29,7 @@ if TYPE_CHECKING:
 _EVALUATIONS = 10
 _MOST_MINUTES_UNSAVED = 1
 _SECONDS_BETWEEN_PLOTS = 15
-
-
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """How long a run lasts, and how it is measured and drawn."""
-
-    rules: Rules
-    steps: int | None = None
-    minutes: float | None = None  # whichever is set and comes first
-    evaluation_opponents: Mapping[str, Agent]
-    games: int  # against each
-    model: str  # the file that plays
-    picture: str
-    title: str
-    axis: str
+_EVALUATION_SEED = 2**31  # not that of `uttt eval`, whose games would then have picked best.zip
 
 
 @dataclass
@@ -52,16 +37,17 @@ class Run:
     """Everything is loaded and checked before one is made, and only `carry_out` writes."""
 
     folder: RunFolder
-    plan: Plan
     learner: Learner
-    history: list[Row] = field(default_factory=list)
-    minutes: float = 0.0
+    last_step: int | None
+    last_minute: float | None  # the run ends at whichever limit is set and comes first
+    history: list[Row]
+    minutes: float
     exporter: "Exporter | None" = None
 
     @property
     def progress(self) -> float:
-        by_steps = self.learner.steps / self.plan.steps if self.plan.steps else 0
-        by_time = self.minutes / self.plan.minutes if self.plan.minutes else 0
+        by_steps = self.learner.steps / self.last_step if self.last_step else 0
+        by_time = self.minutes / self.last_minute if self.last_minute else 0
         return min(1.0, max(by_steps, by_time))
 
     def carry_out(
@@ -69,9 +55,8 @@ class Run:
         *,
         is_new: bool,
         overwrite: bool,
-        threads: int,
-        on_row: Callable[[Row], None],
-        on_progress: Callable[[float], None],
+        on_row: Callable[[Row], None] | None,
+        on_progress: Callable[[float], None] | None,
         write_description: Callable[[Path], None] = lambda _folder: None,
     ) -> None:
         """Learn to the limit. An interrupt saves the work so far."""
@@ -83,17 +68,15 @@ class Run:
         job = self.folder.starting(begin, overwrite) if is_new else self.folder.continuing()
         with torch_threads(1), job:  # for evaluations and exports; a learner sets its own
             if not is_new:
-                begin(self.folder.path)  # with the limits that it has been given now
-            self._learn(threads, on_row, on_progress)
+                begin(self.folder.path)  # so that a new length is stored at once
+            self._learn(on_row or (lambda _row: None), on_progress or (lambda _fraction: None))
 
-    def _learn(
-        self, threads: int, on_row: Callable[[Row], None], on_progress: Callable[[float], None]
-    ) -> None:
+    def _learn(self, on_row: Callable[[Row], None], on_progress: Callable[[float], None]) -> None:
         self._began, self._plotted = time.monotonic() - 60 * self.minutes, time.monotonic()
         self._tensorboard = TensorBoardLog(self.folder / LOGS)
         try:
             while self.progress < 1 and self._has_time():
-                self._learn_until_due(threads, on_progress)
+                self._learn_until_due(on_progress)
                 on_row(self._evaluate())
                 return_freed_memory()
         except KeyboardInterrupt:
@@ -104,9 +87,9 @@ class Run:
             self._plot()
 
     def _has_time(self) -> bool:
-        return self.plan.minutes is None or self.learner.can_use(self.plan.minutes - self.minutes)
+        return self.last_minute is None or self.learner.can_use(self.last_minute - self.minutes)
 
-    def _learn_until_due(self, threads: int, on_progress: Callable[[float], None]) -> None:
+    def _learn_until_due(self, on_progress: Callable[[float], None]) -> None:
         steps, tenth, minutes = self.learner.steps, int(self.progress * _EVALUATIONS), self.minutes
 
         def schedule() -> float | None:
@@ -118,7 +101,7 @@ class Run:
             return None if has_learned and (is_due or is_overdue) else self.progress
 
         try:
-            self.learner.learn(schedule, threads)
+            self.learner.learn(schedule)
             diverged = not self.learner.is_finite()
         except FloatingPointError:
             diverged = True
@@ -131,13 +114,11 @@ class Run:
                 f"the loss stopped being finite after {self.learner.steps:,} steps; "
                 f"{self.folder.path} {kept}. Try a lower learning_rate"
             )
-        schedule()  # for the clock, which a learner that paused by itself has not read
+        schedule()  # updates the clock, in case the learner paused without asking
 
     def _evaluate(self) -> Row:
         row = self.learner.counters() | {"minutes": round(self.minutes, 3)}
-        row |= measure(
-            self.learner.agent(), self.plan.evaluation_opponents, self.plan.games, self.plan.rules
-        )
+        row |= measure(self.learner)
         if self.history:  # a run keeps the columns that it began with
             row = {column: row[column] for column in self.history[0] if column in row}
         best = max(map(_total_score, self.history), default=0)
@@ -146,7 +127,7 @@ class Run:
         self.folder.commit()
         if has_model:
             with optional_output():
-                keep_snapshot(self.folder / self.plan.model, self.learner.steps)
+                keep_snapshot(self.folder / self.learner.model_file, self.learner.steps)
         self._log(row)
         return row
 
@@ -165,7 +146,7 @@ class Run:
             warnings.warn(f"{error}; the run goes on", UtttWarning, stacklevel=1)
             return False
         finally:
-            self.learner.save(folder, Past(self.history, self.minutes), is_best)
+            self.learner.save(folder, self.history, self.minutes, is_best)
             self._saved_steps = self.learner.steps
         return True
 
@@ -180,10 +161,23 @@ class Run:
             self._plot()
 
     def _plot(self) -> None:
-        plan, self._plotted = self.plan, time.monotonic()
-        title = f"{self.folder.path}: {plan.title}, {plan.rules} rules"
+        learner, self._plotted = self.learner, time.monotonic()
+        title = f"{self.folder.path}: {learner.title}, {learner.rules} rules"
         with optional_output():
-            plot_scores(self.folder / plan.picture, self.history, plan.axis, title)
+            plot_scores(self.folder / learner.picture, self.history, learner.axis, title)
+
+
+def measure(learner: Learner) -> Row:
+    """The columns of the learning curves: a score against each opponent, and the exam."""
+    row: Row = {}
+    agent, rules = learner.agent(), learner.rules
+    for name, opponent in learner.evaluation_opponents.items():
+        result = evaluate(agent, opponent, learner.evaluation_games, _EVALUATION_SEED, rules=rules)
+        row |= curves.columns(curves.SCORE_PREFIX + name, result.score, result.interval)
+    if has_exam(rules):
+        graded = exam(agent, rules, worst=0)
+        row |= curves.columns(curves.EXAM, graded.accuracy, graded.interval)
+    return row
 
 
 def _total_score(row: Row) -> float:

@@ -1,38 +1,34 @@
 """`train`: starting or resuming a run of any algorithm."""
 
+from __future__ import annotations  # which keeps the signature in `help(train)` short
+
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import Block, Report, Table
+from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.history import Row
+from uttt_agents.storage.run_files import RUN_FILES, SETTINGS
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.settings import SETTINGS, given, versions
-from uttt_agents.training.algorithms import LEARNERS_FILES
-from uttt_agents.training.config import Settings
-from uttt_agents.training.configuring import starting_from, stored_run
-from uttt_agents.training.hyperparameter_fields import Hyperparameters, as_mapping
-from uttt_agents.training.preflight.opponents import (
-    load_opponents,
-    load_teacher,
-    make_copies,
-    plan_copies,
-)
-from uttt_env.options import Opponents, listed_opponents
-from uttt_env.players.make_agent import AgentLike, TorchModule
-from uttt_env.players.names import AgentName, told_apart
-from uttt_env.rules import Rules, get_rules
+from uttt_agents.storage.settings import versions
+from uttt_agents.training.config import Config
+from uttt_agents.training.configuring import Policy, Request, resolve
+from uttt_agents.training.defaults import Defaults
+from uttt_agents.training.hyperparameter_fields import Hyperparameters
+from uttt_agents.training.preflight.opponents import load_agents, make_copies, plan_copies
+from uttt_env.options import Opponents
+from uttt_env.players.make_agent import AgentLike
+from uttt_env.rules import Rules
 from uttt_env.support import checks, files
 from uttt_env.support.extras import extra
 from uttt_env.support.threads import thread_limit
 
 _SHOWN_ROWS = 10
-
-Policy = str | TorchModule | Callable[[], TorchModule]
 
 
 @dataclass(frozen=True)
@@ -83,13 +79,13 @@ def train(
     threads: int = 1,
     resume: bool = False,
     overwrite: bool = False,
-    on_defaults: Callable[[dict[str, float]], None] = lambda _defaults: None,
-    on_row: Callable[[Row], None] = lambda _row: None,
-    on_progress: Callable[[float], None] = lambda _share: None,
+    on_defaults: Callable[[Defaults], None] | None = None,
+    on_row: Callable[[Row], None] | None = None,
+    on_progress: Callable[[float], None] | None = None,
     hyperparameters: Hyperparameters | Mapping[str, Any] | None = None,
     **single_hyperparameters: float,
 ) -> Training:
-    """Train a policy. What is left out has its default, or with `resume` the run's own value.
+    """Train a policy. An argument that you leave out has its default, or the resumed run's value.
 
     Args:
         out: The run's folder. If it holds a run, `resume` goes on with that and `overwrite`
@@ -104,10 +100,10 @@ def train(
         teacher: For imitation: any agent.
         init: A run whose weights this one starts from.
         device, threads: Where it learns, and on how many threads.
-        on_defaults: Is told the defaults that were fitted to a new run's network and length.
-        on_row, on_progress: Are told each periodic evaluation, and the share that is done.
-        hyperparameters: The algorithm's dataclass, such as `KlentHyperparameters`, or a dict of
-            some of its fields. Single ones can be keywords too, as in `learning_rate=1e-3`.
+        on_defaults: Is called with the defaults that were fitted to a new run's network and length.
+        on_row, on_progress: Are called with each periodic evaluation, and with the fraction done.
+        hyperparameters: The algorithm's dataclass, such as `KlentHyperparameters`, or a dict.
+            Single ones can be keywords too, as in `learning_rate=1e-3`. The rest are fitted.
 
     >>> from uttt_agents import evaluate, train
     >>> run = train("first", steps=1024, n_envs=64)
@@ -116,78 +112,51 @@ def train(
     >>> evaluate(run, opponent="cpu", games=10).games
     10
     """
-    hyperparameters = as_mapping(hyperparameters) | single_hyperparameters
-    checks.integer("threads", threads, 1, 1024)
-    listed = [] if opponent is None else listed_opponents(opponent)
-    names = tuple(told_apart(listed, [str(AgentName.of(each)) for each in listed]))
-    given_agents = dict(zip(names, listed, strict=True))
-    if teacher is not None:
-        given_agents[str(AgentName.of(teacher))] = teacher
-    asked = given(
+    if isinstance(hyperparameters, Hyperparameters):
+        hyperparameters = asdict(hyperparameters)
+    request = Request(
         algorithm=algorithm,
-        opponents=names or None,
-        rules=None if rules is None else get_rules(rules),
+        steps=steps,
+        minutes=minutes,
+        opponent=opponent,
+        rules=rules,
         opening=opening,
         seed=seed,
-        policy=None if policy is None else str(AgentName.of(policy)),
-        teacher=None if teacher is None else str(AgentName.of(teacher)),
-        init=None if init is None else os.fspath(init),
+        policy=policy,
+        teacher=teacher,
+        init=init,
+        device=device,
+        threads=checks.integer("threads", threads, 1, 1024),
+        hyperparameters={**(hyperparameters or {}), **single_hyperparameters},
     )
-    folder = RunFolder(out, LEARNERS_FILES)
+    folder = RunFolder(out, RUN_FILES)
     with folder.locked(create=not resume), thread_limit(threads):
-        checkpoint = source = limits = None
-        if resume:
-            settings, checkpoint = stored_run(folder, asked, hyperparameters)
-            if steps is not None or minutes is not None:
-                limits = replace(settings, steps=steps, minutes=minutes).checked()
-                # `--steps 1`, or any limit that the run has passed, only renews the run's files.
-                if not (steps == 1 or checkpoint.has_reached(steps, minutes)):
-                    settings = limits
-        else:
-            asked |= {"steps": steps, "minutes": minutes, "hyperparameters": hyperparameters}
-            settings = Settings(**asked)
-            if settings.init is not None:
-                settings, source = starting_from(settings.init, asked)
-            hyperparameters = settings.hyperparameters  # with the shape that `init` brings
-            settings = settings.checked()
+        if not resume:
             folder.check_free(overwrite)
-        opponents = load_opponents(settings, given_agents, folder)
-        loaded_teacher = load_teacher(settings, given_agents, folder)
-        settings, copies = (settings, {}) if resume else plan_copies(settings, folder)
+        checkpoint = Checkpoint.read(checkpoint_in(folder.path)) if resume else None
+        config, network, fitted = resolve(request, checkpoint)
+        agents = load_agents(config, request, folder)
+        config, copies = (config, {}) if resume else plan_copies(config, folder)
         with extra("train"):
             from uttt_agents.training.preflight.preparing import prepare_run
-        run, settings, fitted = prepare_run(
-            folder,
-            settings,
-            policy=policy,
-            device=device,
-            threads=threads,
-            opponents=opponents,
-            teacher=loaded_teacher,
-            checkpoint=checkpoint,
-            init=source,
-            given={*asked, *hyperparameters},
-        )
-        if limits:
-            run.plan = replace(run.plan, steps=limits.steps, minutes=limits.minutes)
-        if fitted:
+        run = prepare_run(folder, config, network, agents, checkpoint)
+        if request.has_length:  # a resumed run may be asked to stop before its stored length
+            run.last_step, run.last_minute = steps, minutes
+        if fitted and on_defaults:
             on_defaults(fitted)
         run.carry_out(
             is_new=not resume,
             overwrite=overwrite,
-            threads=threads,
             on_row=on_row,
             on_progress=on_progress,
-            write_description=partial(_write_description, settings, copies),
+            write_description=partial(_write_description, config, copies),
         )
-    model, rules = str(folder / run.plan.model), str(settings.rules)
-    return Training(
-        str(folder.path), model, settings.algorithm, rules, run.history, settings.teachers
-    )
+    model, rules = str(folder / run.learner.model_file), str(config.rules)
+    return Training(str(folder.path), model, config.algorithm, rules, run.history, config.teachers)
 
 
-def _write_description(settings: Settings, copies: Mapping[Path, str], folder: Path) -> None:
+def _write_description(config: Config[Any], copies: Mapping[Path, str], folder: Path) -> None:
     make_copies(copies, folder)
     installed = versions("gymnasium", "torch", "stable-baselines3", "sb3-contrib")
-    used = {settings.algorithm: settings.hyperparameters, "versions": installed}
-    files.write_json(folder / SETTINGS, settings.document() | used)
+    used = {config.algorithm: asdict(config.hyperparameters), "versions": installed}
+    files.write_json(folder / SETTINGS, config.document() | used)

@@ -13,15 +13,16 @@ from uttt_agents.champion.agents import Champion
 from uttt_agents.champion.network import Network
 from uttt_agents.champion.weights import save_checkpoint, save_network
 from uttt_agents.execution.workers import Workers
+from uttt_agents.search.agent import Mcts
 from uttt_agents.storage.history import Row
+from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, STRENGTH_CURVE
 from uttt_agents.storage.settings import versions
-from uttt_agents.training.champion import CHECKPOINT, MODEL
+from uttt_agents.training.champion.config import SelfPlayConfig
 from uttt_agents.training.champion.examples import play_examples
 from uttt_agents.training.champion.fitting import BATCH, Fitter
-from uttt_agents.training.learner import Learner, Past, Schedule
+from uttt_agents.training.learner import Learner, Schedule
 from uttt_env.arrays import Array
 from uttt_env.players.agent import Agent
-from uttt_env.rules import Rules
 
 EXPANSIONS = 24, 128  # a move, at the start and at the end
 LEARNING_RATES = 3e-3, 2e-5
@@ -32,27 +33,25 @@ UNIT = 25_000  # examples
 
 
 class ChampionLearner(Learner):
-    """`settings` are the run's "minutes", "seed" and "parent", as its weights files keep them."""
+    model_file, picture, axis = CHAMPION_MODEL, STRENGTH_CURVE, "minutes"
+    title, evaluation_games = "the network alone, one move ahead", 40
 
     def __init__(
-        self,
-        fitter: Fitter,
-        rules: Rules,
-        settings: dict[str, Any],
-        history: list[Row],
-        workers: Workers,
+        self, config: SelfPlayConfig, fitter: Fitter, history: list[Row], workers: Workers
     ) -> None:
-        self._fitter, self._rules, self._settings, self._workers = fitter, rules, settings, workers
+        self._config, self._fitter, self._workers = config, fitter, workers
+        self.rules = config.rules
+        self.evaluation_opponents = {f"mcts:{n}": Mcts(n, threads=1) for n in (100, 1000)}
         self._generation, self._loss = len(history), 0.0
         self.steps = int(history[-1]["examples"]) if history else 0
-        self._size = int(np.clip(settings["minutes"] * 15_000, 2000, LARGEST_GENERATION))
+        self._size = int(np.clip(config.minutes * 15_000, 2000, LARGEST_GENERATION))
         self._window: deque[Array] = deque()
         self._playing: list[Future[Array]] = []
         self._began, self._latest_examples = 0.0, 0
 
-    def learn(self, schedule: Schedule, threads: int) -> None:
+    def learn(self, schedule: Schedule) -> None:
         """One generation."""
-        self._began, has_parent = time.monotonic(), self._settings["parent"]
+        self._began, has_parent = time.monotonic(), self._config.parent
         spent = schedule() or 0.0
         progress = (1 + spent) / 2 if has_parent else spent  # trained weights skip the first half
         if not self._playing:
@@ -89,18 +88,18 @@ class ChampionLearner(Learner):
     def is_finite(self) -> bool:
         return all(np.isfinite(weights).all() for weights in self._fitter.weights().values())
 
-    def save(self, folder: Path, past: Past, is_best: bool) -> None:
-        reached = past.history[-1] if past.history else None
+    def save(self, folder: Path, history: list[Row], minutes: float, is_best: bool) -> None:
+        reached = history[-1] if history else None
         about = {"reached": reached, "versions": versions("torch")}
-        save_network(self._network(**about), folder / MODEL)
-        checkpoint = self._network(**about, history=past.history)
+        save_network(self._network(**about), folder / CHAMPION_MODEL)
+        checkpoint = self._network(**about, history=history)
         save_checkpoint(checkpoint, folder / CHECKPOINT, self._fitter.optimiser_arrays())
 
     def _play(self, generations: int, progress: float, ahead: int) -> None:
         expansions = round(float(np.interp(progress, (0, 1), EXPANSIONS)))
         network, total = self._network(), generations * self._size
         units = max(2, total // UNIT)
-        key = self._settings["seed"], self._generation, ahead
+        key = self._config.seed, self._generation, ahead
         self._playing = [
             self._workers.submit(play_examples, network, total // units, expansions, (*key, unit))
             for unit in range(units)
@@ -110,15 +109,15 @@ class ChampionLearner(Learner):
         """Add `fresh` to the window of the latest examples, and fit it. Returns the loss."""
         window, played = self._window, self.steps + len(fresh)
         window.append(fresh)
-        # Random weights begin with junk.
-        worth_keeping = played if self._settings["parent"] else played / 2
+        # From random weights, the first half of the games is too weak to learn from.
+        worth_keeping = played if self._config.parent else played / 2
         while sum(map(len, window)) - len(window[0]) >= min(worth_keeping, LARGEST_WINDOW):
             window.popleft()
         highest, lowest = LEARNING_RATES
         rate = lowest + (highest - lowest) * (1 + math.cos(math.pi * progress)) / 2
         steps = math.ceil(PASSES * self._size / BATCH)
-        rng = np.random.default_rng([self._settings["seed"], self._generation])
+        rng = np.random.default_rng([self._config.seed, self._generation])
         return self._fitter.fit(np.concatenate(window), steps, rate, rng)
 
     def _network(self, **more_settings: Any) -> Network:
-        return Network(self._fitter.weights(), self._rules, self._settings | more_settings)
+        return Network(self._fitter.weights(), self.rules, self._config.stored() | more_settings)

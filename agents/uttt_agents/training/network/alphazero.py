@@ -10,14 +10,14 @@ buffer, each time under a random symmetry.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from uttt_agents.search.guided import Search
-from uttt_agents.training.alphazero import AlphaZeroHyperparameters
-from uttt_agents.training.learner import Start
+from uttt_agents.training.hyperparameters import AlphaZeroHyperparameters
 from uttt_agents.training.network.learner import NetworkLearner
 from uttt_agents.training.network.replay import replayed
 from uttt_agents.training.network.samples import Decision, Samples, rollout
@@ -25,17 +25,16 @@ from uttt_env.games import Games
 from uttt_env.players.torch_agent import TorchAgent
 
 
-class AlphaZeroLearner(NetworkLearner):
-    def __init__(self, start: Start) -> None:
-        super().__init__(start)
-        self.tuning = AlphaZeroHyperparameters(**self.settings.hyperparameters)
-        first_search = Games(1, self.settings.rules, seed=0)  # compiles before the clock starts
-        self._search(self.trained).run(first_search)
+class AlphaZeroLearner(NetworkLearner[AlphaZeroHyperparameters]):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        # The first search compiles its kernels, which should not count towards the run's time.
+        self._search(self.trained).run(Games(1, self.rules, seed=0))
 
     def minibatches(
         self, network: nn.Module, games: Games, rng: np.random.Generator
     ) -> Iterator[Samples]:
-        tuning, search = self.tuning, self._search(network)
+        tuning, search = self.config.hyperparameters, self._search(network)
 
         def decide(_planes: Tensor, _masks: Tensor) -> Decision:
             return Decision(*map(torch.as_tensor, search.run(games, explore=True)))
@@ -43,7 +42,9 @@ class AlphaZeroLearner(NetworkLearner):
         def play() -> Samples:
             return rollout(games, decide, tuning.plies, tuning.td_lambda, rng)
 
-        return replayed(play, vars(tuning), rng)
+        return replayed(play, tuning, rng)
 
     def _search(self, network: nn.Module) -> Search:
-        return Search(TorchAgent(network, self.settings.policy), self.tuning.simulations)
+        return Search(
+            TorchAgent(network, self.config.policy), self.config.hyperparameters.simulations
+        )

@@ -12,14 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.training.imitation import ImitationHyperparameters
-from uttt_agents.training.learner import Start
+from uttt_agents.training.hyperparameters import ImitationHyperparameters
 from uttt_agents.training.network.learner import NetworkLearner
 from uttt_agents.training.network.replay import replayed
 from uttt_agents.training.network.samples import Decision, Samples, draw, rollout
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
-from uttt_env.players.agent import Batch, Opinion
+from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.opinions import checked_opinion
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.support.threads import lock_for
@@ -27,17 +26,17 @@ from uttt_env.support.threads import lock_for
 _LAMBDA_WITHOUT_VALUES = 0.9
 
 
-class ImitationLearner(NetworkLearner):
-    def __init__(self, start: Start) -> None:
-        super().__init__(start)
-        assert start.teacher is not None
-        self.teacher = start.teacher
+class ImitationLearner(NetworkLearner[ImitationHyperparameters]):
+    @property
+    def teacher(self) -> Agent:
+        assert self.config.teacher is not None
+        return self.agents[self.config.teacher]
 
     def minibatches(
         self, network: nn.Module, games: Games, rng: np.random.Generator
     ) -> Iterator[Samples]:
-        tuning = ImitationHyperparameters(**self.settings.hyperparameters)
-        student = TorchAgent(network, self.settings.policy)
+        tuning = self.config.hyperparameters
+        student = TorchAgent(network, self.config.policy)
 
         def decide(_planes: Tensor, masks: Tensor) -> Decision:
             probabilities, values = self._lesson(games)
@@ -53,7 +52,7 @@ class ImitationLearner(NetworkLearner):
         def play() -> Samples:
             return clearest(rollout(games, decide, tuning.plies, td_lambda, rng), tuning.keep, rng)
 
-        return replayed(play, vars(tuning), rng)
+        return replayed(play, tuning, rng)
 
     def _lesson(self, games: Games) -> Opinion:
         with lock_for(self.teacher):  # a user's agent need not expect two threads

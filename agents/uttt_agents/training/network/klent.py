@@ -14,21 +14,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.training.klent import KlentHyperparameters
+from uttt_agents.training.hyperparameters import KlentHyperparameters
 from uttt_agents.training.network.learner import NetworkLearner
 from uttt_agents.training.network.samples import NEVER, Decision, Samples, draw, rollout
 from uttt_env.games import Games
 
 
-class KlentLearner(NetworkLearner):
+class KlentLearner(NetworkLearner[KlentHyperparameters]):
     def minibatches(
         self, network: nn.Module, games: Games, rng: np.random.Generator
     ) -> Iterator[Samples]:
-        tuning = KlentHyperparameters(**self.settings.hyperparameters)
+        tuning, device = self.config.hyperparameters, self.config.device
 
         def decide(planes: Tensor, masks: Tensor) -> Decision:
-            logits, q, *_ = network(planes.to(self.device).float())
-            policies, values = improve(logits, q, masks.to(self.device), tuning)
+            logits, q, *_ = network(planes.to(device).float())
+            policies, values = improve(logits, q, masks.to(device), tuning)
             return Decision(draw(policies, rng), policies, values)
 
         while True:

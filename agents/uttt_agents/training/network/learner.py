@@ -2,8 +2,9 @@
 
 import threading
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,13 +15,17 @@ from uttt_agents.execution.hardware import FreeCores, flushing_denormals
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.array_files import write_arrays
 from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.training.learner import Past, PolicyLearner, Schedule, Start
+from uttt_agents.storage.history import Row
+from uttt_agents.storage.run_files import CHECKPOINT
+from uttt_agents.storage.tensors import part_of, tensors_of
+from uttt_agents.training.config import MOST_WORKERS, Config
+from uttt_agents.training.hyperparameters import NetworkHyperparameters
+from uttt_agents.training.learner import PolicyLearner, Schedule
 from uttt_agents.training.network.optimiser import Optimiser
 from uttt_agents.training.network.replicas import channels_last, replicas, share_buffers
 from uttt_agents.training.network.samples import Samples, losses
-from uttt_agents.training.network_settings import CHECKPOINT, MOST_WORKERS
 from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
-from uttt_agents.training.weights import part_of, tensors_of
+from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent
@@ -29,31 +34,31 @@ from uttt_env.players.torch_modules import evaluating, torch_threads
 from uttt_env.support import files
 from uttt_env.support.threads import in_parts, stop_if_given_up
 
+H_co = TypeVar("H_co", bound=NetworkHyperparameters, covariant=True)
 
-class NetworkLearner(PolicyLearner):
+
+class NetworkLearner(PolicyLearner[H_co]):
     """An algorithm of this kind only has to say where its minibatches come from."""
 
     exported: nn.Module
 
-    def __init__(self, start: Start) -> None:
-        super().__init__(start)
-        self._tuning, own = self.settings.hyperparameters, start.network
-        torch.manual_seed(self.settings.seed)
-        self.device = start.device
-        shape = {name: self._tuning[name] for name in self.settings.method.network_shape}
-        self.trained = own or MoveNetwork(**shape)
-        self.trained.to(start.device)
-        check_memory(needs_of_a_worker(self.trained, self._tuning, start.device))
-        self.exported = own.network if own else self.trained
-        self.parts = own.parts() if own else {"network": self.trained}
-        self._optimiser = Optimiser(self.parts, self._tuning)
+    def __init__(
+        self, config: Config[H_co], network: OwnNetwork | None, agents: Mapping[str, Agent]
+    ) -> None:
+        super().__init__(config, network, agents)
+        torch.manual_seed(config.seed)
+        tuning = config.hyperparameters
+        self.trained = network or MoveNetwork(tuning.channels, tuning.blocks, bool(tuning.messages))
+        self.trained.to(config.device)
+        check_memory(needs_of_a_worker(self.trained, config))
+        self.exported = network.network if network else self.trained
+        self.parts = network.parts() if network else {"network": self.trained}
+        self._optimiser = Optimiser(self.parts, tuning)
         self._stepping, self._cores = threading.Lock(), FreeCores()
         self._networks: list[nn.Module] = []
         self._workers: list[Iterator[tuple[Sequence[Tensor], int]]] = []
         self._figures: dict[str, float] = {}
         self.steps = 0
-        if start.checkpoint:
-            self._restore(start.checkpoint)
 
     @abstractmethod
     def minibatches(
@@ -61,9 +66,10 @@ class NetworkLearner(PolicyLearner):
     ) -> Iterator[Samples]:
         """One worker's samples, for ever. `network` has the latest weights, in evaluation mode."""
 
-    def learn(self, schedule: Schedule, threads: int) -> None:
+    def learn(self, schedule: Schedule) -> None:
+        threads = self.config.threads
         if not self._workers:
-            wanted = min(threads, MOST_WORKERS) if self.device == "cpu" else 1
+            wanted = min(threads, MOST_WORKERS) if self.config.device == "cpu" else 1
             self._networks = replicas(self.trained, wanted)
             self._workers = [self._gradients(each, n) for n, each in enumerate(self._networks)]
         count = len(self._workers)
@@ -93,33 +99,35 @@ class NetworkLearner(PolicyLearner):
     def figures(self) -> dict[str, float]:
         return self._figures
 
-    def save(self, folder: Path, past: Past, is_best: bool) -> None:
+    def save(self, folder: Path, history: list[Row], minutes: float, is_best: bool) -> None:
         tensors = self._optimiser.state()
         for name, module in self.parts.items():
             tensors |= {f"{name}.{key}": each for key, each in module.state_dict().items()}
         arrays = {name: each.detach().cpu().numpy() for name, each in tensors.items()}
-        write_arrays(folder / CHECKPOINT, self.document(past) | {"steps": self.steps}, arrays)
+        about = self.document(history, minutes) | {"steps": self.steps}
+        write_arrays(folder / CHECKPOINT, about, arrays)
 
     def _gradients(self, network: nn.Module, worker: int) -> Iterator[tuple[Sequence[Tensor], int]]:
         """One worker's gradients, each with the number of new moves behind it."""
-        settings, parameters = self.settings, self._optimiser.parameters
-        rng = np.random.default_rng([settings.seed, worker, self.steps])
+        config, parameters = self.config, self._optimiser.parameters
+        tuning = config.hyperparameters
+        rng = np.random.default_rng([config.seed, worker, self.steps])
         seed = int(rng.integers(2**63))
-        games = Games(self._tuning["games"], settings.rules, settings.opening, seed)
+        games = Games(tuning.games, config.rules, config.opening, seed)
         # Games that begin at different depths soon give every rollout all phases of the game.
         games.restart(random_opening=rng.integers(LONGEST_OPENING + 1, size=len(games)))
         for samples in self.minibatches(network.eval(), games, rng):
-            on_device = Samples(*(column.to(self.device) for column in samples))
+            on_device = Samples(*(column.to(config.device) for column in samples))
             policy, value = losses(network.train(), on_device)
             network.eval()
-            loss = policy + self._tuning["value_weight"] * value
+            loss = policy + tuning.value_weight * value
             if not loss.isfinite():
                 raise FloatingPointError
             self._figures = {"train/policy_loss": policy.item(), "train/value_loss": value.item()}
             gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
-            yield gradients, max(1, round(len(samples.actions) / self._tuning.get("reuse", 1)))
+            yield gradients, max(1, round(len(samples.actions) / tuning.reuse))
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
+    def restore(self, checkpoint: Checkpoint) -> None:
         self.steps = checkpoint.steps
         with files.reading(checkpoint.path):
             tensors = tensors_of(checkpoint)

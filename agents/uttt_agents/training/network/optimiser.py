@@ -1,13 +1,13 @@
-"""Muon for the matrices of hidden layers, and Adam for the rest, at a rate that falls."""
+"""Muon for the matrices of hidden layers and Adam for the rest, with a decaying learning rate."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.storage.tensors import Tensors, part_of
+from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_agents.training.network.muon import Muon
-from uttt_agents.training.weights import Tensors, part_of
 from uttt_env.errors import FileError
 
 _ADAMS_SHARE = 0.3  # of the learning rate
@@ -15,10 +15,10 @@ _LAST_RATE = 0.01  # of the first
 
 
 class Optimiser:
-    """Of a learner's "network" and any "critic". Checkpoints number the weights in that order."""
+    """Steps a learner's "network" and any "critic". Checkpoints number them in that order."""
 
-    def __init__(self, parts: Mapping[str, nn.Module], tuning: Mapping[str, Any]) -> None:
-        self._first_rate, self._decay_share = tuning["learning_rate"], tuning["decay_share"]
+    def __init__(self, parts: Mapping[str, nn.Module], tuning: NetworkHyperparameters) -> None:
+        self._first_rate, self._decay_share = tuning.learning_rate, tuning.decay_share
         self.parameters, self._weights = list[Tensor](), list[Tensor]()
         muons, adams = [], []
         for name, module in parts.items():
@@ -31,11 +31,11 @@ class Optimiser:
                 (matrices if is_matrix else rest).append(weights)
                 self.parameters.append(parameter)
                 self._weights.append(weights)
-            share = tuning.get("critic_speed", 1) if name == "critic" else 1
+            share = tuning.critic_speed if name == "critic" else 1
             muons.append({"params": matrices, "share": share})
             adams.append({"params": rest, "share": share * _ADAMS_SHARE})
         self._kinds = {
-            "muon": Muon(muons, tuning["momentum"], tuning["weight_decay"], tuning["muon_rows"]),
+            "muon": Muon(muons, tuning.momentum, tuning.weight_decay, tuning.muon_rows),
             "adam": torch.optim.Adam(adams, betas=(0.9, 0.99), fused=True),
         }
 

@@ -1,26 +1,28 @@
 """Learning each sample several times, under random symmetries."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
 
+from uttt_agents.training.hyperparameters import AlphaZeroHyperparameters, ImitationHyperparameters
 from uttt_agents.training.network.samples import Samples
 from uttt_env import symmetry
 
 
 def replayed(
-    play: Callable[[], Samples], tuning: Mapping[str, Any], rng: np.random.Generator
+    play: Callable[[], Samples],
+    tuning: AlphaZeroHyperparameters | ImitationHyperparameters,
+    rng: np.random.Generator,
 ) -> Iterator[Samples]:
     """Minibatches from the latest samples of `play`, which each come `reuse` times on average."""
-    buffer, batch_size, owed = ReplayBuffer(tuning["buffer_size"]), tuning["batch_size"], 0.0
+    buffer, batch_size, owed = ReplayBuffer(tuning.buffer_size), tuning.batch_size, 0.0
     while True:
         samples = play()
         buffer.add(samples)
-        owed += tuning["reuse"] * len(samples.actions)
+        owed += tuning.reuse * len(samples.actions)
         while owed > 0:
-            yield buffer.sample(batch_size, tuning["symmetries"], rng)
+            yield buffer.sample(batch_size, tuning.symmetries, rng)
             owed -= batch_size
 
 

@@ -2,53 +2,70 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
 
-from uttt_agents.storage.checkpoints import EXPORTED
-from uttt_agents.training.learner import Past, PolicyLearner, Start
+from uttt_agents.storage.run_files import EXPORTED
+from uttt_agents.training.config import Config
+from uttt_agents.training.learner import PolicyLearner
 from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.errors import AgentError, UtttError, first_line
 from uttt_env.games import Games
+from uttt_env.players.agent import Agent
 from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.torch_modules import as_input
 
 if TYPE_CHECKING:
     from uttt_agents.adapters.exporter import Exporter
 
+# Upper limits of the hyperparameters, under which one training step is quick and stable.
+_LIMITS = {
+    "n_envs": 4,
+    "n_steps": 4,
+    "n_epochs": 1,
+    "games": 4,
+    "plies": 4,
+    "simulations": 2,
+    "batch_size": 8,
+    "learning_rate": 1e-3,
+}
 
-def dry_run(kind: type[PolicyLearner], start: Start, exporter: "Exporter", scratch: Path) -> None:
+
+def dry_run(
+    kind: type[PolicyLearner[Any]],
+    config: Config[Any],
+    network: OwnNetwork,
+    agents: Mapping[str, Agent],
+    exporter: "Exporter",
+    scratch: Path,
+) -> None:
     """One small training step, a checkpoint and an export. The network is left as it was.
 
-    So is a seeded result, because every learner seeds its own randomness when it is made.
+    A seeded result does not change, because every learner sets its seed when it is made.
     """
-    settings, network = start.settings, start.network
-    assert network is not None
-    given, limits = settings.hyperparameters, settings.method.dry_run_limits
-    small = given | {name: min(given[name], limit) for name, limit in limits.items()}
-    opponents = dict.fromkeys(start.opponents, RandomAgent())
-    trial = start._replace(
-        settings=replace(settings, hyperparameters=small), opponents=opponents, checkpoint=None
-    )
-    with _left_as_it_was(network.to(start.device)):
-        with _refusing(f"the policy {settings.policy} cannot be trained"):
+    values = vars(config.hyperparameters)
+    small = {name: min(values[name], limit) for name, limit in _LIMITS.items() if name in values}
+    trial = replace(config, hyperparameters=replace(config.hyperparameters, **small), threads=1)
+    stand_ins = {name: agents[name] if name == config.teacher else RandomAgent() for name in agents}
+    with _left_as_it_was(network.to(config.device)):
+        with _refusing(f"the policy {config.policy} cannot be trained"):
             _check_gradient(network)
-            learner = kind(trial)
-            learner.learn(lambda: None if learner.steps else 0.0, threads=1)
+            learner = kind(trial, network, stand_ins)
+            learner.learn(lambda: None if learner.steps else 0.0)
             if not learner.is_finite():
                 raise FloatingPointError
-        with _refusing(f"the policy {settings.policy} cannot be saved"):
-            learner.save(scratch, Past([], 0.0), is_best=False)
+        with _refusing(f"the policy {config.policy} cannot be saved"):
+            learner.save(scratch, history=[], minutes=0.0, is_best=False)
         exporter.write(scratch / EXPORTED)
 
 
 def _check_gradient(network: OwnNetwork) -> None:
-    """Beside a critic, the loss would have a gradient all the same."""
+    """Checked apart, because a critic gives the loss a gradient even if the network has none."""
     planes = Games(4, random_opening=4, seed=0).observe()[0]
     with torch.enable_grad():
         logits = network.train()(as_input(network, planes))[0]

@@ -5,12 +5,13 @@ import ctypes
 import platform
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import psutil
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.training.config import Config
+from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_env.errors import OptionError
 from uttt_env.games import Games
 from uttt_env.players.torch_modules import as_input, evaluating
@@ -21,7 +22,7 @@ _COPIES_OF_WEIGHTS = 4  # themselves, their gradients, their momentum, and a che
 
 
 def check_memory(needs: Mapping[str, int]) -> None:
-    """`needs` has bytes by what decides them. Pass lower bounds, so that what fits is accepted."""
+    """`needs` maps settings to a lower bound of the bytes that they cost."""
     if (needed := sum(needs.values())) > (limit := memory_limit()):
         raise OptionError(
             f"this run needs at least {needed / 1e9:,.1f} GB of memory, and there are "
@@ -29,13 +30,15 @@ def check_memory(needs: Mapping[str, int]) -> None:
         )
 
 
-def needs_of_a_worker(network: nn.Module, tuning: Mapping[str, Any], device: str) -> dict[str, int]:
+def needs_of_a_worker(network: nn.Module, config: Config[NetworkHyperparameters]) -> dict[str, int]:
     """Under KLENT, AlphaZero and imitation."""
-    played = tuning["games"] * tuning["plies"]
+    tuning = config.hyperparameters
+    played = tuning.games * tuning.plies
     needs = {"games or plies": 2 * played * SAMPLE}  # twice, while a rollout's plies are joined
-    if device != "cpu":
+    if config.device != "cpu":
         return needs
-    batch = tuning["batch_size"] if "reuse" in tuning else min(tuning["batch_size"], played)
+    # KLENT has no replay buffer, so its minibatch is a rollout at most.
+    batch = min(tuning.batch_size, played) if config.algorithm == "klent" else tuning.batch_size
     # A difference, because some of what is kept does not grow with the batch.
     per_position = (_kept_for_gradients(network, 64) - _kept_for_gradients(network, 32)) // 32
     weights = sum(each.nbytes for each in network.parameters() if each.requires_grad)

@@ -8,7 +8,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from uttt_agents.adapters.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.training.config import Settings
+from uttt_agents.training.config import Config
+from uttt_agents.training.preflight.trained_weights import seems_trained
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.games import Games
@@ -17,10 +18,17 @@ from uttt_env.players.make_agent import is_network
 from uttt_env.players.names import AgentName
 from uttt_env.players.outputs import read_outputs
 from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.players.torch_modules import as_input, call_network, evaluating, set_training
+from uttt_env.players.torch_modules import (
+    as_input,
+    call_network,
+    evaluating,
+    set_training,
+    torch_threads,
+)
 from uttt_env.support import files
 
-_COUNTED = 8  # positions
+_COUNTED_POSITIONS = 8
+_FLOPS_OF_A_SLOW_NETWORK = 2e6  # for one position; such a network gets few samples in a minute
 
 
 class OwnNetwork(nn.Module):
@@ -30,9 +38,12 @@ class OwnNetwork(nn.Module):
     The network's own values, if it has any, then come third, so that they are learned too.
     """
 
-    def __init__(self, network: nn.Module, name: str, needs_critic: bool) -> None:
+    def __init__(self, network: nn.Module, name: str, needs_critic: bool, is_trained: bool) -> None:
         super().__init__()
-        self.network, self.name, self.needs_critic = network, name, needs_critic
+        self.network, self.name = network, name
+        self.needs_critic, self.is_trained = needs_critic, is_trained
+        self.flops = count_flops(network, name)
+        self.is_slow = self.flops > _FLOPS_OF_A_SLOW_NETWORK
         self.critic: MoveNetwork | None = None
 
     def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -50,14 +61,6 @@ class OwnNetwork(nn.Module):
         """By their names in a checkpoint."""
         return dict(self.named_children())
 
-    def flops(self) -> int:
-        """The operations of the network's matrix products and convolutions, for one position."""
-        planes = as_input(self.network, Games(_COUNTED, random_opening=4, seed=0).observe()[0])
-        # With gradients, because without them a transformer takes a path that is not counted.
-        with evaluating(self.network), torch.enable_grad(), FlopCounterMode(display=False) as count:
-            call_network(self.network, planes, self.name)
-        return int(count.get_total_flops()) // _COUNTED
-
     def train(self, mode: bool = True) -> "OwnNetwork":
         self.training = mode
         for part in self.children():
@@ -65,8 +68,18 @@ class OwnNetwork(nn.Module):
         return self
 
 
-def load_own_network(policy: Any, settings: Settings) -> OwnNetwork:
-    torch.manual_seed(settings.seed)
+def count_flops(network: nn.Module, name: str) -> int:
+    """The operations of the network's matrix products and convolutions, for one position."""
+    planes = as_input(network, Games(_COUNTED_POSITIONS, random_opening=4, seed=0).observe()[0])
+    # With gradients, because without them a transformer takes a path that is not counted.
+    with evaluating(network), torch.enable_grad(), FlopCounterMode(display=False) as count:
+        call_network(network, planes, name)
+    return int(count.get_total_flops()) // _COUNTED_POSITIONS
+
+
+@torch_threads(1)
+def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
+    torch.manual_seed(config.seed)
     name = AgentName.of(policy)
     if name.path:
         files.check_readable(name.path)
@@ -74,13 +87,14 @@ def load_own_network(policy: Any, settings: Settings) -> OwnNetwork:
     elif is_factory(policy):
         policy = policy()
     if not is_network(policy):
-        raise AgentError(f"the policy {settings.policy} is no torch module that takes planes")
+        raise AgentError(f"the policy {config.policy} is no torch module that takes planes")
     if not any(weights.requires_grad for weights in policy.parameters()):
-        raise AgentError(f"the policy {settings.policy} has no weights to train")
-    trial = TorchAgent(policy.float(), settings.policy)
+        raise AgentError(f"the policy {config.policy} has no weights to train")
+    trial = TorchAgent(policy.float(), config.policy)
     batch = Batch.of(Games(3, random_opening=4, seed=0))
     trial.opinion(batch)  # refuses wrong shapes and outputs that are not finite; fills lazy layers
     values = read_outputs(trial.name, trial.outputs(batch.observe()[0]), len(batch))[1]
     width = 0 if values is None else values.shape[1]
-    needed = {"moves": CELLS, "any": 1, "none": 0}[settings.method.needs_values]
-    return OwnNetwork(policy, settings.policy, needs_critic=width < needed)
+    needed = {"moves": CELLS, "any": 1, "none": 0}[config.method.needs_values]
+    is_trained = name.weights is not None or seems_trained(policy)
+    return OwnNetwork(policy, config.policy, needs_critic=width < needed, is_trained=is_trained)

@@ -1,16 +1,13 @@
-"""The weights of a stored run, for `--resume` and `--init`."""
+"""A checkpoint's weights as torch tensors, for `--resume` and `--init`."""
 
 import io
 import zipfile
-from collections.abc import Mapping
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from uttt_agents.adapters.state_dicts import fill
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_env.errors import FileError
-from uttt_env.support import files
 
 Tensors = dict[str, Tensor]
 
@@ -18,15 +15,6 @@ Tensors = dict[str, Tensor]
 def part_of(tensors: Tensors, prefix: str) -> Tensors:
     start = f"{prefix}."
     return {key.removeprefix(start): each for key, each in tensors.items() if key.startswith(start)}
-
-
-def take_weights(parts: Mapping[str, nn.Module], checkpoint: Checkpoint) -> None:
-    """Fill a learner's "network", and its "critic" too if that run had one."""
-    with files.reading(checkpoint.path):
-        tensors = tensors_of(checkpoint)
-        for name, module in parts.items():
-            if (stored := part_of(tensors, name)) or name == "network":
-                fill(module, stored)
 
 
 def tensors_of(checkpoint: Checkpoint) -> Tensors:

@@ -1,0 +1,120 @@
+"""How a new run's defaults differ from the usual ones, by its network, its weights and its length.
+
+Nothing here is timed, so a seed fixes the run.
+"""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from uttt_agents.training.algorithms import DEFAULT_TEACHER
+from uttt_agents.training.config import MOST_WORKERS, Config
+from uttt_agents.training.hyperparameters import KlentHyperparameters, NetworkHyperparameters
+
+if TYPE_CHECKING:
+    from uttt_agents.training.preflight.own_network import OwnNetwork
+
+Defaults = dict[str, float]  # hyperparameters, and perhaps the "opening"
+
+SHAPE_WITHOUT_MESSAGES = {"channels": 32, "blocks": 1, "messages": 0}  # also a critic's shape
+_CHANNELS_AND_BLOCKS_FROM_CPU_MINUTES = {0: (32, 2), 6: (48, 3), 60: (64, 4)}
+_STEPS_A_CPU_MINUTE = 400_000  # roughly, for the built-in network under KLENT
+_SYMMETRIC_TEACHERS = "champion:", "mcts:"
+
+
+def fitted_defaults(run: Config[Any], network: "OwnNetwork | None") -> Defaults:
+    """In `run.hyperparameters`, whatever the user has left out is still None."""
+    fit = {"ppo": _ppo, "klent": _klent, "alphazero": _alphazero, "imitation": _imitation}
+    is_trained = run.init is not None or (network is not None and network.is_trained)
+    return fit[run.algorithm](run, network, is_trained)
+
+
+def _ppo(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
+    defaults: Defaults = {"learning_rate": 2e-3} if run.policy == "mlp" else {}
+    if network and network.is_slow:
+        defaults |= {"n_envs": _batch_size(network) // 2, "batch_size": _batch_size(network)}
+    if is_trained:
+        defaults |= {"learning_rate": 1e-4}
+    return defaults
+
+
+def _klent(
+    run: Config[KlentHyperparameters], network: "OwnNetwork | None", is_trained: bool
+) -> Defaults:
+    critic = run.hyperparameters.critic
+    if network:
+        if critic is None:  # a critic's action values are soon far better than a new network's
+            critic = not is_trained
+        defaults = _klent_with_own_network(network, critic)
+    elif run.hyperparameters.messages == 0:  # a network that gets three times the moves
+        defaults = _shape(run) | {"games": 1024, "batch_size": 1024, "opening": 4}
+        defaults |= {"td_lambda": 0.85, "weight_decay": 0}
+    else:
+        size = 512 if _cpu_minutes(run) < 15 else 1024  # a long run has updates to spare
+        defaults = _shape(run) | {"games": size, "batch_size": size}
+    if is_trained:
+        defaults |= {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5}
+        if network and (network.needs_critic or critic):
+            defaults |= {"critic_speed": 5}  # the critic may be untrained
+    return defaults
+
+
+def _klent_with_own_network(network: "OwnNetwork", wants_critic: int) -> Defaults:
+    """A user's network knows less than ours, so it takes larger steps, in more varied games."""
+    size = _batch_size(network)
+    defaults: Defaults = {"batch_size": size, "muon_rows": 64, "td_lambda": 0.8, "opening": 40}
+    if not network.needs_critic:
+        defaults |= {"critic": int(wants_critic)}
+    if network.needs_critic or wants_critic:  # the network can then spend itself on its policy
+        defaults |= {"value_weight": 1, "alpha": 0.025, "beta": 0.1}
+    else:
+        defaults |= {"value_weight": 64, "alpha": 0.015, "beta": 0.03}
+    if network.is_slow:
+        return defaults | {"games": size // 2, "weight_decay": 0.3}
+    return defaults | {"games": size, "learning_rate": 0.02, "weight_decay": 0.1}
+
+
+def _alphazero(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
+    if network:
+        size = min(_batch_size(network), 256)
+        defaults: Defaults = {"games": size // 4, "batch_size": size, "buffer_size": 64 * size}
+        defaults |= {"value_weight": 1, "weight_decay": 0.1, "opening": 20}
+        if network.is_slow and not is_trained:  # its values cannot yet repay a longer search
+            defaults |= {"simulations": 2, "games": size // 2, "plies": 8}
+            defaults |= {"learning_rate": 0.02, "opening": 40}
+    else:
+        defaults = _shape(run)
+    if is_trained:
+        defaults |= {"learning_rate": 0.002, "weight_decay": 0}
+    return defaults
+
+
+def _imitation(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
+    defaults = {} if network else _shape(run)
+    if not (run.teacher or "").startswith(_SYMMETRIC_TEACHERS):
+        defaults |= {"symmetries": 1}  # `cpu`, for one, plays other moves on a rotated board
+    if network and network.is_slow:
+        defaults |= {"batch_size": _batch_size(network), "learning_rate": 0.03}
+        if run.teacher == DEFAULT_TEACHER:  # its games cost far less than learning from them
+            defaults |= {"keep": 0.25, "reuse": 3}
+    if is_trained:
+        defaults |= {"learning_rate": 0.005, "weight_decay": 0}
+    return defaults
+
+
+def _shape(run: Config[NetworkHyperparameters]) -> Defaults:
+    """A larger network learns from fewer moves in a CPU minute, but levels off later."""
+    if run.hyperparameters.messages == 0:
+        return dict(SHAPE_WITHOUT_MESSAGES)
+    sizes = _CHANNELS_AND_BLOCKS_FROM_CPU_MINUTES
+    channels, blocks = sizes[max(least for least in sizes if least <= _cpu_minutes(run))]
+    return {"channels": channels, "blocks": blocks}
+
+
+def _cpu_minutes(run: Config[Any]) -> float:
+    by_time = run.minutes * min(run.threads, MOST_WORKERS) if run.minutes else math.inf
+    return min(by_time, run.steps / _STEPS_A_CPU_MINUTE if run.steps else math.inf)
+
+
+def _batch_size(network: "OwnNetwork") -> int:
+    """Smaller for a slower network, so that a minute still holds many updates."""
+    return int(2 ** min(max(round(math.log2(3e5 / math.sqrt(network.flops + 1))), 5), 9))

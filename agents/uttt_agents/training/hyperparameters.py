@@ -1,0 +1,140 @@
+"""Each algorithm's hyperparameters: what `--set NAME=VALUE` can change."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from uttt_agents.search.guided import MOST_SIMULATIONS
+from uttt_agents.training.hyperparameter_fields import Hyperparameters, documented, hyperparameter
+
+_RANGES_AND_MEANINGS = {
+    "learning_rate": (1e-9, 1e9, "Muon's learning rate; Adam gets 0.3 times as much."),
+    "decay_share": (0, 1, "Final fraction of the run over which the learning rate decays."),
+    "momentum": (0, 0.999, "Muon's momentum."),
+    "weight_decay": (0, 10, "Weight decay of the matrices."),
+    "muon_rows": (1, 100_000, "Muon splits matrices with more rows than this, for speed."),
+    "td_lambda": (0, 1, "Lambda of the returns that the values learn."),
+    "value_weight": (0, 1000, "Weight of the value loss."),
+    "reuse": (0.01, 1000, "Average number of times that a position is learned from."),
+    "buffer_size": (2, 500_000, "Positions in each worker's replay buffer."),
+    "symmetries": (1, 8, "Symmetries for data augmentation; 1 turns it off."),
+    "games": (1, 65_536, "Games that each worker plays at once."),
+    "plies": (1, 256, "Moves of each game in a rollout."),
+    "batch_size": (2, 1_000_000, "Samples in a minibatch."),
+    "channels": (4, 1024, "Width of the built-in network."),
+    "blocks": (1, 32, "Depth of the built-in network."),
+    "messages": (0, 1, "Pass messages between boards (1) or not (0)."),
+}
+
+
+def _shared(name: str, usual: float) -> Any:
+    """A field that means the same in several algorithms."""
+    return hyperparameter(usual, *_RANGES_AND_MEANINGS[name])
+
+
+@documented
+@dataclass(frozen=True)
+class PpoHyperparameters(Hyperparameters):
+    """The settings of MaskablePPO, under its own names."""
+
+    learning_rate: float = hyperparameter(3e-3, 1e-9, 10, "Decays linearly to a twentieth.")
+    n_envs: int = hyperparameter(512, 1, 65_536, "Games that are played at once.")
+    n_steps: int = hyperparameter(16, 2, 4096, "Steps of each game in a rollout.")
+    batch_size: int = _shared("batch_size", 1024)
+    n_epochs: int = hyperparameter(2, 1, 100, "Passes over each rollout.")
+    gamma: float = hyperparameter(1.0, 0, 1, "Discount factor.")
+    gae_lambda: float = hyperparameter(0.8, 0, 1, "Lambda of the advantage estimate.")
+    clip_range: float = hyperparameter(0.2, 1e-6, 10, "Clipping range of the probability ratio.")
+    ent_coef: float = hyperparameter(0.01, 0, 10, "Weight of the entropy bonus.")
+    vf_coef: float = _shared("value_weight", 0.5)
+    max_grad_norm: float = hyperparameter(0.5, 1e-6, 1e9, "Gradients are clipped to this norm.")
+
+
+class NetworkHyperparameters(Hyperparameters):
+    """What the code in `training.network` reads. An algorithm may leave the last two fixed."""
+
+    learning_rate: float
+    decay_share: float
+    momentum: float
+    weight_decay: float
+    muon_rows: int
+    value_weight: float
+    games: int
+    plies: int
+    batch_size: int
+    channels: int
+    blocks: int
+    messages: int
+    reuse: float = 1.0
+    critic_speed: float = 1.0
+
+
+@documented
+@dataclass(frozen=True)
+class KlentHyperparameters(NetworkHyperparameters):
+    """The settings of KLENT, its optimisers and the built-in network."""
+
+    learning_rate: float = _shared("learning_rate", 0.01)
+    decay_share: float = _shared("decay_share", 0.67)
+    momentum: float = _shared("momentum", 0.9)
+    weight_decay: float = _shared("weight_decay", 0.03)
+    alpha: float = hyperparameter(0.03, 1e-4, 100, "Weight of the entropy bonus.")
+    beta: float = hyperparameter(0.3, 0, 100, "Weight of the KL penalty for changing the policy.")
+    td_lambda: float = _shared("td_lambda", 0.75)
+    value_weight: float = _shared("value_weight", 16.0)
+    games: int = _shared("games", 512)
+    plies: int = _shared("plies", 8)
+    batch_size: int = _shared("batch_size", 512)
+    channels: int = _shared("channels", 32)
+    blocks: int = _shared("blocks", 2)
+    muon_rows: int = _shared("muon_rows", 100_000)
+    critic: int = hyperparameter(0, 0, 1, "Add a critic even to a network with action values (1).")
+    critic_speed: float = hyperparameter(1.0, 0, 1000, "Multiplies the critic's learning rate.")
+    messages: int = _shared("messages", 1)
+
+
+@documented
+@dataclass(frozen=True, kw_only=True)
+class AlphaZeroHyperparameters(NetworkHyperparameters):
+    """The settings of AlphaZero, its optimisers and the built-in network."""
+
+    simulations: int = hyperparameter(8, 1, MOST_SIMULATIONS, "Search simulations for each move.")
+    reuse: float = _shared("reuse", 3.0)
+    buffer_size: int = _shared("buffer_size", 16_384)
+    symmetries: int = _shared("symmetries", 8)
+    td_lambda: float = _shared("td_lambda", 0.7)
+    value_weight: float = _shared("value_weight", 4.0)
+    games: int = _shared("games", 128)
+    plies: int = _shared("plies", 16)
+    batch_size: int = _shared("batch_size", 256)
+    learning_rate: float = _shared("learning_rate", 0.01)
+    decay_share: float = _shared("decay_share", 0.67)
+    momentum: float = _shared("momentum", 0.9)
+    weight_decay: float = _shared("weight_decay", 0.0)
+    muon_rows: int = _shared("muon_rows", 64)
+    channels: int = _shared("channels", 32)
+    blocks: int = _shared("blocks", 2)
+    messages: int = _shared("messages", 1)
+
+
+@documented
+@dataclass(frozen=True, kw_only=True)
+class ImitationHyperparameters(NetworkHyperparameters):
+    """The settings of imitation, its optimisers and the built-in network."""
+
+    noise: float = hyperparameter(0.2, 0, 1, "Fraction of random moves in the teacher's games.")
+    keep: float = hyperparameter(1.0, 0.01, 1, "Fraction of positions learned, sharpest first.")
+    reuse: float = _shared("reuse", 2.0)
+    buffer_size: int = _shared("buffer_size", 32_768)
+    symmetries: int = _shared("symmetries", 8)
+    value_weight: float = _shared("value_weight", 2.0)
+    games: int = _shared("games", 256)
+    plies: int = _shared("plies", 8)
+    batch_size: int = _shared("batch_size", 512)
+    learning_rate: float = _shared("learning_rate", 0.02)
+    decay_share: float = _shared("decay_share", 0.67)
+    momentum: float = _shared("momentum", 0.9)
+    weight_decay: float = _shared("weight_decay", 0.1)
+    muon_rows: int = _shared("muon_rows", 96)
+    channels: int = _shared("channels", 32)
+    blocks: int = _shared("blocks", 2)
+    messages: int = _shared("messages", 1)
