@@ -101,13 +101,20 @@ def test_an_open_meaning_is_refused(notation, text, cause):
         read_moves(text, Game(), notation)
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("text", ["31 13 40", "31 13 40\n", "Zoë\u2019s game\r\n31\u00a013\r\n40"])
 def test_short_files_in_every_encoding(uttt, encoding, text):
     Path("moves.txt").write_bytes(text.encode(encoding))
     assert uttt("replay", "moves.txt", "--notation", "actions", "--json").json["moves"] == MOVES
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_wide_encoding_opens_with_its_byte_order_mark_and_is_refused_without(uttt, encoding):
+    replay = "replay", "moves.txt", "--notation", "actions", "--json"
+    Path("moves.txt").write_bytes("\ufeff# 上\n31 13 40".encode(encoding))
+    assert uttt(*replay).json["moves"] == MOVES
+    Path("moves.txt").write_bytes("# 上\n31 13 40".encode(encoding))
+    assert "without a byte-order mark; save it as UTF-8" in uttt(*replay).error
 
 
 def test_rules_in_anothers_json_are_not_passed_over_in_silence():
@@ -126,8 +133,7 @@ COMMENTS = {
     "shift_jis": "表ソ対局ポ",
     "euc-kr": "첫 대국",
     "utf-8": "coding: gbk 上\x85 12 \u2028 13",
-    "utf-16-le": "上 Њ 12",
-    "utf-16-be": "上 Њ 12",
+    "utf-16": "上 Њ 12",
     "ascii": 'from "uttt-game"',
 }
 

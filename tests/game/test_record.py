@@ -32,7 +32,7 @@ def test_everything_comes_back():
     assert loaded.score == {"X": 1, "O": 2, "draw": 3}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_any_editors_encoding(encoding):
     Record(Game().after([40]), {"X": "Zoë", "O": "cpu"}).save(PATH)
     PATH.write_bytes(PATH.read_text("utf-8").replace("\n", "\r\n").encode(encoding))

@@ -17,10 +17,8 @@ import numpy as np
 from uttt_env.errors import FileError, UtttError
 
 LARGEST_FILE = 1_000_000
-# Moves are ASCII, which comes with NUL bytes in the wide encodings and in no other. Latin-1 takes
-# any bytes, so a comment in an encoding that is not listed does no harm.
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-_NARROW = ["utf_8", "cp1252", "latin_1"]
+# Latin-1 takes any bytes, so a comment in an encoding that is not listed does no harm.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 Value = TypeVar("Value")
 
 
@@ -108,14 +106,15 @@ def read_text(path: Path, limit: int = LARGEST_FILE) -> str:
         raise FileError(f"the file is larger than {limit / 1e6:g} MB")
     reading = best_reading(data)
     if reading is None or "\0" in str(reading):
-        raise FileError("it is a binary file, not text")
+        raise FileError(
+            "it is a binary file, or UTF-16 without a byte-order mark; save it as UTF-8"
+        )
     return str(reading).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def best_reading(data: bytes) -> charset_normalizer.CharsetMatch | None:
-    encodings = _WIDE if data.count(0) > 1 else _NARROW
     # This threshold takes any text that decodes: a list of moves looks like noise otherwise.
-    return charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100).best()
+    return charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=10).best()
 
 
 def parse_document(text: str, kind: str, newest: int) -> dict[str, Any]:
