@@ -1,9 +1,12 @@
-"""`progress.csv`, as a spreadsheet saves it again."""
+"""A run's history comes from its checkpoint, or else from `progress.csv` as the run wrote it."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
+from support import FIXTURES
+from uttt_agents.evaluation.compare_curves import _history
 from uttt_agents.storage.history import read_progress, write_progress
 from uttt_env import FileError
 
@@ -24,39 +27,46 @@ def test_it_reads_what_it_wrote():
     assert read_progress(Path()) == rows
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "steps;minutes;exam\n8192;0,125;0,5\n1016384;1,25;0,875\n",
-        "sep=;\nsteps;minutes;exam\n8.192;0,125;0,5\n1.016.384;1,250;0,875\n",
-        'steps,minutes,exam\n"8,192",0.125,50%\n"1,016,384",1.250,87.5 %\n',
-        "steps\tminutes\texam\t\n8 192\t0.125\t0.5\t\n\t\t\t\n1016384.0\t1.25\t0.875\t\n",
-        "Ten minutes, first run\n\nsteps, minutes, exam\n8192, 0.125, 0.5\n1016384, 1.25, 0.875",
-        "exam,minutes,steps\n0.875,1.25,1016384\n0.5,0.125,8192\n",
-        ",steps,minutes,exam,note\n0,8192,0.125,0.5,fine\n1,1016384,1.25,0.875,\n,,,0.6875,mean\n",
-        "Steps,Minutes,EXAM\n8192,0.125,0.5\n1016384,1.25,0.875\n",
-    ],
-    ids=["semicolons", "grouped", "formatted", "tabs", "title", "sorted", "notes", "capitals"],
-)
-def test_a_table_that_was_saved_again(text):
-    assert read(text) == ROWS
+@pytest.mark.parametrize("name", ["run-v1", "run-v2-finished", "run-v3-ppo", "run-v3-imitation"])
+def test_what_a_spreadsheet_does_to_the_table_changes_no_curve(name):
+    shutil.copytree(FIXTURES / name, "run")
+    written = read_progress(Path("run"))
+    Path("run/progress.csv").write_text("My run\nsteps;minutes;exam\n8.192;0,125;50 %\n")
+    assert _history("run") == written
+    Path("run/progress.csv").unlink()
+    assert _history("run") == written != []
 
 
-def test_a_summary_with_its_label_among_the_steps_is_left_out():
-    assert read("steps,minutes,exam\n8192,0.125,0.5\n1016384,1.25,0.875\nmean,,0.6875\n") == ROWS
+def test_a_selfplay_run_has_its_history_in_its_checkpoint_too():
+    Path("run").mkdir()
+    for name in "model.npz", "checkpoint.npz":
+        shutil.copy(FIXTURES / "checkpoint-v2.npz", f"run/{name}")
+    assert _history("run")[0]["generation"] == 1
+
+
+def test_a_run_without_its_checkpoint_has_the_table():
+    shutil.copytree(FIXTURES / "run-v3-imitation", "run")
+    stored = _history("run")
+    Path("run/checkpoint.npz").unlink()
+    assert _history("run") == stored
+
+
+def test_rows_and_columns_in_another_order():
+    assert read("\ufeffexam,minutes,steps\r\n0.875,1.25,1016384\r\n0.5,0.125,8192\r\n") == ROWS
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("steps,minutes\n100,soon\n", "line 2: its minutes is 'soon', which is no number"),
-        ("title\nminutes,exam\n1,nan\n", "line 3: its exam is 'nan'"),
-        ("minutes,exam\n0,5,0,25\n", "line 2: it has more cells than there are columns"),
-        ("steps,minutes,exam\n100,1,0.5\n200,,0.6\n", "line 3: it has steps but no minutes"),
-        ("examples,minutes\n100\n", "line 2: it has examples but no minutes"),
+        ("steps,minutes\n100,soon\n", "line 2 is not as the run wrote it: .*'soon'"),
+        ("steps;minutes;exam\n8192;0,125;0,5\n", "line 2 is not as the run wrote it"),
+        ("minutes,exam\n1,nan\n", "a number that is not finite"),
+        ("minutes,exam\n0,5,0,25\n", "line 2 is not as the run wrote it"),
+        ("steps,minutes,exam\n100,1,0.5\n200,,0.6\n", "line 3 is not as the run wrote it"),
+        ("examples,minutes\n100\n", "line 2 is not as the run wrote it"),
         ("steps,exam\n100,0.5\n", "no column named minutes"),
     ],
 )
-def test_a_damaged_table(text, cause):
+def test_any_other_table_is_refused(text, cause):
     with pytest.raises(FileError, match=f"progress.csv: .*{cause}"):
         read(text)

@@ -1,14 +1,17 @@
 """The learning curves of several runs, as one band for each side of a comparison."""
 
+import contextlib
 from pathlib import Path
 
 import numpy as np
 
+from uttt_agents.champion.weights import load_network
 from uttt_agents.evaluation.differences import runs_margin
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.plots import Band, plot_bands
-from uttt_agents.storage.history import read_progress
-from uttt_agents.storage.run_files import HISTORY
+from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
+from uttt_agents.storage.history import Row, checked_history, read_progress
+from uttt_agents.storage.run_files import CHECKPOINT, HISTORY
 from uttt_env.errors import FileError
 from uttt_env.players.make_agent import AgentLike
 from uttt_env.players.names import AgentName
@@ -16,7 +19,7 @@ from uttt_env.players.names import AgentName
 _POINTS = 10
 _MOST_PANELS = 3
 
-History = list[dict[str, float]]
+History = list[Row]
 
 
 def plot_runs(path: Path, sides: dict[str, list[AgentLike]], title: str) -> None:
@@ -36,12 +39,18 @@ def plot_runs(path: Path, sides: dict[str, list[AgentLike]], title: str) -> None
 
 
 def _history(source: AgentLike) -> History | None:
+    """From the run's checkpoint, or from `progress.csv` if that is all there is."""
     name = AgentName.of(source)
     if name.path is None or name.is_source:
         return None
-    if not (name.path.parent / HISTORY).exists():
+    folder = name.path.parent
+    with contextlib.suppress(FileError):
+        return Checkpoint.read(checkpoint_in(folder), with_arrays=False).history
+    with contextlib.suppress(FileError):  # a run of `selfplay`
+        return checked_history(load_network(folder / CHECKPOINT).settings, "examples")
+    if not (folder / HISTORY).exists():
         raise FileError(f"learning curves need the folders of runs, but {name} is a model alone")
-    return read_progress(name.path.parent)
+    return read_progress(folder)
 
 
 def _band(histories: list[History], curve: str) -> Band:
