@@ -38,7 +38,11 @@ class Convertible(nn.Module):
         return (logits,) if value is None else (logits, outputs[value])
 
     def convert(self, never_branches: bool) -> Any:
-        """The ONNX model. Tracing is ten times as quick, but misses a branch on the data."""
+        """The ONNX model, by the one exporter that suits this kind of module.
+
+        Only tracing takes TorchScript. It is also ten times as quick, but it would miss a branch on
+        the data, so a user's own module goes through `torch.export`.
+        """
         is_scripted = any(isinstance(part, torch.jit.ScriptModule) for part in self.modules())
         example = as_input(self.network, self._planes)
         try:
@@ -46,8 +50,7 @@ class Convertible(nn.Module):
                 if is_scripted:
                     return self._traced(torch.jit.trace(self, example, check_trace=False), example)  # type: ignore[no-untyped-call]
                 if never_branches:
-                    with contextlib.suppress(Exception):  # torch means to drop this exporter
-                        return self._traced(self, example)
+                    return self._traced(self, example)
                 return self._captured(example)
         except Exception as error:  # the exporter passes on whatever it meets
             raise AgentError(f"torch cannot export {self._name}: {_reason(error)}") from error
