@@ -15,7 +15,6 @@ from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 from uttt_env.support import checks
 from uttt_env.support.extras import extra
-from uttt_env.support.rows import stackable_rows
 
 with extra("train"):
     from stable_baselines3.common.vec_env import VecEnv
@@ -125,7 +124,7 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         if method_name == "action_masks" and indices is None:
-            return stackable_rows(self.action_masks())
+            return list(self.action_masks())
         if method_name == "set_opponent":
             if len(set(self._games(indices))) < self.num_envs:
                 raise OptionError("set_opponent applies to every game; leave out indices")
