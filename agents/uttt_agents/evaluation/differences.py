@@ -2,6 +2,7 @@
 
 import math
 
+import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,12 +13,12 @@ def paired_margin(differences: ArrayLike, distinct: int | None = None) -> float:
     """From the difference on each opening. Repeats beyond the `distinct` ones add no certainty."""
     values = np.asarray(differences, float)
     count = distinct or len(values)
-    # As if one more opening had gone wholly to one side: no difference seen is not none there.
+    # Add one pseudo-observation, so that identical results still get an interval.
     return Z * math.sqrt(count * values.var() + 1) / count
 
 
 def runs_margin(first: ArrayLike, second: ArrayLike) -> float:
-    """Welch's, from each run's score. A side with one run is taken as exact."""
+    """Half of Welch's interval, from each run's score. A side with one run is taken as exact."""
     sides = [side for side in (np.asarray(first), np.asarray(second)) if len(side) > 1]
     variances = [side.var(ddof=1) / len(side) for side in sides]
     total = float(sum(variances))
@@ -30,10 +31,10 @@ def runs_margin(first: ArrayLike, second: ArrayLike) -> float:
 
 
 def student_t(freedom: float) -> float:
-    """The two-sided 95 % point of Student's t, which saves a dependency on SciPy.
+    """The two-sided 95 % point of Student's t distribution."""
 
-    With t = sqrt(freedom) * tan(angle), the angle's density is cos(angle) ** (freedom - 1).
-    """
-    edges = np.linspace(0, math.pi / 2, 20_001)
-    mass = np.cumsum(np.cos((edges[:-1] + edges[1:]) / 2) ** (freedom - 1))
-    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, edges[1:]))
+    def excess(t: float) -> float:
+        ratio = freedom / (freedom + t * t)
+        return float(mpmath.betainc(freedom / 2, 0.5, 0, ratio, regularized=True)) - 0.05
+
+    return float(mpmath.findroot(excess, (1.9, 13), solver="ridder"))

@@ -4,10 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
-Z, _ONE_SIDED_Z = 1.959964, 1.644854
+Z = 1.959964
 _ELO_PER_LOGIT = 400 / math.log(10)
 
 
@@ -86,10 +87,8 @@ def misfit(results: Results, ratings: Mapping[str, Rating]) -> float:
         for share, logit in (score, lead), (1 - score, -lead):
             if share > 0:
                 deviance += 2 * weight * share * math.log(share * (1 + math.exp(-logit)))
-    # Wilson and Hilferty's approximation of the chi-squared distribution.
-    variance = 2 / (9 * freedom)
-    by_chance = (1 - variance + _ONE_SIDED_Z * math.sqrt(variance)) ** 3
-    return math.sqrt(deviance / freedom) if deviance / freedom > by_chance else 1.0
+    p_value = mpmath.gammainc(freedom / 2, max(deviance, 0) / 2, regularized=True)  # chi-squared
+    return math.sqrt(deviance / freedom) if p_value < 0.05 else 1.0
 
 
 def _fit(results: Results, anchors: Mapping[str, float]) -> dict[str, Rating]:
