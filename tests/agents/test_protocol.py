@@ -10,8 +10,7 @@ import pytest
 
 from support import ENV_ID, Counting, endgame, first_legal, random_game
 from uttt_agents import Champion, Legal, Mcts, Noisy, Sampling, evaluate, make_agent, solve
-from uttt_agents.champion.generations import CHAMPION
-from uttt_agents.champion.weights import load_network
+from uttt_agents.champion.weights import SHIPPED, load_network
 from uttt_agents.search import agent as search_agent
 from uttt_env import (
     Agent,
@@ -98,7 +97,7 @@ def test_a_bool_is_no_answer():
 
 
 def test_copies_of_one_network_share_their_tables():
-    path = Path(CHAMPION.weights, "super.npz")
+    path = Path(SHIPPED, "super.npz")
     first, second = load_network(path), make_agent(f"{path}:5").network
     assert first.tables.boards is second.tables.boards
 

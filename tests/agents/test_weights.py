@@ -5,23 +5,22 @@ import numpy as np
 import pytest
 
 from uttt_agents import evaluate, make_agent
-from uttt_agents.champion.generations import CHAMPION
 from uttt_agents.champion.network import LIMITS, Network, shapes
-from uttt_agents.champion.weights import load_network, save_network
+from uttt_agents.champion.weights import SHIPPED, load_network, save_network
 from uttt_env import PRESETS, AgentError, FileError
 
-STANDARD = CHAMPION.weights / "standard.npz"
+STANDARD = SHIPPED / "standard.npz"
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_each_preset_ships_with_small_weights_of_its_own(name):
-    path = CHAMPION.weights / f"{name}.npz"
+    path = SHIPPED / f"{name}.npz"
     assert path.stat().st_size <= 1_000_000
     assert load_network(path).rules == PRESETS[name]
 
 
 def test_a_file_is_an_agent_that_brings_its_rules():
-    name = f"{CHAMPION.weights / 'super.npz'}:20"
+    name = f"{SHIPPED / 'super.npz'}:20"
     ours, shipped = (
         evaluate(name, "mcts:20", 20),
         evaluate("champion:20", "mcts:20", 20, rules="super"),

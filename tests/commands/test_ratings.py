@@ -8,7 +8,7 @@ import pytest
 
 from support import ROOT, UTTT, wait_until
 from uttt_agents import evaluate, rate
-from uttt_agents.champion.generations import CHAMPION
+from uttt_agents.champion.weights import SHIPPED
 from uttt_agents.evaluation.ladder import ladder
 from uttt_env import PRESETS
 
@@ -54,7 +54,7 @@ def test_only_the_same_tournament_resumes(uttt):
 
 def test_a_changed_model_does_not_resume(uttt):
     arguments = "tournament", "net.npz:1", "cpu", "--games", 2, "--rules", "standard", "--out", "e"
-    shutil.copy(CHAMPION.weights / "standard.npz", "net.npz")
+    shutil.copy(SHIPPED / "standard.npz", "net.npz")
     assert uttt(*arguments).status == 0
     Path("net.npz").write_bytes(Path("net.npz").read_bytes() + b"\0")
     assert "began with models" in uttt(*arguments, "--resume").error

@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 
 from support import FIXTURES, random_game
-from uttt_agents.champion.generations import CHAMPION
 from uttt_agents.champion.network import Network, evaluate_child, sum_boards
-from uttt_agents.champion.weights import load_network
+from uttt_agents.champion.weights import load_network, shipped_network
 from uttt_agents.networks.patterns import network_features, pattern_of
 from uttt_agents.training.champion.examples import play_examples
 from uttt_env import Game, Rules, transform_actions
@@ -30,12 +29,12 @@ def values(learner, examples):
 
 @pytest.fixture(scope="module")
 def examples():
-    return play_examples(CHAMPION.network(Rules()), 5000, 5, (0,))
+    return play_examples(shipped_network(Rules()), 5000, 5, (0,))
 
 
 @pytest.mark.parametrize("width", [None, 40], ids=["shipped", "not whole lanes"])
 def test_the_kernels_compute_the_network_that_torch_fits(width):
-    network = Network(random_weights(width, 0), Rules()) if width else CHAMPION.network(Rules())
+    network = Network(random_weights(width, 0), Rules()) if width else shipped_network(Rules())
     learner, hidden, errors = Fitter(network.weights), network.new_hidden(), []
     for parent in random_game(5).history()[:-2]:
         for move in parent.legal_moves()[:3]:
@@ -97,7 +96,7 @@ def test_widening_keeps_the_values_and_makes_no_two_units_alike(width, examples)
 
 
 def test_the_first_steps_do_not_wreck_trained_weights(examples):
-    learner = Fitter(CHAMPION.network(Rules()).weights)
+    learner = Fitter(shipped_network(Rules()).weights)
     before = values(learner, examples)
     learner.fit(examples, 2, 1.5e-3, np.random.default_rng(0))
     assert np.abs(values(learner, examples) - before).mean() < 0.03

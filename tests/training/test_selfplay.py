@@ -7,9 +7,8 @@ import pytest
 
 from support import FIXTURES, UTTT, wait_until
 from uttt_agents import Champion, evaluate
-from uttt_agents.champion.generations import CHAMPION
 from uttt_agents.champion.network import Network
-from uttt_agents.champion.weights import load_checkpoint, load_network
+from uttt_agents.champion.weights import SHIPPED, load_checkpoint, load_network, shipped_network
 from uttt_agents.training.champion.examples import play_examples
 from uttt_env import Rules
 
@@ -36,9 +35,7 @@ def test_a_few_generations_beat_the_random_weights():
 
 
 def test_a_unit_of_work_depends_on_its_key_alone():
-    first, again, other = (
-        play_examples(CHAMPION.network(Rules()), 300, 5, (k,)) for k in (1, 1, 2)
-    )
+    first, again, other = (play_examples(shipped_network(Rules()), 300, 5, (k,)) for k in (1, 1, 2))
     assert first.tobytes() == again.tobytes() != other.tobytes()
 
 
@@ -67,7 +64,7 @@ def test_a_killed_run_resumes(uttt):
 
 
 def test_a_run_from_other_weights_says_so(uttt):
-    uttt("selfplay", "--out", RUN, "--minutes", 0.01, "--init", CHAMPION.weights / "codingame.npz")
+    uttt("selfplay", "--out", RUN, "--minutes", 0.01, "--init", SHIPPED / "codingame.npz")
     assert load_network(RUN / "model.npz").settings["parent"]["rules"] == "codingame"
 
 

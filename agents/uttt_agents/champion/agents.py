@@ -5,11 +5,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from uttt_agents.champion.generations import CHAMPION, Generation
 from uttt_agents.champion.network import Network
 from uttt_agents.champion.puct import Evaluator, Tuning, puct_search
 from uttt_agents.champion.thinker import Thinker
-from uttt_agents.champion.weights import load_network
+from uttt_agents.champion.weights import load_network, shipped_network
 from uttt_agents.search.agent import MOST_STEPS, SearchAgent, search_each
 from uttt_agents.search.tree import Findings, Tree
 from uttt_env.errors import AgentError, OptionError
@@ -25,15 +24,13 @@ DEFAULT_EXPANSIONS = 5000
 class _ChampionBase(SearchAgent):
     """An agent with its own network, or else with the shipped one for each game's rules."""
 
-    generation: Generation = CHAMPION
-
     def __init__(self, network: Network | None, tuning: Tuning | None) -> None:
         self.network = network
         self.rules = network.rules if network else None
-        self.tuning = tuning or self.generation.tuning
+        self.tuning = tuning or Tuning()
 
     def _evaluator(self, rules: Rules) -> Evaluator:
-        network = self.network or self.generation.network(rules)
+        network = self.network or shipped_network(rules)
         if not same_game(network.rules, rules):
             raise AgentError(f"{self.name} has weights for {network.rules} rules, not for {rules}")
         return Evaluator(network.tables, network.new_hidden(), self.tuning)
@@ -59,7 +56,7 @@ class Champion(_ChampionBase):
         super().__init__(network, tuning)
         self.expansions = checks.integer("expansions", expansions, 1, MOST_STEPS)
         self.threads = threads
-        self.name = f"{self.generation.name}:{expansions}"
+        self.name = f"champion:{expansions}"
 
     def prepare(self, rules: Rules) -> None:
         self._search_with(Batch.of(Game(rules)), 1)  # so that no move's time includes loading
@@ -90,7 +87,7 @@ class TimedChampion(_ChampionBase):
     ) -> None:
         super().__init__(network, tuning)
         self.milliseconds = checks.integer("milliseconds", milliseconds, 1, 3_600_000)
-        self.name = f"{self.generation.name}:{milliseconds}ms"
+        self.name = f"champion:{milliseconds}ms"
         self._thinkers: dict[Rules, Thinker] = {}
 
     def prepare(self, rules: Rules) -> None:

@@ -1,5 +1,6 @@
 """Networks as `.npz` files without pickles."""
 
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ from uttt_agents.champion.network import Network
 from uttt_agents.storage.array_files import read_arrays, write_arrays
 from uttt_agents.storage.migrations import weights_from_version_1
 from uttt_env.arrays import Array
-from uttt_env.errors import FileError
-from uttt_env.rules import Rules
+from uttt_env.errors import AgentError, FileError
+from uttt_env.rules import PRESETS, Rules, same_game
 from uttt_env.support import files
 
 FORMAT, VERSION = "uttt-weights", 2
+SHIPPED = Path(__file__).with_name("shipped")  # a file for each preset; they never change
 
 
 def save_network(network: Network, path: Path) -> None:
@@ -38,6 +40,19 @@ def _about(network: Network) -> dict[str, Any]:
 def load_network(path: Path) -> Network:
     """A network that is safe to hand to the kernels."""
     return load_checkpoint(path)[0]
+
+
+_load_once = functools.cache(load_network)
+
+
+def shipped_network(rules: Rules) -> Network:
+    for preset, its_rules in PRESETS.items():
+        if same_game(rules, its_rules):
+            return _load_once(SHIPPED / f"{preset}.npz")
+    raise AgentError(
+        f"champion has weights for {', '.join(PRESETS)}, but none for {rules}; "
+        "use mcts, or make some with uttt_agents.selfplay"
+    )
 
 
 def load_checkpoint(path: Path) -> tuple[Network, dict[str, Array]]:

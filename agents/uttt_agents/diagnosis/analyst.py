@@ -4,9 +4,9 @@ import math
 import time
 from dataclasses import replace
 
-from uttt_agents.champion.generations import CHAMPION
-from uttt_agents.champion.puct import Evaluator
+from uttt_agents.champion.puct import Evaluator, Tuning
 from uttt_agents.champion.thinker import Thinker
+from uttt_agents.champion.weights import shipped_network
 from uttt_agents.diagnosis.analysis import Analysis, Mistake, Review, Verdict, View
 from uttt_agents.diagnosis.explanation import opinion_of
 from uttt_agents.diagnosis.themes import themes_of
@@ -84,12 +84,10 @@ class Analyst:
 
     def __init__(self, rules: Rules) -> None:
         try:
-            network = CHAMPION.network(rules)
+            network = shipped_network(rules)
         except AgentError:  # a preset's network still estimates well, and proofs need none
-            network = CHAMPION.network(Rules())
-        self._thinker = Thinker(
-            Evaluator(network.tables, network.new_hidden(), CHAMPION.tuning), rules
-        )
+            network = shipped_network(Rules())
+        self._thinker = Thinker(Evaluator(network.tables, network.new_hidden(), Tuning()), rules)
         self._solver = Solver()
         self._solver.value(rules.empty_state(), time.perf_counter() + 0.001)
 
