@@ -21,9 +21,10 @@ from uttt_agents.evaluation.series import Series, rate_series
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.tournament import Standings, tournament
 from uttt_agents.search.agent import Mcts
-from uttt_agents.search.guided import Search, SearchResult
+from uttt_agents.search.guided import Search
 from uttt_agents.search.minimax import Minimax
 from uttt_agents.search.solver import solve
+from uttt_agents.search.tree import SearchResult
 from uttt_agents.storage.migrations import migrate_pickles
 from uttt_agents.training.champion.selfplay import selfplay
 from uttt_agents.training.hyperparameters import (

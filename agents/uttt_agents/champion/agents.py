@@ -10,7 +10,7 @@ from uttt_agents.champion.puct import Evaluator, Tuning, puct_search
 from uttt_agents.champion.thinker import Thinker
 from uttt_agents.champion.weights import load_network, shipped_network
 from uttt_agents.search.agent import MOST_STEPS, SearchAgent, search_each
-from uttt_agents.search.tree import Findings, Tree
+from uttt_agents.search.tree import SearchResult, Tree, empty_result
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch
@@ -61,13 +61,13 @@ class Champion(_ChampionBase):
     def prepare(self, rules: Rules) -> None:
         self._search_with(Batch.of(Game(rules)), 1)  # so that no move's time includes loading
 
-    def _search(self, batch: Batch) -> Findings:
+    def _search(self, batch: Batch) -> SearchResult:
         return self._search_with(batch, self.expansions)
 
-    def _search_with(self, batch: Batch, expansions: int) -> Findings:
-        def search(tree: Tree, games: slice, steps: int, fresh: bool, findings: Findings) -> None:
+    def _search_with(self, batch: Batch, expansions: int) -> SearchResult:
+        def search(tree: Tree, games: slice, steps: int, fresh: bool, result: SearchResult) -> None:
             evaluator = self._evaluator(batch.rules)
-            puct_search(tree, evaluator, batch.states[games], steps, fresh, findings)
+            puct_search(tree, evaluator, batch.states[games], steps, fresh, result)
 
         return search_each(search, len(batch), expansions, self.threads)
 
@@ -94,14 +94,14 @@ class TimedChampion(_ChampionBase):
         with lock_for(self):
             self._thinker(rules)
 
-    def _search(self, batch: Batch) -> Findings:
-        findings = Findings.empty(len(batch))
+    def _search(self, batch: Batch) -> SearchResult:
+        result = empty_result(len(batch))
         with lock_for(self):  # there is one tree, so threads take turns
             thinker = self._thinker(batch.rules)
             for row, state in enumerate(batch.states):
                 thinker.think(state, time.perf_counter() + self.milliseconds / 1000)
-                thinker.write_findings(findings, row)
-        return findings
+                thinker.write_result(result, row)
+        return result
 
     def _thinker(self, rules: Rules) -> Thinker:
         if rules not in self._thinkers:

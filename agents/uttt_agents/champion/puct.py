@@ -8,7 +8,7 @@ import numpy as np
 from uttt_agents.champion.network import Tables, evaluate_child, sum_boards
 from uttt_agents.search.tree import (
     ROOT,
-    Findings,
+    SearchResult,
     Tree,
     add_node,
     back_up,
@@ -16,7 +16,7 @@ from uttt_agents.search.tree import (
     clear,
     has_room,
     try_to_prove,
-    write_findings,
+    write_result,
 )
 from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
@@ -66,14 +66,14 @@ def puct_search(
     states: Array,
     expansions: int,
     fresh: bool,
-    findings: Findings,
+    result: SearchResult,
 ) -> None:
     """Search each position; unless `fresh`, go on with the one that the tree holds."""
     for game in range(len(states)):
         if fresh:
             clear(tree)
         grow(tree, evaluator, ROOT, states[game], expansions)
-        write_findings(tree.nodes, evaluator.tuning.trust, findings, game)
+        write_result(tree.nodes, evaluator.tuning.trust, result, game)
 
 
 @kernel

@@ -8,13 +8,14 @@ from uttt_agents.champion.puct import Evaluator, grow
 from uttt_agents.search.tree import (
     MOST_NODES,
     ROOT,
-    Findings,
+    SearchResult,
     best_child,
     children_of,
     clear,
     copy_subtree,
+    empty_result,
     new_tree,
-    write_findings,
+    write_result,
 )
 from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
@@ -39,7 +40,7 @@ class Thinker:
         clear(self._tree)
         play(state, self.think(state, deadline=0))
         copy_subtree(self._tree, ROOT, self._spare)
-        self.write_findings(Findings.empty(1), 0)
+        self.write_result(empty_result(1), 0)
 
     @property
     def nodes(self) -> Array:
@@ -60,8 +61,8 @@ class Thinker:
         play(self._after_choice, move)
         return move
 
-    def write_findings(self, findings: Findings, row: int) -> None:
-        write_findings(self.nodes, self._evaluator.tuning.trust, findings, row)
+    def write_result(self, result: SearchResult, row: int) -> None:
+        write_result(self.nodes, self._evaluator.tuning.trust, result, row)
 
     def best_reply(self, index: int) -> int:
         return best_child(self.nodes, index, self._evaluator.tuning.trust)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 
 from uttt_agents.search.mcts import mcts_search
-from uttt_agents.search.tree import Findings, Tree, new_tree
+from uttt_agents.search.tree import SearchResult, Tree, empty_result, new_tree, rows_of
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
@@ -19,13 +19,13 @@ MOST_STEPS = 100_000_000
 _STEPS_WORTH_A_THREAD = 200
 _STEPS_A_CALL = 50_000  # about 0.1 s, for which a kernel is deaf to Ctrl-C
 
-# search(tree, games, steps, fresh, findings) runs a search kernel on those games of the batch.
-_SearchKernel = Callable[[Tree, slice, int, bool, Findings], None]
+# search(tree, games, steps, fresh, result) runs a search kernel on those games of the batch.
+_SearchKernel = Callable[[Tree, slice, int, bool, SearchResult], None]
 
 
 class SearchAgent(Agent):
     @abstractmethod
-    def _search(self, batch: Batch) -> Findings: ...
+    def _search(self, batch: Batch) -> SearchResult: ...
 
     def act(self, batch: Batch) -> Array:
         return self._search(batch).actions
@@ -38,9 +38,9 @@ class SearchAgent(Agent):
         return actions, Opinion(weights / weights.sum(axis=1, keepdims=True), values)
 
 
-def search_each(search: _SearchKernel, count: int, steps: int, threads: int | None) -> Findings:
+def search_each(search: _SearchKernel, count: int, steps: int, threads: int | None) -> SearchResult:
     """Search `count` positions, on several threads and in calls that are short."""
-    findings = Findings.empty(count)
+    result = empty_result(count)
     games_a_call = max(1, _STEPS_A_CALL // steps)
 
     def search_part(part: slice) -> None:
@@ -50,11 +50,11 @@ def search_each(search: _SearchKernel, count: int, steps: int, threads: int | No
             for done in range(0, steps, _STEPS_A_CALL):
                 stop_if_given_up()
                 more = min(_STEPS_A_CALL, steps - done)
-                search(tree, games, more, done == 0, findings.rows(games))
+                search(tree, games, more, done == 0, rows_of(result, games))
 
     worth_threads = count * steps >= _STEPS_WORTH_A_THREAD
     in_parts(search_part, count, (threads or core_count()) if worth_threads else 1)
-    return findings
+    return result
 
 
 class Mcts(SearchAgent):
@@ -73,9 +73,9 @@ class Mcts(SearchAgent):
     def prepare(self, rules: Rules) -> None:
         Mcts(1)._search(Batch.of(Game(rules)))  # so that no move's time includes loading the kernel
 
-    def _search(self, batch: Batch) -> Findings:
-        def search(tree: Tree, games: slice, steps: int, fresh: bool, findings: Findings) -> None:
-            mcts_search(tree, batch.states[games], batch.streams[games], steps, fresh, findings)
+    def _search(self, batch: Batch) -> SearchResult:
+        def search(tree: Tree, games: slice, steps: int, fresh: bool, result: SearchResult) -> None:
+            mcts_search(tree, batch.states[games], batch.streams[games], steps, fresh, result)
 
         return search_each(search, len(batch), self.simulations, self.threads)
 

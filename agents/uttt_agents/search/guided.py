@@ -14,7 +14,7 @@ from uttt_agents.search.halving import (
     take_priors,
     write_improved_policies,
 )
-from uttt_agents.search.tree import Findings
+from uttt_agents.search.tree import SearchResult, empty_result, rows_of
 from uttt_agents.search.value_check import fault_of_values
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError, UtttWarning
@@ -33,20 +33,6 @@ _ROUNDING = 1e-3
 _NO_VALUES = "has a guide without values, so it values positions by random rollouts"
 _MISLEADING = "plays by random rollouts in place of its guide's values, which "
 _OUT_OF_RANGE = "has a guide whose values go outside -1 to 1, so they are clipped"
-
-
-class SearchResult(NamedTuple):
-    """What `Search.run` found, a row for each game.
-
-    Attributes:
-        actions: (n,), the moves to play.
-        policies: (n, 81) float32, the improved policy, which is the target to train towards.
-        values: (n,) float32, for the side to move.
-    """
-
-    actions: Array
-    policies: Array
-    values: Array
 
 
 class _Job(NamedTuple):
@@ -123,22 +109,22 @@ class Search(Wrapper):
         games = Games(4, rules, seed=0)
         games.restart(random_opening=[0, 20, 30, 40])
         trial = _Job(2, explore=False, uses_values=True, caveats=set())
-        self._search_group(Batch.of(games), trial, Findings.empty(len(games)))
+        self._search_group(Batch.of(games), trial, empty_result(len(games)))
         self._note(trial.caveats)
         self._tried_under = rules
 
     def _search(self, batch: Batch, explore: bool, uses_values: bool) -> SearchResult:
         job = _Job(self.simulations, explore, uses_values, caveats=set())
-        findings, size = Findings.empty(len(batch)), games_in_a_forest(self.simulations)
+        result, size = empty_result(len(batch)), games_in_a_forest(self.simulations)
         for start in range(0, len(batch), size):
             games = slice(start, start + size)
             group = Batch(batch.rules, batch.states[games], batch.streams[games])
-            self._search_group(group, job, findings.rows(games))
+            self._search_group(group, job, rows_of(result, games))
         for caveat in self._note(job.caveats):
             warnings.warn(f"{self.name} {caveat}", UtttWarning, stacklevel=3)
-        return SearchResult(*findings)
+        return result
 
-    def _search_group(self, batch: Batch, job: _Job, findings: Findings) -> None:
+    def _search_group(self, batch: Batch, job: _Job, result: SearchResult) -> None:
         forest = new_forest(batch.states, batch.streams, job.simulations)
         roots = new_roots(len(batch), job.simulations, job.explore)
         size = max(len(batch), _LEAVES_A_CALL)
@@ -148,7 +134,7 @@ class Search(Wrapper):
             count = int(forest.leaves.size[0])
             for start in range(0, count, size):
                 self._consult(forest, slice(start, min(start + size, count)), batch.rules, job)
-        write_improved_policies(forest.tree.nodes, roots, findings)
+        write_improved_policies(forest.tree.nodes, roots, result)
 
     def _consult(self, forest: Forest, rows: slice, rules: Rules, job: _Job) -> Array:
         """Give some waiting leaves the guide's opinion, and return its probabilities."""

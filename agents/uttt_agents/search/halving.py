@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uttt_agents.search.forest import MOST_LEAVES, Forest, simulate
-from uttt_agents.search.tree import Findings, children_of
+from uttt_agents.search.tree import SearchResult, children_of
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import uniform
 from uttt_env.engine.jit import kernel
@@ -85,11 +85,11 @@ def collect_leaves(forest: Forest, roots: Roots) -> bool:
 
 
 @kernel
-def write_improved_policies(nodes: Array, roots: Roots, findings: Findings) -> None:
+def write_improved_policies(nodes: Array, roots: Roots, result: SearchResult) -> None:
     """The move of the highest merit and noise; the softmax of the merits; its mean value."""
     for game in range(len(roots.plans)):
         untried_value = _set_merits(nodes, roots, game)
-        merits, policy = roots.merits[: nodes[game].children], findings.weights[game]
+        merits, policy = roots.merits[: nodes[game].children], result.policies[game]
         first, best, highest = np.int64(nodes[game].first_child), 0, -math.inf
         for place, merit in enumerate(merits):
             highest = max(highest, merit)
@@ -104,7 +104,7 @@ def write_improved_policies(nodes: Array, roots: Roots, findings: Findings) -> N
             move = nodes[first + place]
             policy[move.move] = weight / total
             value += weight / total * (move.value if move.proven or move.visits else untried_value)
-        findings.actions[game], findings.values[game] = nodes[first + best].move, value
+        result.actions[game], result.values[game] = nodes[first + best].move, value
 
 
 @kernel

@@ -7,7 +7,7 @@ import math
 
 from uttt_agents.search.tree import (
     ROOT,
-    Findings,
+    SearchResult,
     Tree,
     add_node,
     back_up,
@@ -15,7 +15,7 @@ from uttt_agents.search.tree import (
     clear,
     has_room,
     try_to_prove,
-    write_findings,
+    write_result,
 )
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import below, random_move
@@ -29,7 +29,7 @@ TRUST = 0.5  # in effect the most visited move, with the value to break near tie
 
 @kernel
 def mcts_search(
-    tree: Tree, states: Array, streams: Array, simulations: int, fresh: bool, findings: Findings
+    tree: Tree, states: Array, streams: Array, simulations: int, fresh: bool, result: SearchResult
 ) -> None:
     """Search each position; unless `fresh`, go on with the one that the tree holds."""
     for game in range(len(states)):
@@ -39,7 +39,7 @@ def mcts_search(
             if tree.nodes[ROOT].proven:
                 break
             _simulate(tree, states[game], streams[game])
-        write_findings(tree.nodes, TRUST, findings, game)
+        write_result(tree.nodes, TRUST, result, game)
 
 
 @kernel

@@ -54,20 +54,28 @@ def new_tree(expansions: int) -> Tree:
     )
 
 
-class Findings(NamedTuple):
-    """What the searches of a batch found, a row for each."""
+class SearchResult(NamedTuple):
+    """What `Search.run` found, a row for each game.
 
-    actions: Array  # (n,)
-    weights: Array  # (n, 81) float32, in proportion to the moves' probabilities
-    values: Array  # (n,) float32
+    Attributes:
+        actions: (n,), the moves to play.
+        policies: (n, 81) float32, the improved policy, which is the target to train towards.
+        values: (n,) float32, for the side to move.
+    """
 
-    @classmethod
-    def empty(cls, count: int) -> "Findings":
-        weights = np.empty((count, CELLS), np.float32)
-        return cls(np.empty(count, np.int64), weights, np.empty(count, np.float32))
+    actions: Array
+    policies: Array
+    values: Array
 
-    def rows(self, which: slice) -> "Findings":
-        return Findings(*(column[which] for column in self))
+
+def empty_result(count: int) -> SearchResult:
+    """For a kernel to fill in."""
+    policies = np.empty((count, CELLS), np.float32)
+    return SearchResult(np.empty(count, np.int64), policies, np.empty(count, np.float32))
+
+
+def rows_of(result: SearchResult, which: slice) -> SearchResult:
+    return SearchResult(*(column[which] for column in result))
 
 
 @kernel
@@ -145,13 +153,14 @@ def best_child(nodes: Array, index: int, trust: float) -> int:
 
 
 @kernel
-def write_findings(nodes: Array, trust: float, findings: Findings, row: int) -> None:
+def write_result(nodes: Array, trust: float, result: SearchResult, row: int) -> None:
     """Write the root's move, its value, and each move's visits plus its prior.
 
-    The move to play is lifted to the top, because a proof ends its visits early.
+    The caller normalises those into a policy. The move to play gets the most, because a proven
+    move is no longer visited.
     """
-    best, weights = nodes[best_child(nodes, ROOT, trust)], findings.weights[row]
-    findings.actions[row], findings.values[row] = best.move, best.value
+    best, weights = nodes[best_child(nodes, ROOT, trust)], result.policies[row]
+    result.actions[row], result.values[row] = best.move, best.value
     weights[:] = 0
     heaviest = 0.0
     for index in children_of(nodes, ROOT):
