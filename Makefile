@@ -36,14 +36,8 @@ test-long: install
 test-examples: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/examples
 
-# Without the files that spend their time in torch or in starting processes.
 test-bounds: install
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 --dist worksteal \
-		--ignore tests/adapters --ignore tests/storage/test_run_folder.py \
-		--ignore tests/training/ppo/test_ppo.py --ignore tests/training/network/test_klent.py \
-		--ignore tests/training/preflight/test_own_network.py --ignore tests/training/test_latest_weights.py \
-		--ignore tests/training/test_defaults.py --ignore tests/training/test_init.py \
-		--ignore tests/training/network/test_learners.py --ignore tests/storage/test_snapshots.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m kernels
 
 test-extras: .venv-extras/installed
 	$(EXTRAS_BIN)/pytest tests/extras/test_ray.py

@@ -23,6 +23,8 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from("XO"), inner),
 )
 
+pytestmark = pytest.mark.kernels
+
 
 @st.composite
 def mutated(draw, data):

@@ -6,6 +6,8 @@ from uttt_agents.champion.network import Network, evaluate_child, shapes
 from uttt_env import Game, Rules
 from uttt_env.engine.jit import kernel
 
+pytestmark = pytest.mark.kernels
+
 
 @kernel
 def weigh(rows):

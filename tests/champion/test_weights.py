@@ -10,6 +10,7 @@ from uttt_agents.champion.weights import SHIPPED, load_network, save_network
 from uttt_env import PRESETS, AgentError, FileError
 
 STANDARD = SHIPPED / "standard.npz"
+pytestmark = pytest.mark.kernels
 
 
 @pytest.mark.parametrize("name", PRESETS)

@@ -6,6 +6,8 @@ from naive import NaiveGame
 from support import endgame
 from uttt_env import Game, Record
 
+pytestmark = pytest.mark.kernels
+
 
 def test_a_position_from_the_command_line_or_a_file(uttt):
     game = endgame(1, "codingame", 9)

@@ -14,6 +14,7 @@ from uttt_env import PRESETS, Agent, OptionError, Rules
 from uttt_env.engine.moves import open_cells
 
 MAKER = runpy.run_path(str(ROOT / "benchmarks/make_exam.py"))
+pytestmark = pytest.mark.kernels
 
 
 def naive_of(game):

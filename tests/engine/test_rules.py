@@ -16,6 +16,7 @@ VARIANTS = [
         ["drawn", "filler"], ["draw", "last-mover", "most-boards"]
     )
 ]
+pytestmark = pytest.mark.kernels
 
 
 @pytest.mark.parametrize("rules", VARIANTS, ids=str)

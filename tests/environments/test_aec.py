@@ -10,6 +10,8 @@ from pettingzoo.test import api_test, render_test, seed_test
 
 from uttt_env import aec
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("rules", PRESETS)

@@ -22,6 +22,8 @@ from uttt_env import (
     sample_legal_actions,
 )
 
+pytestmark = pytest.mark.kernels
+
 
 def play_out(env, seed=0):
     """Every step's results, with random legal moves from where `env` stands."""

@@ -13,6 +13,8 @@ from uttt_env import (
 )
 from uttt_env.symmetry import INVERSE
 
+pytestmark = pytest.mark.kernels
+
 
 def observe(games, kind):
     states = np.stack([game.state for game in games])

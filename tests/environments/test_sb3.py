@@ -21,6 +21,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 
 from uttt_env.sb3 import make_vec_env
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("env_id", [ENV_ID, SUPER_ID])
 @pytest.mark.parametrize("seat", ["X", "O"])

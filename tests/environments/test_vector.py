@@ -27,6 +27,7 @@ SETUPS = {
     "outsiders": (ENV_ID, {"opponent": ["mcts:4", Counting(), first_legal, "random"], **VARIED}),
     "flat": (ENV_ID, {"opponent": "random", "observation": "flat", "render_mode": "ansi"}),
 }
+pytestmark = pytest.mark.kernels
 
 
 def run(envs, steps, seed=0):

@@ -7,6 +7,8 @@ from uttt_agents import evaluate
 from uttt_agents.evaluation.match import Match
 from uttt_env import AgentError, OptionError, make_agent
 
+pytestmark = pytest.mark.kernels
+
 
 def games_of(match, numbers):
     return [(g.seat, g.first, g.moves, g.result) for g in match.play(numbers)]

@@ -15,6 +15,7 @@ from uttt_env import (
 )
 
 START = "0" * 90 + "190"
+pytestmark = pytest.mark.kernels
 
 
 @pytest.mark.parametrize("move", [-1, 81, 2**70, 4.0, True, np.True_, "4", None, np.array([4])])

@@ -22,6 +22,8 @@ from uttt_env import (
 )
 from uttt_env.spaces import OBSERVATION_KINDS, pick
 
+pytestmark = pytest.mark.kernels
+
 
 def positions(games):
     return [game.position() for game in games]

@@ -27,6 +27,7 @@ from uttt_env import (
 from uttt_env.players.names import NAME_GROUP, registered
 
 STREAMS = np.zeros((1, 1), np.uint64)
+pytestmark = pytest.mark.kernels
 
 
 class Leaning(Agent):

@@ -13,6 +13,7 @@ from uttt_agents.evaluation.match import Match
 from uttt_env import make_agent
 
 RECORDED = json.loads((FIXTURES / "episodes.json").read_text())
+pytestmark = pytest.mark.kernels
 
 
 def episode(env_id, options, seed):

@@ -26,6 +26,8 @@ from uttt_env import (
     UtttWarning,
 )
 
+pytestmark = pytest.mark.kernels
+
 
 class Ignorant(Agent):
     """Likes all cells alike, legal or not, and notes the size of each batch."""

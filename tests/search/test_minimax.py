@@ -5,6 +5,8 @@ from uttt_agents import Minimax, evaluate, solve
 from uttt_agents.search import minimax
 from uttt_env import PRESETS, Game
 
+pytestmark = pytest.mark.kernels
+
 
 def plain_minimax(game, depth):
     """For the side to move, without pruning. A win is worth more the sooner it comes."""

@@ -14,6 +14,8 @@ from uttt_agents.evaluation.match import Match
 from uttt_agents.search import tree
 from uttt_env import PRESETS, AgentError, Game, OptionError, Rules
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("rules", PRESETS)
 @pytest.mark.parametrize("name", ["mcts:30000", "champion:30000", "champion:10000ms"])

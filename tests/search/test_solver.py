@@ -7,6 +7,8 @@ from uttt_agents.diagnosis.analyst import Analyst
 from uttt_agents.search.solver import Solver
 from uttt_env import PRESETS, Game, Rules
 
+pytestmark = pytest.mark.kernels
+
 
 @pytest.mark.parametrize("rules", [*PRESETS.values(), Rules(full_board="filler")], ids=str)
 def test_the_solver_agrees_with_naive_minimax(rules):

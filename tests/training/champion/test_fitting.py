@@ -17,6 +17,8 @@ from uttt_agents.training.champion.layers import CompiledLayers, plain_layers
 from uttt_agents.training.champion.sparse import active_inputs
 from uttt_agents.training.champion.starting import random_weights, widened
 
+pytestmark = pytest.mark.kernels
+
 
 def inputs_of(game):
     patterns = [pattern_of(game.state, "XO".index(game.to_move), board) for board in range(9)]
