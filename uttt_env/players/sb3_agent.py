@@ -35,7 +35,7 @@ class ModelAgent(Agent):
         self.model = model
         self.observation = observation_kind_of(model, self.name)
         self._takes_masks = "action_masks" in inspect.signature(model.predict).parameters
-        # `load(env=...)` keeps the saved action space, so the environment knows better.
+        # After `load(env=...)` the action space still names the old rules, so ask `env` first.
         spaces_known = (
             getattr(getattr(model, "env", None), "action_space", None),
             model.action_space,
@@ -53,7 +53,7 @@ class ModelAgent(Agent):
         if self._normaliser:
             observations = self._normaliser.normalize_obs(observations)
         masking = {"action_masks": masks} if self._takes_masks else {}
-        with lock_for(self._policy):  # it keeps the last batch's distribution in itself
+        with lock_for(self._policy):  # SB3's policies keep the last distribution as state
             return np.asarray(self.model.predict(observations, deterministic=True, **masking)[0])
 
     def opinion(self, batch: Batch) -> Opinion:

@@ -54,7 +54,7 @@ def _history(source: AgentLike) -> History | None:
 
 
 def _band(histories: list[History], curve: str) -> Band:
-    """Over the time that all of the runs cover."""
+    """The runs' mean with its interval, over the time that all of them cover."""
     times = [[row["minutes"] for row in history] for history in histories]
     end = min(each[-1] for each in times)
     across = np.linspace(min(max(each[0] for each in times), end), end, _POINTS)

@@ -10,7 +10,7 @@ from uttt_agents.evaluation.statistics import Z
 
 
 def paired_margin(differences: ArrayLike, distinct: int | None = None) -> float:
-    """From the difference on each opening. Repeats beyond the `distinct` ones add no certainty."""
+    """Half the interval of a mean difference over openings, of which only `distinct` count."""
     values = np.asarray(differences, float)
     count = distinct or len(values)
     # Add one pseudo-observation, so that identical results still get an interval.

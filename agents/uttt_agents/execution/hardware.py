@@ -1,8 +1,10 @@
-"""Choosing where torch computes."""
+"""What a run asks of its machine: a device, free cores, and memory given back."""
 
 import contextlib
+import ctypes
 import math
 import os
+import platform
 import time
 from collections.abc import Iterator
 
@@ -16,7 +18,7 @@ _NOISE = 0.3  # the part of a core that the system's own work may take
 
 
 def checked_device(name: str) -> str:
-    """`name`, once a tensor has been made there. "auto" is a GPU if there is one."""
+    """The device's name, after checking that it works. "auto" is a GPU if there is one."""
     if name == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -31,7 +33,7 @@ def checked_device(name: str) -> str:
 class FreeCores:
     """How many cores other programs leave to this one. Torch must get no more threads than that.
 
-    They wait for each other by spinning, and on a busy machine two are many times slower than one.
+    Torch's threads spin while they wait, so on a busy machine two are far slower than one.
     """
 
     def __init__(self) -> None:
@@ -46,7 +48,7 @@ class FreeCores:
 
 
 def _wall_and_free_seconds() -> tuple[float, float]:
-    """The second is the time of our cores that was idle or was ours."""
+    """The clock, and the CPU time on our cores that other programs did not use."""
     cores = psutil.cpu_times(percpu=True)
     ours = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(cores))
     # Some containers list only their own cores, numbered from 0.
@@ -56,9 +58,15 @@ def _wall_and_free_seconds() -> tuple[float, float]:
 
 @contextlib.contextmanager
 def flushing_denormals() -> Iterator[None]:
-    """On this thread. A sharp policy has probabilities so small that they slow a CPU down."""
+    """Treat denormal floats as zero on this thread. A sharp policy has many, and they are slow."""
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
         torch.set_flush_denormal(False)
+
+
+def return_freed_memory() -> None:
+    """glibc otherwise keeps what evaluations and exports have freed between blocks in use."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -22,7 +22,7 @@ def write_arrays(
 
 
 def read_arrays(path: Path, kind: str, about_only: bool = False) -> tuple[Any, dict[str, Array]]:
-    """What a file that should be of format `kind` says about itself, and its arrays."""
+    """The file's "about" text, parsed, and its arrays. `kind` names the format in an error."""
     with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:

@@ -17,7 +17,7 @@ from uttt_env.errors import FileError
 from uttt_env.support import files
 
 FORMAT, VERSION = "uttt-run", 3
-RUN_ATTRIBUTE = "uttt_run"  # of an SB3 model, so that one atomic write covers both
+RUN_ATTRIBUTE = "uttt_run"  # the run is stored in its SB3 model, so one write saves both
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def migrated_run(about: dict[str, Any]) -> dict[str, Any]:
     if version == 2 and algorithm == "klent":
         settings["hyperparameters"] = _KLENT_OF_VERSION_2 | stored
     if algorithm in ("alphazero", "imitation") and settings.get("policy") != "cnn":
-        # The first runs of version 3 lack it, and it has no effect on a user's network.
+        # Early runs of version 3 lack "messages", which has no effect on a user's network.
         settings["hyperparameters"] = {"messages": 0} | stored
     return about | {"settings": settings}
 

@@ -50,7 +50,7 @@ class RunFolder:
         return self / _STAGING if self.holds_old_run else self.path
 
     def check_free(self, overwrite: bool) -> None:
-        """Refuse to begin here if that would destroy a run unasked, or files that are no run's."""
+        """Refuse to start if that would delete a run without `overwrite`, or a user's files."""
         with files.reading(self.path):
             if not (present := self._present(self.path)):
                 return
@@ -131,7 +131,7 @@ class RunFolder:
                 raise Interrupted(self.path) from None
 
     def commit(self) -> None:
-        """Make the new run the folder's own for good, in place of any old one."""
+        """Replace any old run with the new one. After this, an error no longer undoes it."""
         self._is_provisional = False
         if self.holds_old_run:
             self._move_in()
@@ -172,7 +172,7 @@ class RunFolder:
 
 
 def _describes_a_run(path: Path) -> bool:
-    """Whether it is in one of our formats. Other programs write a model.zip or a progress.csv."""
+    """Whether the file is in one of our formats, since other programs use the same names."""
     about = None
     with contextlib.suppress(UtttError):
         if path.suffix == ".json":
@@ -200,7 +200,7 @@ def _created(folder: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _lock_on(folder: Path) -> Iterator[None]:
-    # Without the fallback, whose file would outlive a kill and pass for a second writer.
+    # No soft lock: its file would remain after a kill, and look like a second writer.
     lock = filelock.FileLock(folder / _LOCK, blocking=False, fallback_to_soft=False)
     with files.writing(folder):
         try:

@@ -163,10 +163,9 @@ def _starting_from(init: str, config: Config[Any], request: Request) -> Config[A
 
 def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
     """With the built-in network's size from `shape`, where the user has left it out."""
-    values = asdict(config.hyperparameters)
-    left_out = [name for name in SHAPE_WITHOUT_MESSAGES if values.get(name, 0) is None]
-    filled = replace(config.hyperparameters, **{name: shape.get(name) for name in left_out})
-    return replace(config, hyperparameters=filled)
+    left_out = {name for name, value in vars(config.hyperparameters).items() if value is None}
+    taken = {name: shape.get(name) for name in SHAPE_WITHOUT_MESSAGES if name in left_out}
+    return replace(config, hyperparameters=replace(config.hyperparameters, **taken))
 
 
 def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters]:

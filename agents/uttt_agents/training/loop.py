@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from uttt_agents.diagnosis.exam import exam
 from uttt_agents.diagnosis.exam_file import has_exam
 from uttt_agents.evaluation.evaluate import evaluate
+from uttt_agents.execution.hardware import return_freed_memory
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.plots import plot_scores
@@ -19,7 +20,6 @@ from uttt_agents.storage.run_files import EXPORTED, LOGS
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.snapshots import keep_snapshot
 from uttt_agents.training.learner import Learner
-from uttt_agents.training.preflight.memory import return_freed_memory
 from uttt_env.errors import AgentError, DivergedError, UtttWarning
 from uttt_env.players.torch_modules import torch_threads
 

@@ -14,5 +14,5 @@ class SelfPlayConfig:
     parent: dict[str, Any] | None  # the settings of the weights that the run started from
 
     def stored(self) -> dict[str, Any]:
-        """The "settings" of its weights files, which keep the rules apart."""
+        """The "settings" in a weights file, which stores the rules separately."""
         return {"minutes": self.minutes, "seed": self.seed, "parent": self.parent}

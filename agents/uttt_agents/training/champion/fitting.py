@@ -102,7 +102,7 @@ class Fitter:
                 }
 
     def _warmth(self) -> float:
-        """Adam's first steps are of full size in every direction, and would wreck good weights."""
+        """The warm-up factor. Adam's first steps are large, and would spoil good weights."""
         taken = self._optimiser.state[self._parameters["boards"]].get("step", 0)
         return min(1, (1 + int(taken)) / _WARM_UP_STEPS)
 

@@ -24,7 +24,7 @@ from uttt_agents.training.learner import Learner, Schedule
 from uttt_env.arrays import Array
 from uttt_env.players.agent import Agent
 
-EXPANSIONS = 24, 128  # a move, at the start and at the end
+EXPANSIONS = 24, 128  # for each move, at the start and at the end of a run
 LEARNING_RATES = 3e-3, 2e-5
 PASSES = 8  # how often an example is learned from, on average
 LARGEST_GENERATION = 400_000  # examples
@@ -53,7 +53,7 @@ class ChampionLearner(Learner):
         """One generation."""
         self._began, has_parent = time.monotonic(), self._config.parent
         spent = schedule() or 0.0
-        progress = (1 + spent) / 2 if has_parent else spent  # trained weights skip the first half
+        progress = (1 + spent) / 2 if has_parent else spent  # a parent skips half the schedule
         if not self._playing:
             # Trained weights would overfit a window that holds a single generation.
             self._play(4 if self._generation or has_parent else 1, progress, ahead=0)

@@ -20,7 +20,7 @@ def random_weights(width: int, seed: int) -> dict[str, Array]:
 
 
 def widened(weights: dict[str, Array], width: int, seed: int) -> dict[str, Array]:
-    """Nearly the same values from more units, by splitting the weightiest into unlike twins."""
+    """A wider network with nearly the same outputs: the strongest units are split, with noise."""
     narrow = weights["turn"].shape[1]
     if width == narrow:
         return weights

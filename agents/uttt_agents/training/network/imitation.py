@@ -62,7 +62,7 @@ class ImitationLearner(NetworkLearner[ImitationHyperparameters]):
 
 
 def clearest(samples: Samples, share: float, rng: np.random.Generator) -> Samples:
-    """That share of the samples, drawn by how far the teacher's policy is from a uniform one."""
+    """A fraction of the samples, favouring those in which the teacher's policy is sharpest."""
     if share == 1:
         return samples
     times_uniform = samples.policies * samples.masks.sum(dim=1, keepdim=True)

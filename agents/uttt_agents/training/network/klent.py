@@ -49,7 +49,7 @@ def improve(
 
 
 def shuffled(samples: Samples, batch_size: int, rng: np.random.Generator) -> Iterator[Samples]:
-    """Each sample once, in minibatches. None holds a single one, which BatchNorm refuses."""
+    """Each sample once, in minibatches of at least two, because BatchNorm refuses one."""
     order = rng.permutation(len(samples.actions))
     count = min(round(len(order) / batch_size), len(order) // 2)
     return map(samples.rows, np.array_split(order, max(1, count)))

@@ -81,7 +81,7 @@ class NetworkLearner(PolicyLearner[H_co]):
                 while (progress := schedule()) is not None:
                     stop_if_given_up()
                     own_threads = max(1, self._cores.up_to(threads) // count)
-                    if own_threads != torch.get_num_threads():  # each thread has its own number
+                    if own_threads != torch.get_num_threads():  # torch keeps this per thread
                         torch.set_num_threads(own_threads)
                     if worker:
                         share_buffers(self.trained, network)

@@ -35,7 +35,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def _orthogonal(matrix: Tensor, rows: int) -> Tensor:
-    """Nearly the nearest orthogonal matrix, by Newton-Schulz iteration, `rows` at a time.
+    """Approximately the nearest orthogonal matrix, by Newton-Schulz iteration, `rows` at a time.
 
     The cost grows with the square of the rows: a whole dense layer can cost more than a minibatch.
     """

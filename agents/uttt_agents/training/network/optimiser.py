@@ -10,8 +10,8 @@ from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_agents.training.network.muon import Muon
 from uttt_env.errors import FileError
 
-_ADAMS_SHARE = 0.3  # of the learning rate
-_LAST_RATE = 0.01  # of the first
+_ADAMS_SHARE = 0.3  # Adam's learning rate, as a fraction of Muon's
+_LAST_RATE = 0.01  # the final learning rate, as a fraction of the first
 
 
 class Optimiser:
@@ -25,7 +25,7 @@ class Optimiser:
             layers = {id(part.weight) for part in module.modules() if _is_layer(part)}
             matrices, rest = list[Tensor](), list[Tensor]()
             for parameter in (each for each in module.parameters() if each.requires_grad):
-                # Stepping `data` lets a worker do so while another is between forward and backward.
+                # Autograd does not track `data`, so one worker can step during another's pass.
                 weights = parameter.data
                 is_matrix = id(parameter) in layers and min(weights.flatten(1).shape) > 2
                 (matrices if is_matrix else rest).append(weights)
@@ -77,7 +77,7 @@ def _is_layer(part: nn.Module) -> bool:
 
 
 def _laid_out_like(weights: Tensor, values: Tensor) -> Tensor:
-    """Fused Adam walks through memory, so under `channels_last` it would pair the wrong numbers."""
+    """Fused Adam ignores strides, so gradients must have the memory layout of their weights."""
     same = values.stride() == weights.stride()
     return values if same else torch.empty_like(weights).copy_(values)
 

@@ -44,7 +44,7 @@ class ReplayBuffer:
         self._added += count
 
     def sample(self, count: int, symmetries: int, rng: np.random.Generator) -> Samples:
-        """Drawn evenly, each under one of the first `symmetries` of the eight."""
+        """Uniformly drawn samples, each transformed by one of the first `symmetries` of the 8."""
         drawn = self._ring.rows(rng.integers(min(self._added, self._size), size=count))
         turns = rng.integers(symmetries, size=count)
         return drawn._replace(

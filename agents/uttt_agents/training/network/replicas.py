@@ -1,4 +1,4 @@
-"""Each worker's own module around the shared weights. The first worker has the module itself."""
+"""A copy of the module for each worker, sharing its weights. The first uses the original."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ _WIDE = 16  # channels
 
 
 def replicas(network: nn.Module, count: int) -> list[nn.Module]:
-    """`network`, and up to `count - 1` copies that have its weights but a mode of their own."""
+    """`network`, and up to `count - 1` copies that share its weights but not its training mode."""
     shared = [*network.parameters(), *network.buffers()]
     with contextlib.suppress(Exception):  # a user's module may hold anything
         copies = [copy_module(network, {id(t): t for t in shared}) for _ in range(count - 1)]

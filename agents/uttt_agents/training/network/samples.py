@@ -14,7 +14,7 @@ NEVER = -1e9  # the logit of an illegal move
 
 
 class Decision(NamedTuple):
-    """What a player makes of each game's position."""
+    """A player's move, policy and value in each game."""
 
     actions: Tensor  # (n,)
     policies: Tensor  # (n, 81), for the network to learn
@@ -54,7 +54,7 @@ def rollout(
         actions, policies, values = (each.cpu() for each in decide(planes, masks))
         estimates.append(values)
         if ply == plies:
-            break  # this last look was only for the value that the returns start from
+            break  # the last position only gives the value to bootstrap from
         rewards, ended = games.play(actions.numpy())
         openings = rng.integers(games.random_opening + 1, size=ended.sum())
         games.restart(ended, random_opening=openings)
@@ -69,7 +69,7 @@ def rollout(
 def lambda_returns(
     outcomes: list[tuple[Tensor, Tensor]], next_values: list[Tensor], td_lambda: float
 ) -> list[Tensor]:
-    """For each ply, from its mover's side: so the sign flips with every ply."""
+    """Each ply's return is from its mover's side, so the sign flips with every ply."""
     returns, later = [], next_values[-1]
     for (rewards, ended), value in zip(reversed(outcomes), reversed(next_values), strict=True):
         opponents_return = (1 - td_lambda) * value + td_lambda * later

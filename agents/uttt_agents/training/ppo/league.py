@@ -13,7 +13,7 @@ from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.torch_modules import copy_module
 
 MOST_SNAPSHOTS = 32
-_LATEST, _EARLIER = 6, 3  # of ten episodes; the last goes to the fixed opponents
+_LATEST, _EARLIER = 6, 3  # episodes in ten; the tenth is against the fixed opponents
 
 
 class Pool:

@@ -29,7 +29,7 @@ from uttt_env.players.torch_modules import torch_threads
 from uttt_env.sb3 import make_vec_env
 
 _ROLLOUTS_PER_SNAPSHOT = 10
-_LAST_RATE = 0.05  # of the first
+_LAST_RATE = 0.05  # the final learning rate, as a fraction of the first
 
 
 class PpoLearner(PolicyLearner[PpoHyperparameters]):

@@ -68,7 +68,7 @@ class BoardConvolution(BaseFeaturesExtractor):
 
 
 class NetworkOutputs(BaseFeaturesExtractor):
-    """A user's network in the same place: 81 logits, followed by the position's value."""
+    """A user's network as the features extractor: 81 logits, followed by the position's value."""
 
     def __init__(self, observation_space: spaces.Space[Any], network: nn.Module) -> None:
         super().__init__(observation_space, CELLS + 1)
@@ -85,7 +85,7 @@ class NetworkOutputs(BaseFeaturesExtractor):
 
 
 class _Split(nn.Module):
-    """Stands in for SB3's two hidden stacks: the features extractor has done their work."""
+    """Replaces SB3's `MlpExtractor`: the features already are the logits and the value's input."""
 
     def __init__(self, features: int) -> None:
         super().__init__()

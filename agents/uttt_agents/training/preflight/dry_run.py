@@ -86,7 +86,7 @@ def _refusing(verdict: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _left_as_it_was(module: nn.Module) -> Iterator[None]:
-    """Its weights, gradients and buffers, and plain attributes such as its mode or a counter."""
+    """Restores the weights, gradients, buffers and plain attributes, such as the training mode."""
     attributes = [(part, dict(vars(part))) for part in module.modules()]
     values = {name: (each.data.clone(), each.grad) for name, each in _tensors(module)}
     module.zero_grad()

@@ -1,8 +1,6 @@
-"""A run's memory: refusing sizes that cannot fit, and keeping a long run from creeping."""
+"""Refusing a run that cannot fit in memory."""
 
 import contextlib
-import ctypes
-import platform
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -31,7 +29,7 @@ def check_memory(needs: Mapping[str, int]) -> None:
 
 
 def needs_of_a_worker(network: nn.Module, config: Config[NetworkHyperparameters]) -> dict[str, int]:
-    """Under KLENT, AlphaZero and imitation."""
+    """The memory that KLENT, AlphaZero or imitation needs, for `check_memory`."""
     tuning = config.hyperparameters
     played = tuning.games * tuning.plies
     needs = {"games or plies": 2 * played * SAMPLE}  # twice, while a rollout's plies are joined
@@ -39,7 +37,7 @@ def needs_of_a_worker(network: nn.Module, config: Config[NetworkHyperparameters]
         return needs
     # KLENT has no replay buffer, so its minibatch is a rollout at most.
     batch = min(tuning.batch_size, played) if config.algorithm == "klent" else tuning.batch_size
-    # A difference, because some of what is kept does not grow with the batch.
+    # Two batch sizes, because some saved tensors do not grow with the batch.
     per_position = (_kept_for_gradients(network, 64) - _kept_for_gradients(network, 32)) // 32
     weights = sum(each.nbytes for each in network.parameters() if each.requires_grad)
     return needs | {
@@ -56,14 +54,8 @@ def memory_limit() -> int:
     return total
 
 
-def return_freed_memory() -> None:
-    """glibc otherwise keeps what evaluations and exports have freed between blocks in use."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 def _kept_for_gradients(network: nn.Module, positions: int) -> int:
-    """Bytes, between the forward and the backward pass."""
+    """The bytes that autograd saves for the backward pass."""
     planes = Games(positions, random_opening=20, seed=0).observe()[0]
     kept: dict[int, int] = {}
 

@@ -58,7 +58,7 @@ class OwnNetwork(nn.Module):
         self.critic = MoveNetwork()
 
     def parts(self) -> dict[str, nn.Module]:
-        """By their names in a checkpoint."""
+        """The network and any critic, by their names in a checkpoint."""
         return dict(self.named_children())
 
     def train(self, mode: bool = True) -> "OwnNetwork":

@@ -16,12 +16,12 @@ _LEAST_GAIN = 0.05  # new networks stay within 0.02 of chance; a minute of train
 
 
 def seems_trained(network: nn.Module) -> bool:
-    """Weights show it soonest, but those that start from a custom draw may not show it at all."""
+    """Checks the weights first, and then the play, since a custom initialisation hides training."""
     return any(map(_has_left_its_start, network.modules())) or _gain(network) > _LEAST_GAIN
 
 
 def _has_left_its_start(layer: nn.Module) -> bool:
-    """A norm's scale starts constant. So does a bias, or else within torch's default bound."""
+    """A new norm's scale is constant. A new bias is constant, or within torch's default bound."""
     if isinstance(layer, _NORMS):
         return _varies(layer.weight)
     if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d) and _varies(layer.bias):
