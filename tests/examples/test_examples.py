@@ -52,7 +52,7 @@ def test_examples_of_games_are_short_and_public(name):
 def test_a_custom_network_from_another_script_is_an_agent(uttt):
     pytest.importorskip("sb3_contrib")
     score = score_in(python(EXAMPLES / "custom_training.py", 2000))
-    report = uttt("eval", "custom/best_model.zip", "--opponent", "random", "--json").json
+    report = uttt("eval", "trusted:custom/best_model.zip", "--opponent", "random", "--json").json
     assert report["score"] == pytest.approx(score, abs=1e-3)
 
 
