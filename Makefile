@@ -4,7 +4,7 @@ EXTRAS_BIN = .venv-extras/bin
 DEMO = runs/demo
 
 .PHONY: install demo test test-long test-examples test-bounds test-extras test-wheel test-oldest \
-	test-oldest-torch lint bench
+	test-oldest-torch release-check lint bench
 
 install: .venv/installed
 
@@ -31,7 +31,7 @@ test: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not long"
 
 test-long: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m long
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "long and not release"
 
 test-examples: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/examples
@@ -52,6 +52,9 @@ test-oldest: install
 # Apart, because on Linux that torch is a download of several GB.
 test-oldest-torch: install
 	$(BIN)/pytest tests/install/test_oldest.py -k lowest_torch
+
+release-check: test-extras test-wheel test-oldest
+	$(BIN)/pytest -m release
 
 lint: install
 	$(BIN)/ruff check .

@@ -35,7 +35,7 @@ def test_the_wheel_holds_two_typed_packages(wheel):
     assert folders == {"uttt_env", "uttt_agents"}
 
 
-def test_the_wheel_beside_openai_agents_then_typed_then_with_training(environment, wheel):
+def test_the_wheel_beside_openai_agents_then_typed_then_with_each_extra(environment, wheel):
     environment.install(wheel, "openai-agents", "mypy")
     check_the_core(environment)
     environment.run("python", "-c", "from agents import Agent, Runner")
@@ -43,6 +43,12 @@ def test_the_wheel_beside_openai_agents_then_typed_then_with_training(environmen
     Path("wrong.py").write_text("from uttt_env import Game\ntext: str = Game().legal_moves()\n")
     assert "list[int]" in environment.run("mypy", "wrong.py", status=1)
     assert '".[train]"' in environment.run("uttt", "train", "--out", "run", status=1)
+
+    model = FIXTURES / "export-v1.onnx"
+    assert '".[onnx]"' in environment.run("uttt", "eval", model, status=1)
+    environment.install(f"{wheel}[onnx]")
+    assert "super rules" in environment.run("uttt", "exam", model)
+    assert "No module named 'torch'" in environment.run("python", "-c", "import torch", status=1)
 
     environment.install(f"{wheel}[train]")
     environment.run("uttt", "train", "--steps", 10_000, "--out", "run")
@@ -59,12 +65,3 @@ def test_a_git_url_installed_where_nothing_can_be_written(environment):
     nowhere = str(Path("home/cache").absolute())
     check_the_core(environment, HOME=nowhere, XDG_CACHE_HOME=nowhere)
     assert not list(environment.folder.rglob("*.nbi"))
-
-
-def test_an_export_plays_in_an_install_without_torch(environment, wheel):
-    model = FIXTURES / "export-v1.onnx"
-    environment.install(wheel)
-    assert '".[onnx]"' in environment.run("uttt", "eval", model, status=1)
-    environment.install(f"{wheel}[onnx]")
-    assert "super rules" in environment.run("uttt", "exam", model)
-    assert "No module named 'torch'" in environment.run("python", "-c", "import torch", status=1)

@@ -97,6 +97,7 @@ def test_weights_that_do_not_fit_lose_nothing(uttt, options, cause):
 
 
 @pytest.mark.long
+@pytest.mark.release
 @pytest.mark.usefixtures("evaluate_once")
 def test_a_taught_network_is_no_weaker_after_half_a_minute_of_klent():
     """In steps, so that the seed fixes the result: 50,000 are half a minute on two threads."""

@@ -55,6 +55,7 @@ def test_a_seed_fixes_the_weights(name):
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.usefixtures("evaluate_once")
 def test_it_resumes_after_a_kill(uttt, name):
     command = "train", "--out", "run", "--algorithm", name, "--threads", "2"
     small = "--set", "games=32", "--set", "batch_size=128", "--steps", "20000"
