@@ -51,6 +51,12 @@ def test_a_run_without_its_checkpoint_has_the_table():
     assert _history("run") == stored
 
 
+def test_a_column_that_later_rows_lack():
+    rows = [ROWS[0] | {"loss": 0.5}, ROWS[1]]
+    write_progress(Path(), rows)
+    assert read_progress(Path()) == rows
+
+
 def test_rows_and_columns_in_another_order():
     assert read("\ufeffexam,minutes,steps\r\n0.875,1.25,1016384\r\n0.5,0.125,8192\r\n") == ROWS
 

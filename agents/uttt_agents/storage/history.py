@@ -38,7 +38,7 @@ def read_progress(folder: Path) -> list[Row]:
         text = files.read_text(folder / HISTORY, limit=100 * files.LARGEST_FILE)
         table = csv.DictReader(io.StringIO(text))
         try:
-            rows = [{name: float(cell) for name, cell in row.items()} for row in table]
+            rows = [_numbers(row) for row in table]
         except (csv.Error, TypeError, ValueError) as error:
             raise FileError(f"line {table.line_num} is not as the run wrote it: {error}") from error
         if "minutes" not in (table.fieldnames or ()):
@@ -46,3 +46,8 @@ def read_progress(folder: Path) -> list[Row]:
         if not all(math.isfinite(value) for row in rows for value in row.values()):
             raise FileError("it holds a number that is not finite")
     return sorted(rows, key=lambda row: row["minutes"])
+
+
+def _numbers(cells: dict[str, str]) -> Row:
+    """A run leaves a cell empty if a later release no longer measures its column."""
+    return {name: float(cell) for name, cell in cells.items() if cell != "" or name == "minutes"}
