@@ -24,11 +24,25 @@ def test_documented_code(code):
     exec(code, {"__name__": "documented"})
 
 
-def test_the_tree_names_every_module():
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
-    folders = "uttt_env", "uttt_env/engine", "agents/uttt_agents"
-    paths = [path for folder in folders for path in (ROOT / folder).glob("[a-z]*")]
-    assert [p.name for p in paths if p.name != "py.typed" and p.name not in page] == []
+def tree_of(page):
+    """The names that the page's tree lists in each folder that it opens."""
+    listed, parents = {}, {}
+    for line in page.read_text("utf-8").split("```\n")[1].splitlines():
+        depth = (len(line) - len(line.lstrip())) // 2
+        names = [name.rstrip("/") for name in line.strip().split("  ")[0].split()]
+        folder = parents[depth - 1] if depth else ROOT
+        parents[depth] = folder / names[-1]
+        if depth:
+            listed.setdefault(folder, set()).update(names)
+    return listed
+
+
+def test_each_folder_that_the_tree_opens_holds_exactly_what_it_lists():
+    listed = tree_of(ROOT / "docs/architecture.md")
+    assert {ROOT / "uttt_env", ROOT / "agents/uttt_agents"} <= listed.keys()
+    for folder, names in listed.items():
+        packages = (path.parent for path in folder.glob("*/__init__.py"))
+        assert names == {path.name for path in [*folder.glob("[a-z]*.py"), *packages]}, folder
 
 
 def anchors(page):
