@@ -45,7 +45,10 @@ def test_a_fixture_fails_without_each_old_module(name, monkeypatch):
         open_every_pickle()
 
 
-def test_a_fixture_fails_without_the_old_place_of_the_screen(monkeypatch):
-    monkeypatch.delattr("uttt_env.render.text.Screen")
-    with pytest.raises(AttributeError, match="Screen"):
+@pytest.mark.parametrize(
+    "name", ["uttt_env.render.text.Screen", "uttt_agents.training.ppo.PpoHyperparameters"]
+)
+def test_a_fixture_fails_without_each_class_that_left_its_module(name, monkeypatch):
+    monkeypatch.delattr(name)
+    with pytest.raises(AttributeError, match=name.rpartition(".")[2]):
         open_every_pickle()

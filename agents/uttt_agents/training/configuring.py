@@ -81,18 +81,12 @@ def resolve(
     """
     config = _resumed(request, checkpoint) if checkpoint else _new(request)
     config = replace(config, device=request.device, threads=request.threads)
-    network, fitted = None, {}
+    network = None
     if config.has_own_network:
         with extra("train"):
             from uttt_agents.training.preflight.own_network import load_own_network
         network = load_own_network(request.policy, config)
-    if checkpoint is None:
-        chosen = given(**asdict(config.hyperparameters), opening=request.opening)
-        fitted = {k: v for k, v in fitted_defaults(config, network).items() if k not in chosen}
-        kind = config.method.hyperparameters
-        values: dict[str, Any] = usual_values(kind) | fitted | chosen
-        opening = int(values.pop("opening", config.opening))
-        config = replace(config, opening=opening, hyperparameters=kind(**values))
+    config, fitted = (config, {}) if checkpoint else _with_defaults(config, request, network)
     if network and (network.needs_critic or getattr(config.hyperparameters, "critic", False)):
         network.add_critic()
     return config, network, fitted
@@ -129,6 +123,19 @@ def _new(request: Request) -> Config[Hyperparameters]:
                     f"{name} shapes the built-in network, so it does not apply to yours"
                 )
     return config
+
+
+def _with_defaults(
+    config: Config[Any], request: Request, network: "OwnNetwork | None"
+) -> tuple[Config[Hyperparameters], Defaults]:
+    """Fills in what was left out. Also returns those of the defaults that were fitted."""
+    chosen = given(**vars(config.hyperparameters), opening=request.opening)
+    defaults = fitted_defaults(config, network)
+    fitted = {name: value for name, value in defaults.items() if name not in chosen}
+    kind = config.method.hyperparameters
+    values: dict[str, Any] = usual_values(kind) | fitted | chosen
+    opening = int(values.pop("opening", config.opening))
+    return replace(config, opening=opening, hyperparameters=kind(**values)), fitted
 
 
 def _starting_from(init: str, config: Config[Any], request: Request) -> Config[Any]:
@@ -175,19 +182,17 @@ def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters
     folder = checkpoint.path.parent
     if config.has_own_network and request.policy is None:
         raise _name_again(folder, "--policy", [config.policy])
-    if (
-        any(AgentName.parse(name).runs_code for name in config.opponents)
-        and "opponents" not in asked
-    ):
+    an_opponent_runs_code = any(AgentName.parse(name).runs_code for name in config.opponents)
+    if an_opponent_runs_code and "opponents" not in asked:
         raise _name_again(folder, "--opponent", config.opponents)
     if config.teacher and AgentName.parse(config.teacher).runs_code and request.teacher is None:
         raise _name_again(folder, "--teacher", [config.teacher])
     if not request.has_length:
         return config
-    longer = replace(config, steps=request.steps, minutes=request.minutes).checked()
+    changed = replace(config, steps=request.steps, minutes=request.minutes).checked()
     # `--steps 1`, or any length that the run has passed, only renews the run's files.
-    only_renews = longer.steps == 1 or checkpoint.has_reached(longer.steps, longer.minutes)
-    return config if only_renews else longer
+    only_renews = changed.steps == 1 or checkpoint.has_reached(changed.steps, changed.minutes)
+    return config if only_renews else changed
 
 
 def _config_of(checkpoint: Checkpoint) -> Config[Hyperparameters]:
