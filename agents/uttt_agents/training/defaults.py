@@ -24,7 +24,7 @@ _SYMMETRIC_TEACHERS = "champion:", "mcts:"
 def fitted_defaults(run: Config[Any], network: "OwnNetwork | None") -> Defaults:
     """In `run.hyperparameters`, whatever the user has left out is still None."""
     fit = {"ppo": _ppo, "klent": _klent, "alphazero": _alphazero, "imitation": _imitation}
-    is_trained = run.init is not None or (network is not None and network.is_trained)
+    is_trained = run.init is not None or (network is not None and network.is_trained())
     return fit[run.algorithm](run, network, is_trained)
 
 

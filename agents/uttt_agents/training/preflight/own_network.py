@@ -38,10 +38,9 @@ class OwnNetwork(nn.Module):
     The network's own values, if it has any, then come third, so that they are learned too.
     """
 
-    def __init__(self, network: nn.Module, name: str, needs_critic: bool, is_trained: bool) -> None:
+    def __init__(self, network: nn.Module, name: str, needs_critic: bool) -> None:
         super().__init__()
-        self.network, self.name = network, name
-        self.needs_critic, self.is_trained = needs_critic, is_trained
+        self.network, self.name, self.needs_critic = network, name, needs_critic
         self.flops = count_flops(network, name)
         self.is_slow = self.flops > _FLOPS_OF_A_SLOW_NETWORK
         self.critic: MoveNetwork | None = None
@@ -53,6 +52,10 @@ class OwnNetwork(nn.Module):
         if self.critic is not None:
             values.insert(0, self.critic(planes)[1])
         return logits, *values
+
+    def is_trained(self) -> bool:
+        with torch_threads(1):
+            return AgentName.parse(self.name).weights is not None or seems_trained(self.network)
 
     def add_critic(self) -> None:
         self.critic = MoveNetwork()
@@ -96,5 +99,4 @@ def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
     values = read_outputs(trial.name, trial.outputs(batch.observe()[0]), len(batch))[1]
     width = 0 if values is None else values.shape[1]
     needed = {"moves": CELLS, "any": 1, "none": 0}[config.method.needs_values]
-    is_trained = name.weights is not None or seems_trained(policy)
-    return OwnNetwork(policy, config.policy, needs_critic=width < needed, is_trained=is_trained)
+    return OwnNetwork(policy, config.policy, needs_critic=width < needed)
