@@ -87,5 +87,10 @@ def same_game(one: Rules, other: Rules) -> bool:
     return replace(one, starter=other.starter) == other
 
 
+def preset_for(rules: Rules) -> str | None:
+    """The name of the preset that is the same game, if there is one."""
+    return next((name for name, preset in PRESETS.items() if same_game(rules, preset)), None)
+
+
 def other(player: Player) -> Player:
     return "O" if player == "X" else "X"

@@ -12,7 +12,7 @@ from uttt_agents.storage.array_files import read_arrays, write_arrays
 from uttt_agents.storage.migrations import weights_from_version_1
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, FileError
-from uttt_env.rules import PRESETS, Rules, same_game
+from uttt_env.rules import PRESETS, Rules, preset_for
 from uttt_env.support import files
 
 FORMAT, VERSION = "uttt-weights", 2
@@ -46,9 +46,8 @@ _load_once = functools.cache(load_network)
 
 
 def shipped_network(rules: Rules) -> Network:
-    for preset, its_rules in PRESETS.items():
-        if same_game(rules, its_rules):
-            return _load_once(SHIPPED / f"{preset}.npz")
+    if preset := preset_for(rules):
+        return _load_once(SHIPPED / f"{preset}.npz")
     raise AgentError(
         f"champion has weights for {', '.join(PRESETS)}, but none for {rules}; "
         "use mcts, or make some with uttt_agents.selfplay"

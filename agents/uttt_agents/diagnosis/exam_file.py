@@ -9,7 +9,7 @@ from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.position import states_from_digits
-from uttt_env.rules import PRESETS, Rules, get_rules, same_game
+from uttt_env.rules import PRESETS, Rules, get_rules, preset_for
 from uttt_env.support import files
 
 VERSION = 1
@@ -28,13 +28,13 @@ def exam_positions(rules: str | Rules = "standard") -> list[Question]:
 
 
 def has_exam(rules: Rules) -> bool:
-    return any(same_game(rules, preset) for preset in PRESETS.values())
+    return preset_for(rules) is not None
 
 
 def exam_preset(rules: Rules) -> str:
-    if not has_exam(rules):
+    if (preset := preset_for(rules)) is None:
         raise OptionError(f"there are exams for {', '.join(PRESETS)}, but none for {rules}")
-    return next(name for name, preset in PRESETS.items() if same_game(rules, preset))
+    return preset
 
 
 def save_questions(questions: list[Question], path: Path) -> None:
