@@ -2,7 +2,6 @@
 
 import math
 
-import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -32,6 +31,7 @@ def runs_margin(first: ArrayLike, second: ArrayLike) -> float:
 
 def student_t(freedom: float) -> float:
     """The two-sided 95 % point of Student's t distribution."""
+    import mpmath  # here, because few commands need it and it is slow to import
 
     def excess(t: float) -> float:
         ratio = freedom / (freedom + t * t)

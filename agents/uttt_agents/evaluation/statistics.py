@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import mpmath
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -87,6 +86,8 @@ def misfit(results: Results, ratings: Mapping[str, Rating]) -> float:
         for share, logit in (score, lead), (1 - score, -lead):
             if share > 0:
                 deviance += 2 * weight * share * math.log(share * (1 + math.exp(-logit)))
+    import mpmath  # here, because few commands need it and it is slow to import
+
     p_value = mpmath.gammainc(freedom / 2, max(deviance, 0) / 2, regularized=True)  # chi-squared
     return math.sqrt(deviance / freedom) if p_value < 0.05 else 1.0
 
