@@ -7,7 +7,7 @@ import pytest
 
 from naive import NaiveGame
 from support import ENV_ID, endgame, random_game
-from uttt_agents import Champion, Mcts, TimedChampion, evaluate, make_agent
+from uttt_agents import Champion, Mcts, TimedChampion, Tuning, evaluate, make_agent
 from uttt_agents.champion.puct import grow
 from uttt_agents.champion.thinker import Thinker
 from uttt_agents.evaluation.match import Match
@@ -101,3 +101,7 @@ def test_the_champion_never_misses_a_win_in_one():
         if finished.result != "draw":
             game = finished.at(len(finished.moves) - 1)
             assert game.after([Champion(1).choose(game)]).result == game.to_move
+
+
+def test_the_champion_takes_a_tuning():
+    assert Champion(tuning=Tuning(trust=1)).tuning.trust == 1
