@@ -1,13 +1,17 @@
 """What several test files need."""
 
+import json
 import random
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 
+from uttt_agents import train
 from uttt_env import Agent, Game
 
 ROOT = Path(__file__).parent.parent
@@ -108,3 +112,15 @@ def tree(folder):
         path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
         for path in Path(folder).rglob("*")
     }
+
+
+def settings_of_a_new_run(algorithm, **options):
+    """What a run stores in the folder "run", which is stopped before it learns."""
+
+    def stop(_fraction):
+        raise KeyboardInterrupt
+
+    shutil.rmtree("run", ignore_errors=True)
+    with pytest.raises(KeyboardInterrupt):
+        train("run", algorithm, on_progress=stop, **options)
+    return json.loads(Path("run/settings.json").read_text())["settings"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import uttt_agents
-from support import FIXTURES, ROOT, contents
+from support import FIXTURES, ROOT, contents, settings_of_a_new_run
 from uttt_agents import KlentHyperparameters, train
 from uttt_agents.storage.array_files import read_arrays, write_arrays
 from uttt_agents.training.algorithms import ALGORITHMS
@@ -19,16 +19,6 @@ pytestmark = pytest.mark.usefixtures("quickly")
 
 CHECKPOINT = Path("run/checkpoint.npz")
 STORED = json.loads((FIXTURES / "run-v3-klent/settings.json").read_text())["settings"]
-
-
-def settings_of_a_new_run(algorithm, **options):
-    def stop(_fraction):
-        raise KeyboardInterrupt
-
-    shutil.rmtree("run", ignore_errors=True)
-    with pytest.raises(KeyboardInterrupt):
-        train("run", algorithm, on_progress=stop, **options)
-    return json.loads(Path("run/settings.json").read_text())["settings"]
 
 
 @pytest.mark.parametrize("policy", ["cnn", f"{FIXTURES}/valued.py:Valued"], ids=["cnn", "own"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, ROOT
+from support import FIXTURES, ROOT, settings_of_a_new_run
 from uttt_agents import KlentHyperparameters, train
 
 pytest.importorskip("sb3_contrib")
@@ -70,13 +70,7 @@ def test_they_are_printed_and_stored_and_what_is_given_wins(uttt):
 def fitted(name="klent", **options):
     """What a run is given, which is stopped before it learns."""
     told = {}
-
-    def stop(_share):
-        raise KeyboardInterrupt
-
-    shutil.rmtree("run", ignore_errors=True)
-    with pytest.raises(KeyboardInterrupt):
-        train("run", name, on_defaults=told.update, on_progress=stop, **options)
+    settings_of_a_new_run(name, on_defaults=told.update, **options)
     assert told.items() <= stored().items()
     return stored()
 
