@@ -6,10 +6,11 @@ import numpy as np
 from gymnasium import spaces
 
 from uttt_env.arrays import Array
-from uttt_env.engine.chance import deal, new_streams, random_move
+from uttt_env.engine.chance import between, deal, new_streams, random_move
 from uttt_env.engine.observe import PLANES, observe
 from uttt_env.engine.state import CELLS, new_states
 from uttt_env.game import Game
+from uttt_env.openings import Opening, opening_range
 from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import Options
 from uttt_env.position import parse_start
@@ -30,7 +31,7 @@ _OPTIONS = "rules", "render_mode", "random_opening", "illegal_move"
 def env(
     rules: str | Rules = "standard",
     render_mode: str | None = None,
-    random_opening: int = 0,
+    random_opening: Opening = 0,
     illegal_move: str = "lose",
     **unknown: object,
 ) -> Any:
@@ -140,7 +141,8 @@ class UltimateTicTacToeAECEnv(OptionAttributes, AECEnv):  # type: ignore[misc]
 
     def _deal(self) -> Game:
         rules, (state, scratch) = self._options.rules, new_states(2)
-        opening = np.empty(self._options.random_opening, np.uint8)
+        length = between(self._stream, *opening_range(self._options.random_opening))
+        opening = np.empty(length, np.uint8)
         random_starter = rules.starter == "random"
         starter = deal(state, rules.empty_state(), random_starter, opening, self._stream, scratch)
         return Game(rules, PLAYERS[starter]).after(opening)

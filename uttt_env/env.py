@@ -30,7 +30,8 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
         opponent: A name, an agent, a function, or a list of them to draw from each episode.
         rules: "standard", "super", "codingame" or a `Rules`.
         agent: The agent's seat: "X", "O" or "random".
-        random_opening: How many random moves are played before the episode starts.
+        random_opening: How many random moves are played before the episode starts, or a range
+            (low, high), ends included, from which each episode draws that number.
         observation: "planes", "flat", "dict", "box", "torchrl" or "tianshou".
         illegal_move: "lose", "raise", or "random" to have a random legal move played instead.
         render_mode: None, "ansi", "human", "rgb_array", "ansi_list" or "rgb_array_list".

@@ -14,6 +14,7 @@ from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
 from uttt_env.engine.state import CELLS, MOVER, O_WINS, RESULT, UNDECIDED, WIDTH, X_WINS, new_states
 from uttt_env.errors import IllegalMoveError, InvalidActionError, OptionError
 from uttt_env.game import Game
+from uttt_env.openings import Opening, checked_opening, opening_range
 from uttt_env.position import checked_states, naming_errors, parse_position
 from uttt_env.rules import Rules, get_rules
 from uttt_env.spaces import DICT_KEYS, Observation, observation_kind, observe_rows
@@ -32,7 +33,7 @@ class Games:
     Args:
         count: How many games.
         rules: "standard", "super", "codingame" or a `Rules`.
-        random_opening: How many random moves each game starts with.
+        random_opening: How many random moves each game starts with, or a range (low, high).
         seed: Fixes the starters, the openings, and the randomness of agents that play these games.
 
     >>> from uttt_env import Games, sample_legal_actions
@@ -48,11 +49,11 @@ class Games:
         self,
         count: int,
         rules: str | Rules = "standard",
-        random_opening: int = 0,
+        random_opening: Opening = 0,
         seed: int | None = None,
     ) -> None:
         self.rules = get_rules(rules)
-        self.random_opening = checks.integer("random_opening", random_opening, 0, LONGEST_OPENING)
+        self.random_opening = checked_opening(random_opening)
         seed = secrets.randbits(64) if seed is None else checks.integer("seed", seed, 0)
         # Two streams, so that copying games or asking an agent changes no later opening.
         self._dealing, self._luck = np.random.SeedSequence(seed).generate_state(2, np.uint64)[
@@ -151,7 +152,8 @@ class Games:
     ) -> None:
         """Begin those games anew, from one of `positions` each or else with a random opening.
 
-        `random_opening` replaces the usual length: one number, or one for each game restarted.
+        `random_opening` replaces the usual one: a length, a tuple (low, high), or a list or an
+        array with a length for each game restarted.
         """
         if positions is not None:
             games = self._indices(which)
@@ -160,15 +162,17 @@ class Games:
         scratch = np.empty(WIDTH + LONGEST_OPENING, np.int16)
         dealer = self._empty, self.rules.starter == "random", self._dealing, scratch
         if random_opening is None and self._is_mask(which):
-            batch.deal_where(self._states, which, self.random_opening, *dealer)
+            low, high = opening_range(self.random_opening)
+            batch.deal_where(self._states, which, low, high, *dealer)
             return
         games = self._indices(which)
-        lengths = np.empty(len(games), np.int64)
-        if random_opening is None:
-            lengths.fill(self.random_opening)
+        given = self.random_opening if random_opening is None else random_opening
+        shortest, longest = np.empty((2, len(games)), np.int64)
+        if isinstance(given, tuple) and len(given) == 2:
+            shortest[:], longest[:] = opening_range(checked_opening(given))
         else:
-            lengths[:] = _checked_lengths(random_opening, len(games))
-        batch.deal_some(self._states, games, lengths, *dealer)
+            shortest[:] = longest[:] = _checked_lengths(given, len(games))
+        batch.deal_some(self._states, games, shortest, longest, *dealer)
 
     def draw_streams(self) -> Array:
         """Fresh random state for each game, (n, 1) uint64, as a `Batch` takes it."""

@@ -25,8 +25,7 @@ class OptionAttributes:
     def _show_options(self, options: Options, **more: object) -> None:
         """Called by `__init__`. What a subclass has set before it stays."""
         shown = {name: value for name, value in vars(options).items() if name in OPTION_NAMES}
-        opponents = options.opponents
-        shown["opponent"] = opponents[0] if len(opponents) == 1 else opponents
+        shown["opponent"] = options.opponent
         mode = self._checked_mode(options.render_mode)
         vars(self).update(shown | more | vars(self), render_mode=mode)
 
@@ -46,4 +45,5 @@ class OptionAttributes:
 
 
 def _is_same(old: object, new: object) -> bool:
-    return old is new or (isinstance(old, str | int) and type(new) is type(old) and old == new)
+    is_plain = isinstance(old, str | int | tuple) and type(new) is type(old)
+    return old is new or (is_plain and old == new)

@@ -9,8 +9,8 @@ import numpy as np
 from uttt_env.arrays import Array
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE
-from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import OptionError
+from uttt_env.openings import Opening, checked_opening, opening_range
 from uttt_env.players.agent import Agent, prepare, warn_of_caveats
 from uttt_env.players.baselines import Baseline
 from uttt_env.players.make_agent import AgentLike, make_agent
@@ -32,7 +32,7 @@ class EnvOptions(TypedDict, total=False):
     opponent: Opponents
     rules: str | Rules
     agent: str
-    random_opening: int
+    random_opening: Opening
     observation: str
     illegal_move: str
     render_mode: str | None
@@ -43,7 +43,7 @@ class Options:
     opponents: list[Agent]
     rules: Rules
     agent: str
-    random_opening: int
+    random_opening: Opening
     observation: ObservationKind
     illegal_move: str
     render_mode: str | None
@@ -54,7 +54,7 @@ class Options:
         opponent: Opponents = "cpu",
         rules: str | Rules = "standard",
         agent: str = "X",
-        random_opening: int = 0,
+        random_opening: Opening = 0,
         observation: str = "planes",
         illegal_move: str = "lose",
         render_mode: str | None = None,
@@ -63,7 +63,7 @@ class Options:
         for name in unknown:
             checks.choice("environment option", name, EnvOptions.__annotations__)
         rules = get_rules(rules)
-        random_opening = checks.integer("random_opening", random_opening, 0, LONGEST_OPENING)
+        random_opening = checked_opening(random_opening)
         return cls(
             rules=rules,
             agent=checks.choice("agent seat", agent, SEATS),
@@ -76,13 +76,17 @@ class Options:
             opponents=make_opponents(opponent, rules, observation, random_opening),
         )
 
+    @property
+    def opponent(self) -> Agent | list[Agent]:
+        return self.opponents[0] if len(self.opponents) == 1 else self.opponents
+
     def setup(self) -> Array:
         """The options as the compiled step reads them."""
         setup = np.zeros(step.CODES + len(self.opponents), np.int16)
         setup[: step.SEAT_CHOICE] = self.rules.empty_state()
         setup[step.SEAT_CHOICE] = SEATS.index(self.agent)
         setup[step.RANDOM_STARTER] = self.rules.starter == "random"
-        setup[step.OPENING] = self.random_opening
+        setup[step.MIN_OPENING], setup[step.MAX_OPENING] = opening_range(self.random_opening)
         setup[step.ON_ILLEGAL] = ILLEGAL_MOVES.index(self.illegal_move)
         setup[step.OPPONENTS] = len(self.opponents)
         setup[step.CODES :] = [_baseline_code(opponent) for opponent in self.opponents]
@@ -98,7 +102,7 @@ def listed_opponents(opponent: Opponents) -> Sequence[AgentLike]:
 
 
 def make_opponents(
-    opponent: Opponents, rules: Rules, observation: str, opening: int
+    opponent: Opponents, rules: Rules, observation: str, opening: Opening
 ) -> list[Agent]:
     listed = listed_opponents(opponent)
     if any(each is None or (isinstance(each, str) and _means_self_play(each)) for each in listed):
@@ -107,7 +111,7 @@ def make_opponents(
         )
     agents = [make_agent(each, observation) for each in listed]
     for agent in agents:
-        if opening and not agent.takes_openings:
+        if any(opening_range(opening)) and not agent.takes_openings:
             raise OptionError(f"{agent.name} can only play from the empty board, with no opening")
         prepare(agent, rules)
         warn_of_caveats(agent, rules)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from uttt_env.arrays import Array
-from uttt_env.engine.chance import deal, scramble
+from uttt_env.engine.chance import between, deal, scramble
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import is_legal, play
 from uttt_env.engine.state import LAST_MOVE, MOVER, RESULT, UNDECIDED, WIDTH, outcome
@@ -38,18 +38,19 @@ def play_each(states: Array, actions: Array, legal: Array) -> None:
 def deal_some(
     states: Array,
     games: Array,
-    lengths: Array,
+    shortest: Array,
+    longest: Array,
     empty: Array,
     random_starter: bool,
     stream: Array,
     scratch: Array,
 ) -> None:
-    """Start each of `games` with as many random moves as `lengths` has for it.
+    """Start games[i] with from shortest[i] to longest[i] random moves.
 
     `scratch` has room for a row and then an opening.
     """
     for index, game in enumerate(games):
-        opening = scratch[WIDTH : WIDTH + lengths[index]]
+        opening = scratch[WIDTH : WIDTH + between(stream, shortest[index], longest[index])]
         deal(states[game], empty, random_starter, opening, stream, scratch)
 
 
@@ -57,16 +58,17 @@ def deal_some(
 def deal_where(
     states: Array,
     chosen: Array,
-    length: int,
+    shortest: int,
+    longest: int,
     empty: Array,
     random_starter: bool,
     stream: Array,
     scratch: Array,
 ) -> None:
-    """The same by a mask and with one length, as every step of self-play asks for it."""
-    opening = scratch[WIDTH : WIDTH + length]
+    """The same by a mask and with one range, as every step of self-play asks for it."""
     for game in range(len(states)):
         if chosen[game]:
+            opening = scratch[WIDTH : WIDTH + between(stream, shortest, longest)]
             deal(states[game], empty, random_starter, opening, stream, scratch)
 
 

@@ -86,6 +86,12 @@ def random_move(state: Array, stream: Array) -> int:
 
 
 @kernel
+def between(stream: Array, low: int, high: int) -> int:
+    """A uniform integer, both ends included. If there is only one, the stream does not move."""
+    return low if low == high else low + below(stream, high - low + 1)
+
+
+@kernel
 def deal(
     state: Array, empty: Array, random_starter: bool, opening: Array, stream: Array, scratch: Array
 ) -> int:

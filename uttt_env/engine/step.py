@@ -7,7 +7,7 @@ which all episodes share, is likewise an empty game's row with the options after
 from uttt_env.arrays import Array
 from uttt_env.engine.baselines import NOT_A_BASELINE, baseline_move
 from uttt_env.engine.batch import ALL_ACCEPTED
-from uttt_env.engine.chance import below, deal, random_move
+from uttt_env.engine.chance import below, between, deal, random_move
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import is_legal, play
 from uttt_env.engine.observe import observe
@@ -28,7 +28,8 @@ _SCRATCH = 4 * WIDTH
 EPISODE_WIDTH = 5 * WIDTH
 
 # Offsets into the setup. CODES holds a baseline code for each opponent.
-SEAT_CHOICE, RANDOM_STARTER, OPENING, ON_ILLEGAL, OPPONENTS, CODES = range(WIDTH, WIDTH + 6)
+SEAT_CHOICE, RANDOM_STARTER, MIN_OPENING, MAX_OPENING = range(WIDTH, WIDTH + 4)
+ON_ILLEGAL, OPPONENTS, CODES = range(WIDTH + 4, WIDTH + 7)
 RANDOM_SEAT = 2
 LOSE, REFUSE, REPLACE = range(3)  # the values of ON_ILLEGAL
 
@@ -172,7 +173,7 @@ def _is_refused(episode: Array, setup: Array, action: int) -> bool:
 @kernel
 def _begin(episode: Array, stream: Array, setup: Array) -> None:
     _draw_players(episode, stream, setup)
-    opening = episode[MOVES : MOVES + setup[OPENING]]
+    opening = episode[MOVES : MOVES + between(stream, setup[MIN_OPENING], setup[MAX_OPENING])]
     random_starter = setup[RANDOM_STARTER] != 0
     episode[FIRST] = deal(episode, setup, random_starter, opening, stream, episode[_SCRATCH:])
     episode[LENGTH] = len(opening)

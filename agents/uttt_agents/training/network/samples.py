@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
+from uttt_env.openings import opening_range
 
 NEVER = -1e9  # the logit of an illegal move
 
@@ -56,7 +57,7 @@ def rollout(
         if ply == plies:
             break  # the last position only gives the value to bootstrap from
         rewards, ended = games.play(actions.numpy())
-        openings = rng.integers(games.random_opening + 1, size=ended.sum())
+        openings = rng.integers(opening_range(games.random_opening)[1] + 1, size=ended.sum())
         games.restart(ended, random_opening=openings)
         played.append((planes, masks, policies, actions))
         outcomes.append((torch.as_tensor(rewards), torch.as_tensor(ended)))
