@@ -16,8 +16,8 @@ from uttt_env import Agent, AgentError, Batch, Games, Opinion, UtttWarning
 pytest.importorskip("sb3_contrib")
 import torch
 
+from uttt_agents.networks.muon import _orthogonal
 from uttt_agents.training.network.imitation import clearest
-from uttt_agents.training.network.muon import _orthogonal
 from uttt_agents.training.network.replay import ReplayBuffer
 from uttt_agents.training.network.samples import Decision, rollout
 from zoo import Plain, seeded

@@ -1,16 +1,15 @@
-"""Muon for the matrices of hidden layers and Adam for the rest, with a decaying learning rate."""
+"""Muon on weights that several workers share, with a decaying learning rate and a stored state."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.networks.muon import Muon, parameter_groups
 from uttt_agents.storage.tensors import Tensors, part_of
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
-from uttt_agents.training.network.muon import Muon
 from uttt_env.errors import FileError
 
-_ADAMS_SHARE = 0.3  # Adam's learning rate, as a fraction of Muon's
 _LAST_RATE = 0.01  # the final learning rate, as a fraction of the first
 
 
@@ -19,61 +18,47 @@ class Optimiser:
 
     def __init__(self, parts: Mapping[str, nn.Module], tuning: NetworkHyperparameters) -> None:
         self._first_rate, self._decay_share = tuning.learning_rate, tuning.decay_share
-        self.parameters, self._weights = list[Tensor](), list[Tensor]()
-        muons, adams = [], []
-        for name, module in parts.items():
-            layers = {id(part.weight) for part in module.modules() if _is_layer(part)}
-            matrices, rest = list[Tensor](), list[Tensor]()
-            for parameter in (each for each in module.parameters() if each.requires_grad):
-                # Autograd does not track `data`, so one worker can step during another's pass.
-                weights = parameter.data
-                is_matrix = id(parameter) in layers and min(weights.flatten(1).shape) > 2
-                (matrices if is_matrix else rest).append(weights)
-                self.parameters.append(parameter)
-                self._weights.append(weights)
-            share = tuning.critic_speed if name == "critic" else 1
-            muons.append({"params": matrices, "share": share})
-            adams.append({"params": rest, "share": share * _ADAMS_SHARE})
-        self._kinds = {
-            "muon": Muon(muons, tuning.momentum, tuning.weight_decay, tuning.muon_rows),
-            "adam": torch.optim.Adam(adams, betas=(0.9, 0.99), fused=True),
-        }
+        groups = [
+            group
+            for name, module in parts.items()
+            for group in parameter_groups(module, tuning.critic_speed if name == "critic" else 1)
+        ]
+        self.parameters: list[Tensor] = [each for group in groups for each in group["params"]]
+        for group in groups:
+            # Autograd does not track `data`, so one worker can step during another's pass.
+            group["params"] = [each.data for each in group["params"]]
+        self._weights = [each for group in groups for each in group["params"]]
+        self._muon = Muon(groups, 0.0, tuning.momentum, tuning.weight_decay, tuning.muon_rows)
 
     def step(self, gradients: Sequence[Tensor], progress: float) -> None:
         left = (1 - progress) / self._decay_share if self._decay_share else 1
-        rate = self._first_rate * min(1, left + _LAST_RATE)
         for weights, parameter, gradient in zip(
             self._weights, self.parameters, gradients, strict=True
         ):
             weights.data = parameter.data  # a module may assign to it, as a max-norm limit does
             weights.grad = _laid_out_like(weights, gradient)
-        for optimiser in self._kinds.values():
-            for group in optimiser.param_groups:
-                group["lr"] = rate * group["share"]
-            optimiser.step()
+        for group in self._muon.param_groups:
+            group["lr"] = self._first_rate * min(1, left + _LAST_RATE)
+        self._muon.step()
 
     def state(self) -> Tensors:
         return {
-            f"{name}.{index}.{key}": each
-            for name, optimiser in self._kinds.items()
-            for index, state in optimiser.state_dict()["state"].items()
-            for key, each in state.items()
+            f"{name}.{key}": each
+            for name, weights in self._numbered()
+            for key, each in self._muon.state[weights].items()
         }
 
     def restore(self, tensors: Tensors) -> None:
-        for name, optimiser in self._kinds.items():
-            stepped = (each for group in optimiser.param_groups for each in group["params"])
-            for index, weights in enumerate(stepped):
-                optimiser.state[weights] = {
-                    key: _restored(weights, key, stored)
-                    for key, stored in part_of(tensors, f"{name}.{index}").items()
-                }
+        for name, weights in self._numbered():
+            stored = part_of(tensors, name).items()
+            self._muon.state[weights] = {key: _restored(weights, key, each) for key, each in stored}
 
-
-def _is_layer(part: nn.Module) -> bool:
-    kinds = nn.Linear, nn.Conv1d, nn.Conv2d
-    scripted_kind = getattr(part, "original_name", None)
-    return isinstance(part, kinds) or any(kind.__name__ == scripted_kind for kind in kinds)
+    def _numbered(self) -> Iterator[tuple[str, Tensor]]:
+        """The weights under their names in a checkpoint, such as "muon.0" and "adam.0"."""
+        for method in "muon", "adam":
+            groups = (group for group in self._muon.param_groups if group["method"] == method)
+            for index, weights in enumerate(each for group in groups for each in group["params"]):
+                yield f"{method}.{index}", weights
 
 
 def _laid_out_like(weights: Tensor, values: Tensor) -> Tensor:

@@ -1,0 +1,108 @@
+"""Muon (Jordan and others, 2024): momentum, made orthogonal before each step.
+
+`torch.optim.Muon` computes in bf16, which most CPUs emulate, and takes no convolutions.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+_ITERATIONS = 5
+_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.775, 2.0315  # these push every singular value towards 1
+_ADAMS_SHARE = 0.3  # Adam's learning rate, as a fraction of Muon's
+_ADAM = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "weight_decay": 0, "amsgrad": False}
+
+Group = dict[str, Any]
+
+
+def parameter_groups(module: nn.Module, speed: float = 1) -> list[Group]:
+    """The matrices of hidden layers, for Muon, and the other weights, for Adam.
+
+    Each group has a share of the learning rate, because SB3 gives all groups the same rate.
+    """
+    layers = {id(part.weight) for part in module.modules() if _is_layer(part)}
+    matrices, rest = list[Tensor](), list[Tensor]()
+    for weights in (each for each in module.parameters() if each.requires_grad):
+        is_matrix = id(weights) in layers and min(weights.flatten(1).shape) > 2
+        (matrices if is_matrix else rest).append(weights)
+    return [
+        {"params": matrices, "method": "muon", "share": speed},
+        {"params": rest, "method": "adam", "share": speed * _ADAMS_SHARE},
+    ]
+
+
+class Muon(torch.optim.Optimizer):
+    """Steps the `parameter_groups` of one or more modules, each by its own method."""
+
+    def __init__(
+        self,
+        groups: list[Group],
+        lr: float,
+        momentum: float = 0.9,
+        weight_decay: float = 0.03,
+        rows: int = 64,
+    ) -> None:
+        defaults = {"lr": lr, "momentum": momentum, "weight_decay": weight_decay, "rows": rows}
+        super().__init__(groups, defaults)
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            used = [weights for weights in group["params"] if weights.grad is not None]
+            method = self._muon if group["method"] == "muon" else self._adam
+            method(used, group["lr"] * group["share"], group)
+
+    def _muon(self, matrices: list[Any], rate: float, group: Group) -> None:
+        for weights in matrices:
+            state = self.state[weights]
+            if not state:
+                state["mean"] = torch.zeros_like(weights)
+            mean = state["mean"].lerp_(weights.grad, 1 - group["momentum"])
+            ahead = weights.grad.lerp(mean, group["momentum"]).flatten(1)
+            direction = _orthogonal(ahead, group["rows"])
+            scale = max(1, direction.shape[0] / direction.shape[1]) ** 0.5
+            weights.mul_(1 - rate * group["weight_decay"])
+            weights.add_(direction.reshape(weights.shape), alpha=-rate * scale)
+
+    def _adam(self, rest: list[Any], rate: float, _group: Group) -> None:
+        for weights in rest:
+            if not self.state[weights]:
+                self.state[weights] = {
+                    "step": torch.zeros((), device=weights.device),
+                    "exp_avg": torch.zeros_like(weights),
+                    "exp_avg_sq": torch.zeros_like(weights),
+                }
+        means, squares, steps = (
+            [self.state[weights][key] for weights in rest]
+            for key in ("exp_avg", "exp_avg_sq", "step")
+        )
+        gradients = [weights.grad for weights in rest]
+        options: dict[str, Any] = _ADAM | {"lr": rate, "fused": True, "maximize": False}
+        adam(rest, gradients, means, squares, [], steps, **options)
+
+
+def _is_layer(part: nn.Module) -> bool:
+    kinds = nn.Linear, nn.Conv1d, nn.Conv2d
+    scripted_kind = getattr(part, "original_name", None)
+    return isinstance(part, kinds) or any(kind.__name__ == scripted_kind for kind in kinds)
+
+
+def _orthogonal(matrix: Tensor, rows: int) -> Tensor:
+    """Approximately the nearest orthogonal matrix, by Newton-Schulz iteration, `rows` at a time.
+
+    The cost grows with the square of the rows: a whole dense layer can cost more than a minibatch.
+    """
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonal(matrix.T, rows).T
+    if len(matrix) > rows:
+        parts = matrix.tensor_split(math.ceil(len(matrix) / rows))
+        return torch.cat([_orthogonal(part, rows) for part in parts])
+    matrix = matrix / (torch.linalg.norm(matrix) + 1e-12)
+    for _ in range(_ITERATIONS):
+        square = matrix @ matrix.T
+        powers = torch.addmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC)
+        matrix = torch.addmm(matrix, powers, matrix, beta=_LINEAR)
+    return matrix
