@@ -14,13 +14,9 @@ def board_patterns(planes: torch.Tensor, by_code: torch.Tensor) -> torch.Tensor:
     digits = planes[:, observe.OWN_MARKS] + 2 * planes[:, observe.OTHER_MARKS]
     powers = torch.tensor([3**cell for cell in range(9)], dtype=torch.int32, device=planes.device)
     marks = _sum_by_board(_by_cell(digits) * powers.view(1, 3, 1, 3, 1))
-    corners = planes[:, :, ::3, ::3]
-    closed = (
-        corners[:, observe.DRAWN_BOARDS]
-        + 2 * corners[:, observe.OWN_BOARDS]
-        + 3 * corners[:, observe.OTHER_BOARDS]
-    )
-    codes = marks + CODES * closed.flatten(1).T.int()
+    corners = planes[:, observe.OWN_BOARDS :, ::3, ::3].permute(1, 2, 3, 0).contiguous()
+    own, other, drawn = corners.view(3, 9, -1).int().unbind()
+    codes = marks + CODES * (drawn + 2 * own + 3 * other)
     return by_code.index_select(0, codes.flatten()).view(9, -1)
 
 

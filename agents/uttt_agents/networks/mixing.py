@@ -61,7 +61,8 @@ class MessageMixing(Mixing):
     def forward(self, boards: Tensor, links: Links) -> tuple[Tensor, Tensor]:
         assert links.edges is not None
         normed = self.norm(boards)
-        by_kind = links.edges @ self.activation(self.say(normed)).transpose(0, 1)
+        said = self.activation(self.say(normed)).transpose(0, 1).contiguous()  # twice as fast
+        by_kind = links.edges @ said
         heard = self.hear(by_kind.view(-1, 9, self.hear.in_features)).transpose(0, 1)
         change, whole = self._mixed(normed + heard, links)
         return boards + heard + change, whole

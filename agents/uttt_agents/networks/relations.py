@@ -46,7 +46,7 @@ class Relations(nn.Module):
             self.register_buffer(name, torch.tensor(table), persistent=False)
 
     def forward(self, boards: Tensor) -> Tensor:
-        facts = self.facts.index_select(1, boards.flatten()).view(5, 9, -1)
+        facts = self.facts.gather(1, boards.flatten().expand(5, -1)).view(5, 9, -1)
         empty, winning_cells, _ = torch.split(facts, [1, 2, 2])
         # Sets of boards, one for each game.
         sets = (facts.clamp(max=1) * self.singles).sum(dim=1, keepdim=True, dtype=torch.int32)
