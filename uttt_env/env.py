@@ -79,6 +79,11 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
         self._episodes.set_opponent(opponent)
         vars(self)["opponent"] = opponent
 
+    def substitute_opponent(self, opponent: Opponents | None) -> None:
+        """Change the opponent for a while, as for self-play. None brings the earlier one back."""
+        self._episodes.substitute_opponent(opponent)
+        vars(self)["opponent"] = self._episodes.options.opponent
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:

@@ -19,7 +19,7 @@ from uttt_env.errors import GameOverError, OptionError
 from uttt_env.game import Game
 from uttt_env.games import MOST_GAMES, refuse_move
 from uttt_env.options import Opponents, Options, make_opponents
-from uttt_env.players.agent import ask, illegal_answer
+from uttt_env.players.agent import Agent, ask, illegal_answer
 from uttt_env.position import naming_errors, parse_start
 from uttt_env.render.renderer import Renderer
 from uttt_env.rules import PLAYERS, RESULTS, Player
@@ -53,6 +53,8 @@ class TimeStep(NamedTuple):
 class Episodes:
     """`count` games against the opponents. A call that raises leaves every game as it was."""
 
+    _substituted: list[Agent] | None = None  # the opponents that wait while a substitute plays
+
     def __init__(self, count: int, options: Options, threads: int = 1) -> None:
         self.count = checks.integer("num_envs", count, 1, MOST_GAMES)
         self.threads = checks.integer("threads", threads, 1, 1024)
@@ -72,9 +74,17 @@ class Episodes:
     def set_opponent(self, opponent: Opponents) -> None:
         old = self.options
         agents = make_opponents(opponent, old.rules, old.observation, old.random_opening)
-        self.release()
+        for agent in self._asked_opponents:
+            if not any(agent is staying for staying in agents):
+                agent.release(self._rows[:, :WIDTH])
         self._rows[:, step.OPPONENT] %= len(agents)
         self._configure(replace(old, opponents=agents))
+        self._substituted = None
+
+    def substitute_opponent(self, opponent: Opponents | None) -> None:
+        own = self._substituted or self.options.opponents
+        self.set_opponent(own if opponent is None else opponent)
+        self._substituted = None if opponent is None else own
 
     def reset(
         self, games: Array, seeds: Seeds = None, options: Mapping[str, Any] | None = None

@@ -23,6 +23,8 @@ with extra("train"):
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_OPPONENT_METHODS = "set_opponent", "substitute_opponent"
+
 
 def make_vec_env(
     num_envs: int | None = None,
@@ -78,6 +80,11 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
         self._episodes.set_opponent(opponent)
         vars(self)["opponent"] = opponent
 
+    def substitute_opponent(self, opponent: Opponents | None) -> None:
+        """Change the opponent for a while, as for self-play. None brings the earlier one back."""
+        self._episodes.substitute_opponent(opponent)
+        vars(self)["opponent"] = self._episodes.options.opponent
+
     def reset(self) -> Observation:
         timestep = self._episodes.reset_each(self._seeds, self._options)
         self._reset_seeds()
@@ -125,10 +132,10 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
     ) -> list[Any]:
         if method_name == "action_masks" and indices is None:
             return list(self.action_masks())
-        if method_name == "set_opponent":
+        if method_name in _OPPONENT_METHODS:
             if len(set(self._games(indices))) < self.num_envs:
-                raise OptionError("set_opponent applies to every game; leave out indices")
-            self.set_opponent(*args, **kwargs)
+                raise OptionError(f"{method_name} applies to every game; leave out indices")
+            getattr(self, method_name)(*args, **kwargs)
             return [None] * self.num_envs
         return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
 
@@ -169,7 +176,7 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
             return getattr(self._episodes, name)(game)
         if name == "rules":
             return self._episodes.options.rules
-        if name in ("observation_space", "action_space", "set_opponent", "render_mode"):
+        if name in ("observation_space", "action_space", "render_mode", *_OPPONENT_METHODS):
             return getattr(self, name)
         if name == "metadata":
             return dict(RENDER_METADATA)
