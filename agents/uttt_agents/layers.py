@@ -1,16 +1,41 @@
 """Torch modules to build your own network from."""
 
+import os
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.adapters.stored_weights import StoredWeights
 from uttt_agents.networks.boards import cell_sets, look_up
+from uttt_agents.networks.move_network import MoveNetwork
 from uttt_env.arrays import Array
 from uttt_env.engine import observe
 from uttt_env.engine.bits import COMPLETING, FULL, LINES, MEMBERS, SINGLES, SIZE
+from uttt_env.support import checks
 
 _MARKS = slice(observe.OWN_MARKS, observe.OTHER_MARKS + 1)
 _CLOSED_BOARDS = slice(observe.OWN_BOARDS, observe.DRAWN_BOARDS + 1)
+
+
+class BoardNetwork(MoveNetwork):
+    """The built-in network: from planes (n, 6, 9, 9) to logits and action values, each (n, 81).
+
+    Both are 0 for an illegal move. All eight symmetries of a position get the same answer.
+
+    Args:
+        channels, blocks: Its width and its depth.
+        messages: Whether each board hears from the boards that its cells lead to.
+    """
+
+    def __init__(self, channels: int = 32, blocks: int = 2, messages: bool = True) -> None:
+        channels = checks.integer("channels", channels, 4, 1024)
+        super().__init__(channels, checks.integer("blocks", blocks, 1, 32), bool(messages))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "BoardNetwork":
+        """With the size and the weights in a `.pt` file, a run's folder, a snapshot or a `.zip`."""
+        return StoredWeights.read(path).board_network(cls)
 
 
 class Tactics(nn.Module):

@@ -1,4 +1,4 @@
-"""Writing a network as ONNX, the format to share."""
+"""Writing a network as ONNX, the format to share, or its weights for torch."""
 
 import os
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Export(Report):
-    """A network that was written as ONNX.
+    """A network that was written to a file.
 
     Attributes:
         agent, file: What was written, and where.
         rules: Those that the file names, if any.
-        positions: How many it was checked on.
+        positions: How many it was checked on; 0 for weights, which are copied exactly.
         largest_difference: Of a move's probability, between the network and the file.
         warnings: Why the agent's results may mislead.
     """
@@ -40,6 +40,8 @@ class Export(Report):
     warnings: list[str]
 
     def _blocks(self) -> list[Block]:
+        if not self.positions:
+            return [f"Saved {self.file}, the state_dict of {self.agent}"]
         rules = f"for {self.rules} rules" if self.rules else "for any rules"
         return [
             f"Saved {self.file}, {rules}",
@@ -54,21 +56,30 @@ def export(
     rules: str | Rules | None = None,
     overwrite: bool = False,
 ) -> Export:
-    """Write a network as one ONNX file, once that has played the same moves.
+    """Write a network as one ONNX file, once that has played the same moves, or as a `state_dict`.
 
-    The file takes float32 planes (n, 6, 9, 9), and gives `logits` (n, 81) and any `values`.
+    The ONNX file takes float32 planes (n, 6, 9, 9), and gives `logits` (n, 81) and any `values`.
 
     Args:
-        agent: A torch module or an SB3 model, or the name of one.
-        file: Its name ends in ".onnx". An existing one is refused without `overwrite`.
-        rules: For the file to name; by default the agent's own.
+        agent: A torch module or an SB3 model, or the name of one. Weights come from any run too.
+        file: Its name ends in ".onnx" or ".pt". An existing one is refused without `overwrite`.
+        rules: For an ONNX file to name; by default the agent's own.
     """
     path = files.user_path(file)
-    if path.suffix.lower() != ".onnx":
-        raise OptionError(f"{path}: the file's name has to end in .onnx")
+    if path.suffix.lower() not in (".onnx", ".pt", ".pth"):
+        raise OptionError(f"{path}: the file's name has to end in .onnx or .pt")
     if path.exists() and not overwrite:
         raise FileError(f"{path} already exists; pass --overwrite or another name")
     player, source = make_agent(agent), AgentName.of(agent).path
+    if path.suffix.lower() != ".onnx":
+        if rules is not None:
+            raise OptionError(f"{path}: a state_dict cannot name rules; leave them out")
+        with extra("train"):
+            from uttt_agents.adapters.weights_export import write_weights
+        write_weights(_inside(player), source, path)
+        return Export(
+            player.name, str(path), None, 0, 0.0, caveats_of(player, player.rules or Rules())
+        )
     if source and source.suffix.lower() == ".onnx":
         raise AgentError(f"{source} is an ONNX file already; share it as it is")
     named = player.rules if rules is None else get_rules(rules)
@@ -81,12 +92,14 @@ def export(
     return Export(player.name, str(path), label, positions, difference, caveats)
 
 
+def _inside(agent: Agent) -> Agent:
+    return _inside(agent.inner) if isinstance(agent, FromSource | Legal) else agent
+
+
 def _network_of(player: Agent) -> "TorchAgent":
     from uttt_env.players.torch_agent import TorchAgent
 
-    agent = player
-    while isinstance(agent, FromSource | Legal):
-        agent = agent.inner
+    agent = _inside(player)
     if isinstance(agent, ModelAgent) and agent.has_opinion:
         agent = agent.as_network()
     if not isinstance(agent, TorchAgent):

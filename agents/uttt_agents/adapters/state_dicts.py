@@ -45,22 +45,26 @@ def load_weights(network: nn.Module, path: Path) -> None:
     if path.is_dir() or path.suffix.lower() in (".npz", ".onnx"):
         raise FileError(
             f"{path}: weights are a file of torch.save; a run's folder or an ONNX file plays by "
-            "its name alone, and --init trains on from a run"
+            "its name alone, and `uttt export RUN FILE.pt` gives its weights"
         )
     network = unwrapped(network)
     own = network.state_dict()
     files.check_readable(path)
     with files.reading(path):
-        content = _read(path)
-        found = {place: _renamed(each, own) for place, each in _state_dicts(content)}
-        if not found:
-            raise FileError(f"it holds no state_dict; {_HOW_TO_SAVE}")
+        found = {place: _renamed(each, own) for place, each in state_dicts_in(path).items()}
         faults = {place: _differences(each, own) for place, each in found.items()}
         place = min(found, key=lambda each: (len(faults[each]), each not in _USUAL_PLACES))
         fill(network, found[place])
     if others := [each for each in found if each != place and not faults[each]]:
         choice = f"{path}: the weights under {place!r} are used, not those under {others[0]!r}"
         warnings.warn(choice, UtttWarning, stacklevel=1)
+
+
+def state_dicts_in(path: Path) -> dict[str, StateDict]:
+    """Each by the keys that lead to it."""
+    if not (found := dict(_state_dicts(_read(path)))):
+        raise FileError(f"it holds no state_dict; {_HOW_TO_SAVE}")
+    return found
 
 
 def fill(network: nn.Module, stored: StateDict) -> None:

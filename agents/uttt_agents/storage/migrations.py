@@ -71,6 +71,32 @@ def weights_from_version_1(arrays: dict[str, Array]) -> dict[str, Array]:
     boards = arrays.get("boards", np.empty(0))
     if boards.shape[:-1] != (9, BOARD_FEATURES) or boards.dtype != np.float32:
         raise FileError(
+def _ppo_of_version_3(settings: dict[str, Any]) -> dict[str, float]:
+    self_play = "self" in files.field(settings, "opponents", list)
+    return {
+        "muon": 0,
+        "weight_decay": 0.0,
+        "decay_share": 1.0,
+        "vary_opening": 0,
+        "opponent_share": 0.1,
+        "past_share": 0.3,
+        "augment": int(self_play),
+        "critic": 0,
+        "guidance": 0.0,
+        "channels": 32,
+        "blocks": 1,
+        "messages": 0,
+    }
+
+
+def migrated_policy(state: dict[str, Any]) -> dict[str, Any]:
+    """PPO's `state_dict`. Before `uttt-run` 4, a user's network was in the features extractor."""
+    old = "features_extractor.network."
+    if not any(key.startswith(f"{old}network.") for key in state):
+        return state
+    return {key.removeprefix(old): each for key, each in state.items() if key.startswith(old)}
+
+
             f'version 1 needs an array "boards" of float32 (9, {BOARD_FEATURES}, width)'
         )
     boards = np.pad(boards, [(0, 0), (0, NETWORK_FEATURES - BOARD_FEATURES), (0, 0)])

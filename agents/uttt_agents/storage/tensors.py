@@ -2,12 +2,15 @@
 
 import io
 import zipfile
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from uttt_agents.storage.checkpoints import Checkpoint
+from uttt_agents.storage.migrations import migrated_policy
 from uttt_env.errors import FileError
+from uttt_env.support import files
 
 Tensors = dict[str, Tensor]
 
@@ -19,15 +22,23 @@ def part_of(tensors: Tensors, prefix: str) -> Tensors:
 
 def tensors_of(checkpoint: Checkpoint) -> Tensors:
     try:
-        return _read(checkpoint)
-    except Exception as error:  # zipfile, zlib and torch each raise kinds of their own
+        return {name: torch.tensor(each) for name, each in checkpoint.arrays.items()}
+    except (TypeError, ValueError) as error:
         raise FileError(f"damaged model: {error}") from error
 
 
-def _read(checkpoint: Checkpoint) -> Tensors:
-    if checkpoint.arrays:
-        return {name: torch.tensor(each) for name, each in checkpoint.arrays.items()}
-    with zipfile.ZipFile(checkpoint.path) as archive:
-        policy = torch.load(io.BytesIO(archive.read("policy.pth")), "cpu", weights_only=True)
-    own = part_of(policy, "features_extractor.network")
-    return own or {f"network.{name}": each for name, each in policy.items()}
+def tensors_in_zip(path: Path) -> Tensors:
+    """An SB3 model's "network." and any "critic.". A policy without those is itself the network."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files.check_model_archive(archive, path)
+            stored = torch.load(io.BytesIO(archive.read("policy.pth")), "cpu", weights_only=True)
+        policy = migrated_policy({key: each.detach() for key, each in stored.items()})
+    except FileError:
+        raise
+    except Exception as error:  # zipfile, zlib and torch each raise kinds of their own
+        raise FileError(f"damaged model: {error}") from error
+    for parts in policy, part_of(policy, "q_net"):
+        if part_of(parts, "network"):
+            return parts
+    return {f"network.{name}": each for name, each in policy.items()}

@@ -1,0 +1,39 @@
+"""Writing the `state_dict` of whatever network an agent plays by."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from uttt_agents.adapters.stored_weights import StoredWeights
+from uttt_agents.adapters.wrappers import Wrapper
+from uttt_agents.networks.move_network import MoveNetwork
+from uttt_agents.storage.checkpoints import checkpoint_in
+from uttt_agents.storage.run_files import EXPORTED
+from uttt_agents.storage.tensors import part_of
+from uttt_env.errors import AgentError
+from uttt_env.players.agent import Agent
+from uttt_env.players.sb3_agent import ModelAgent
+from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.players.torch_modules import unwrapped
+from uttt_env.support import files
+
+
+def write_weights(agent: Agent, source: Path | None, path: Path) -> None:
+    """`source` is the file that `agent` plays, if any."""
+    weights = {key: each.cpu() for key, each in _state_dict(agent, source).items()}
+    with files.atomic_write(path) as file:
+        torch.save(weights, file)
+
+
+def _state_dict(agent: Agent, source: Path | None) -> dict[str, Tensor]:
+    if isinstance(agent, TorchAgent):
+        return unwrapped(agent.module).state_dict()
+    if isinstance(agent, ModelAgent):
+        policy = getattr(agent.model, "policy", agent.model)
+        return dict(getattr(policy, "network", policy).state_dict())
+    if isinstance(agent, Wrapper) or source is None or source.suffix.lower() != ".onnx":
+        raise AgentError(f"{agent.name} is no torch module, SB3 model or run of uttt train")
+    if source.name == EXPORTED and checkpoint_in(source.parent).exists():
+        return part_of(StoredWeights.read(source.parent).tensors, "network")
+    return StoredWeights.read(source).board_network(MoveNetwork).state_dict()
