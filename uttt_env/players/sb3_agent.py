@@ -71,7 +71,10 @@ class ModelAgent(Agent):
         from uttt_env.players.sb3_network import Sb3Network
         from uttt_env.players.torch_agent import TorchAgent
 
-        return TorchAgent(Sb3Network(self._policy, self.observation, self._normaliser), self.name)
+        network = getattr(self._policy, "playing_network", None)  # as in uttt_agents.sb3
+        if network is None:
+            network = Sb3Network(self._policy, self.observation, self._normaliser)
+        return TorchAgent(network, self.name)
 
     @property
     def _policy(self) -> Any:

@@ -31,19 +31,29 @@ def observation_kind_of(model: Any, name: str) -> ObservationKind:
         raise AgentError(f"model {name!r} was not trained on this environment's {CELLS} actions")
     if hasattr(getattr(model, "policy", model), "lstm_actor"):
         raise AgentError(f"model {name!r} is recurrent, but {_NEEDS_NO_HISTORY}")
-    for kind in OBSERVATION_KINDS:
-        if _shapes(space) == _shapes(observation_space(kind)):
-            return kind
-    size = max(math.prod(part.shape or ()) for part in _parts(space))
-    if size > OBSERVATION_SIZE and size % OBSERVATION_SIZE == 0:
+    if kind := kind_of(space):
+        return kind
+    if frames_of(space) > 1:
         raise AgentError(
-            f"model {name!r} observes {_shapes(space)}, as with {size // OBSERVATION_SIZE} "
+            f"model {name!r} observes {shapes_of(space)}, as with {frames_of(space)} "
             f"stacked frames, but {_NEEDS_NO_HISTORY}"
         )
     raise AgentError(
-        f"model {name!r} observes {_shapes(space)}, which is none of this environment's formats; "
+        f"model {name!r} observes {shapes_of(space)}, which is none of this environment's formats; "
         + _IN_A_FUNCTION
     )
+
+
+def kind_of(space: spaces.Space[Any]) -> ObservationKind | None:
+    """The first of the environment's formats that has these shapes."""
+    shapes = shapes_of(space)
+    return next((k for k in OBSERVATION_KINDS if shapes_of(observation_space(k)) == shapes), None)
+
+
+def frames_of(space: spaces.Space[Any]) -> int:
+    """How many of the environment's observations it has room for; 0 if not a whole number."""
+    size = max(math.prod(part.shape or ()) for part in _parts(space))
+    return 0 if size % OBSERVATION_SIZE else size // OBSERVATION_SIZE
 
 
 def was_normalised(fields: Fields) -> bool:
@@ -82,7 +92,7 @@ def _parts(whole: Any) -> list[Any]:
     return list(whole.values()) if isinstance(whole, dict | spaces.Dict) else [whole]
 
 
-def _shapes(space: spaces.Space[Any]) -> object:
+def shapes_of(space: spaces.Space[Any]) -> object:
     if isinstance(space, spaces.Dict):
         return {key: part.shape for key, part in space.items()}
     return space.shape

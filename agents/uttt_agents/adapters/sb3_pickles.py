@@ -21,13 +21,16 @@ _DATA = {
     "numpy.random._pickle.__generator_ctor",
     "numpy.random.bit_generator.SeedSequence",
     "numpy.random.bit_generator.__pyx_unpickle_SeedSequence",
+    # A module that was passed in `policy_kwargs` holds tensors.
+    *("torch._utils._rebuild_parameter", "torch._utils._rebuild_tensor_v2"),
 }
 # Beyond those, a class has to be of one of these kinds and from one of these packages.
 _KINDS = torch.nn.Module, torch.optim.Optimizer, spaces.Space, VecNormalize, RunningMeanStd
 _PACKAGES = (
     *("gymnasium.spaces.", "stable_baselines3.", "sb3_contrib."),
     *("torch.nn.modules.", "torch.optim."),
-    *("uttt_agents.layers.", "uttt_agents.training.ppo.policies."),
+    *("uttt_agents.layers.", "uttt_agents.networks.", "uttt_agents.sb3."),
+    "uttt_agents.training.ppo.policies.",
     "uttt_agents.training.policies.",  # in the models of the first release
 )
 _REBUILDS_A_CLASS = "cloudpickle.cloudpickle._make_skeleton_class"
@@ -49,6 +52,10 @@ def unpickle(content: bytes) -> Any:
     return loaded
 
 
+def _load_storage(content: bytes) -> Any:
+    return torch.load(io.BytesIO(content), "cpu", weights_only=True)
+
+
 class _Unpickler(pickle.Unpickler):
     def __init__(self, content: bytes) -> None:
         super().__init__(io.BytesIO(content))
@@ -58,6 +65,8 @@ class _Unpickler(pickle.Unpickler):
         full_name = f"{module}.{name}"
         if full_name in _DATA:
             return super().find_class(module, name)
+        if full_name == "torch.storage._load_from_bytes":  # which would unpickle anything
+            return _load_storage
         if f"{module}.".startswith(_PACKAGES) and name.isidentifier():
             found = super().find_class(module, name)
             is_class = isinstance(found, type) and issubclass(found, _KINDS)

@@ -18,6 +18,7 @@ from uttt_env.rules import PLAYERS, Player, Rules
 from uttt_env.support import checks
 
 MOST_GAMES = 10_000_000
+PERIODIC_SEED = 2**31  # during training: the games that pick a best model must not also report it
 
 
 class Tally(TypedDict):

@@ -21,6 +21,8 @@ from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
 
+_SHARPNESS = 64  # of a policy made from action values; a power of two keeps their order
+
 
 class _Moves(NamedTuple):
     """The legal moves of all games, with an entry in each field."""
@@ -102,6 +104,11 @@ class MoveNetwork(nn.Module):
         )
         q = (advantages + self.position_value(whole)[:, 0].index_select(0, moves.game)).tanh()
         return _by_action(logits, moves.place, count), _by_action(q, moves.place, count)
+
+    @torch.no_grad()
+    def play_by_values(self) -> None:
+        """Make the logits rank the moves as the action values do, for a learner of values alone."""
+        self.heads.weight[0] = _SHARPNESS * self.heads.weight[1]
 
     def _legal_moves(self, planes: Tensor) -> _Moves:
         count, place = planes.shape[0], planes[:, LEGAL_CELLS].bool().flatten().nonzero()[:, 0]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from uttt_agents.diagnosis.exam import exam
 from uttt_agents.diagnosis.exam_file import has_exam
-from uttt_agents.evaluation.evaluate import evaluate
+from uttt_agents.evaluation.evaluate import PERIODIC_SEED, evaluate
 from uttt_agents.execution.hardware import return_freed_memory
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.optional_output import optional_output
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _EVALUATIONS = 10
 _MOST_MINUTES_UNSAVED = 1
 _SECONDS_BETWEEN_PLOTS = 15
-_EVALUATION_SEED = 2**31  # not that of `uttt eval`, whose games would then have picked best.zip
 
 
 @dataclass
@@ -172,7 +171,7 @@ def measure(learner: Learner) -> Row:
     row: Row = {}
     agent, rules = learner.agent(), learner.rules
     for name, opponent in learner.evaluation_opponents.items():
-        result = evaluate(agent, opponent, learner.evaluation_games, _EVALUATION_SEED, rules=rules)
+        result = evaluate(agent, opponent, learner.evaluation_games, PERIODIC_SEED, rules=rules)
         row |= curves.columns(curves.SCORE_PREFIX + name, result.score, result.interval)
     if has_exam(rules):
         graded = exam(agent, rules, worst=0)

@@ -1,0 +1,75 @@
+"""Reading the six planes out of an SB3 observation, in any of the environment's formats."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.type_aliases import PyTorchObs
+from torch import Tensor, as_tensor, float32
+
+from uttt_env.engine.observe import LEGAL_CELLS, PLANES
+from uttt_env.engine.state import CELLS
+from uttt_env.errors import OptionError
+from uttt_env.players.sb3_inputs import frames_of, kind_of, shapes_of
+from uttt_env.spaces import DICT_KEYS, OBSERVATION_KINDS
+
+NEVER = -1e8  # the logit or the value of an illegal move, as in sb3-contrib
+
+
+def check_actions(user: str, actions: spaces.Space[object]) -> None:
+    if not (isinstance(actions, spaces.Discrete) and actions.n == CELLS):
+        raise OptionError(
+            f"{user} is for Ultimate Tic-Tac-Toe, whose actions are Discrete({CELLS}), "
+            f"but this environment has {actions}"
+        )
+
+
+class BoardReader:
+    """Refuses whatever is not the environment's own observation, in the name of its `user`."""
+
+    def __init__(
+        self, user: str, observations: spaces.Space[object], actions: spaces.Space[object]
+    ) -> None:
+        check_actions(user, actions)
+        kind, frames = kind_of(observations), frames_of(observations)
+        if frames > 1:
+            raise OptionError(
+                f"{user} reads one position, but these observations stack {frames} frames; "
+                "remove VecFrameStack, since a position says all that there is to know"
+            )
+        if kind is None:
+            raise OptionError(
+                f"{user} cannot read observations of shape {shapes_of(observations)}; "
+                f"it reads the environment's own formats: {', '.join(OBSERVATION_KINDS)}"
+            )
+        self._user, self._key = user, DICT_KEYS[kind][0] if kind in DICT_KEYS else None
+        space = observations[self._key] if self._key else observations  # type: ignore[index]
+        if isinstance(space, spaces.Box) and (np.any(space.low != 0) or np.any(space.high != 1)):
+            raise self._rescaled()
+
+    def planes(self, observations: PyTorchObs) -> Tensor:
+        """(n, 6, 9, 9) float32, which a network may change."""
+        return self._part(observations).reshape(-1, *PLANES).to(float32, copy=True)
+
+    def check_unscaled(self, observations: PyTorchObs) -> None:
+        """`VecNormalize` leaves no trace in the space, so only the observations show it."""
+        planes = self._part(observations)
+        if planes.is_floating_point() and (planes * (1 - planes)).any():
+            raise self._rescaled()
+
+    def _part(self, observations: PyTorchObs) -> Tensor:
+        return observations[self._key or ""] if isinstance(observations, dict) else observations
+
+    def _rescaled(self) -> OptionError:
+        return OptionError(
+            f"{self._user} reads planes of 0 and 1, but these are normalised or rescaled; "
+            "remove that wrapper, or give VecNormalize norm_obs=False"
+        )
+
+
+def legal_cells(planes: Tensor, action_masks: Any = None) -> Tensor:
+    """(n, 81) bools. The caller's masks can only rule out more moves."""
+    legal = planes[:, LEGAL_CELLS].flatten(1) != 0
+    if action_masks is None:
+        return legal
+    return legal & as_tensor(action_masks, device=legal.device).bool().reshape(legal.shape)

@@ -1,0 +1,202 @@
+"""`BoardPolicy`: a network of the board as SB3's actor and critic."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from sb3_contrib.common.maskable.distributions import (
+    MaskableCategoricalDistribution,
+    MaskableDistribution,
+)
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
+from torch import Tensor, nn
+
+from uttt_agents.layers import BoardNetwork
+from uttt_agents.networks.move_network import MoveNetwork
+from uttt_agents.networks.muon import Muon
+from uttt_agents.sb3.guidance import guidance_loss, own_value_loss, with_auxiliary_loss
+from uttt_agents.sb3.modules import (
+    NetworkLike,
+    checked_network,
+    has_values,
+    logits_and_values,
+    new_optimizer,
+)
+from uttt_agents.sb3.observations import NEVER, BoardReader, legal_cells
+from uttt_env.engine.state import CELLS
+from uttt_env.errors import OptionError
+from uttt_env.players.torch_modules import set_training
+from uttt_env.support import checks
+
+
+class _Outputs(NamedTuple):
+    legal: Tensor
+    log_policy: Tensor
+    own_values: Tensor | None  # the network's: (n, 1), or (n, 81) with one for each move
+    values: Tensor  # the critic's, or else those
+
+
+class BoardPolicy(MaskableActorCriticPolicy):
+    """A policy for `MaskablePPO`, `PPO` and `A2C` that only ever plays legal moves.
+
+    It reads the legal cells from the observation, in any of the environment's formats. The built-in
+    network's values lie within -1 and 1, so keep the returns of a shaped reward there too.
+
+    These arguments go in `policy_kwargs`:
+
+    Args:
+        network: A torch module from planes (n, 6, 9, 9) to logits (n, 81) and perhaps values, or a
+            class or function that makes one. A module is trained in place.
+        network_kwargs: For that class, as in `{"channels": 64}`.
+        critic: Whether a small built-in network learns the values beside it. By default every
+            network but the built-in one gets a critic. The critic never plays.
+        guidance: The weight of a loss that moves the policy towards the moves that the critic
+            values most. A new network learns far faster with it. Give a trained one 0.
+        optimizer_class, optimizer_kwargs: By default Muon for the matrices and Adam for the rest.
+
+    Attributes:
+        network, critic: The modules; the critic may be None.
+    """
+
+    def __init__(
+        self,
+        observation_space: spaces.Space[Any],
+        action_space: spaces.Space[Any],
+        lr_schedule: Schedule,
+        network: NetworkLike = BoardNetwork,
+        network_kwargs: dict[str, Any] | None = None,
+        critic: bool | None = None,
+        guidance: float = 50.0,
+        optimizer_class: type[torch.optim.Optimizer] = Muon,
+        optimizer_kwargs: dict[str, Any] | None = None,
+        use_sde: bool = False,  # PPO and A2C pass it to every policy
+    ) -> None:
+        self._reader = BoardReader("BoardPolicy", observation_space, action_space)
+        self._guidance = checks.number("guidance", guidance, 0, 1e6)
+        self._arguments = {"network": network, "network_kwargs": network_kwargs, "critic": critic}
+        super().__init__(
+            observation_space,
+            action_space,
+            lr_schedule,
+            optimizer_class=optimizer_class,
+            optimizer_kwargs=optimizer_kwargs,
+        )
+        self.network = checked_network(network, network_kwargs)
+        if critic is None:
+            critic = not isinstance(self.network, MoveNetwork)
+        if not (critic or has_values(self.network)):
+            raise OptionError("this network gives no values, so it needs critic=True")
+        self.critic = MoveNetwork() if critic else None
+        self.optimizer = new_optimizer(self, [*self.parts().values()], lr_schedule(1))
+
+    @property
+    def playing_network(self) -> nn.Module:
+        return self.network
+
+    def parts(self) -> dict[str, nn.Module]:
+        """The network and any critic."""
+        return {"network": self.network} | ({} if self.critic is None else {"critic": self.critic})
+
+    def forward(
+        self, obs: PyTorchObs, deterministic: bool = False, action_masks: np.ndarray | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """An action for each observation, the position's value and the action's log-probability."""
+        self._reader.check_unscaled(obs)
+        outputs = self._outputs(obs, action_masks)
+        actions = _choose(outputs.log_policy, deterministic)
+        return actions, _position_values(outputs), _of(outputs.log_policy, actions)
+
+    def evaluate_actions(
+        self, obs: PyTorchObs, actions: Tensor, action_masks: Tensor | None = None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The values that should learn the returns, the log-probabilities, and the entropies."""
+        legal, log_policy, own_values, values = self._outputs(obs, action_masks)
+        log_probabilities = _of(log_policy, actions)
+        if self.critic is not None:
+            loss = self._guidance * guidance_loss(log_policy, values, legal)
+            if own_values is not None:  # a search needs those, and it has no critic
+                weight = max(1, self._guidance)
+                loss = loss + weight * own_value_loss(own_values, log_policy, values, legal)
+            log_probabilities = with_auxiliary_loss(log_probabilities, loss)
+        if values.shape[1] == CELLS:
+            values = _of(values, actions)[:, None]
+        return values, log_probabilities, -(log_policy.softmax(dim=1) * log_policy).sum(dim=1)
+
+    def predict_values(self, obs: PyTorchObs) -> Tensor:
+        return _position_values(self._outputs(obs, None))
+
+    def get_distribution(
+        self, obs: PyTorchObs, action_masks: np.ndarray | None = None
+    ) -> MaskableDistribution:
+        log_policy = self._log_policy(obs, action_masks)
+        return MaskableCategoricalDistribution(CELLS).proba_distribution(log_policy)
+
+    def set_training_mode(self, mode: bool) -> None:
+        self.training = mode
+        for module in self.parts().values():
+            set_training(module, mode)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        """SB3's own layers are not needed."""
+
+    def _predict(
+        self,
+        observation: PyTorchObs,
+        deterministic: bool = False,
+        action_masks: np.ndarray | None = None,
+    ) -> Tensor:
+        self._reader.check_unscaled(observation)
+        return _choose(self._log_policy(observation, action_masks), deterministic)
+
+    def _log_policy(self, obs: PyTorchObs, action_masks: Any) -> Tensor:
+        planes = self._reader.planes(obs)
+        legal = legal_cells(planes, action_masks)
+        return _masked(logits_and_values(self.network, planes)[0], legal)
+
+    def _outputs(self, obs: PyTorchObs, action_masks: Any) -> _Outputs:
+        planes = self._reader.planes(obs)
+        legal = legal_cells(planes, action_masks)
+        critics = None if self.critic is None else self.critic(planes)[1]
+        logits, own_values = logits_and_values(self.network, planes)  # last: it may change them
+        if own_values is not None and own_values.shape[1] == CELLS:
+            own_values = torch.where(legal, own_values, 0)  # it may mask with an infinity
+        values = own_values if critics is None else critics
+        assert values is not None
+        return _Outputs(legal, _masked(logits, legal), own_values, values)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return self._arguments | {
+            "observation_space": self.observation_space,
+            "action_space": self.action_space,
+            "lr_schedule": self._dummy_schedule,
+            "guidance": self._guidance,
+            "optimizer_class": self.optimizer_class,
+            "optimizer_kwargs": self.optimizer_kwargs,
+        }
+
+
+def _masked(logits: Tensor, legal: Tensor) -> Tensor:
+    return torch.where(legal, logits, NEVER).log_softmax(dim=1)
+
+
+def _of(by_move: Tensor, actions: Tensor) -> Tensor:
+    return by_move.gather(1, actions.long().view(-1, 1))[:, 0]
+
+
+def _position_values(outputs: _Outputs) -> Tensor:
+    if outputs.values.shape[1] != CELLS:
+        return outputs.values
+    return (outputs.log_policy.detach().softmax(dim=1) * outputs.values).sum(dim=1, keepdim=True)
+
+
+def _choose(log_policy: Tensor, deterministic: bool) -> Tensor:
+    """Samples by inverting the distribution, which is several times as fast as `multinomial`."""
+    if log_policy.isnan().any():
+        raise FloatingPointError("the policy is no longer finite; try a lower learning_rate")
+    if deterministic:
+        return log_policy.argmax(dim=1)
+    cumulative = log_policy.softmax(dim=1).cumsum(dim=1)
+    shares = 1 - torch.rand(len(cumulative), 1, device=cumulative.device)
+    return torch.searchsorted(cumulative, shares * cumulative[:, -1:])[:, 0]

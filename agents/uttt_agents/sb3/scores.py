@@ -1,0 +1,147 @@
+"""`ScoreCallback`: the scores of `evaluate` while a model learns."""
+
+import os
+import pickle
+import statistics
+import warnings
+from pathlib import Path
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
+from uttt_agents.evaluation.evaluate import PERIODIC_SEED, Evaluation, evaluate, game_numbers
+from uttt_agents.evaluation.match import Match
+from uttt_agents.reporting import curves
+from uttt_agents.reporting.reports import span
+from uttt_env.errors import FileError, OptionError, UtttWarning
+from uttt_env.options import listed_opponents
+from uttt_env.players.make_agent import AgentLike, make_agent
+from uttt_env.players.names import told_apart
+from uttt_env.players.sb3_agent import ModelAgent
+from uttt_env.support import checks, files
+from uttt_env.support.printing import printable
+
+_BEST = "best_model.zip"  # as in SB3's EvalCallback
+_SCORES = "uttt_scores"  # the attribute under which the best model stores its scores
+_LONGEST_PRINTED_KEY = 28  # SB3's table cuts longer ones, and fails if two are then equal
+
+
+class ScoreCallback(BaseCallback):
+    """Scores the model as `evaluate` does, from time to time and when `learn` ends.
+
+    Each score goes to SB3's logger as "eval/score vs NAME", with its 95 % interval as
+    "eval/low of ..." and "eval/high of ...". The games are not those of `evaluate`'s default seed,
+    so the best model was not picked on the games that then report its score.
+
+    Args:
+        opponents: Any agents; by default "cpu".
+        every: Timesteps between evaluations, counted over all environments.
+        games: Against each opponent.
+        best_model_save_path: A folder, in which "best_model.zip" keeps the model with the best mean
+            score. A model that goes on learning competes with the one that is there.
+        overwrite: Whether to replace another run's best model, which is otherwise refused.
+        record: A folder for the lost games of each evaluation, which `uttt replay` shows.
+        verbose: 1 prints a line for each evaluation, and 0 nothing.
+
+    Attributes:
+        history: The timesteps of each evaluation, with an `Evaluation` for each opponent.
+    """
+
+    def __init__(
+        self,
+        *opponents: AgentLike,
+        every: int = 100_000,
+        games: int = 200,
+        best_model_save_path: str | os.PathLike[str] | None = None,
+        overwrite: bool = False,
+        record: str | os.PathLike[str] | None = None,
+        verbose: int = 1,
+    ) -> None:
+        super().__init__(verbose)
+        self._given = [each for some in opponents or ["cpu"] for each in listed_opponents(some)]
+        self._every, self._games = checks.integer("every", every, 1), len(game_numbers(games))
+        folder, self._overwrite = best_model_save_path, overwrite
+        self._best_file = None if folder is None else files.user_path(folder) / _BEST
+        self._record = None if record is None else files.user_path(record)
+        self._best_score: float | None = None
+        self.history: list[tuple[int, list[Evaluation]]] = []
+
+    def _on_training_start(self) -> None:
+        player = ModelAgent(self.model)
+        agents = [make_agent(each, player.observation) for each in self._given]
+        names = told_apart(self._given, [agent.name for agent in agents])
+        self._opponents = dict(zip(names, agents, strict=True))
+        for opponent in agents:
+            Match.between(player, opponent).prepare()
+        for folder in self._record, self._best_file and self._best_file.parent:
+            if folder and folder.exists() and not folder.is_dir():
+                raise OptionError(f"{folder} is a file, but ScoreCallback needs a folder")
+        if self._best_file and self._best_score is None and not self._overwrite:
+            self._best_score = self._stored_score(self._best_file)
+        self._scored_at = self.num_timesteps
+
+    def _on_rollout_start(self) -> None:
+        if self.model.num_timesteps // self._every > self._scored_at // self._every:
+            self._score()
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_training_end(self) -> None:
+        self._score()
+
+    def _score(self) -> None:
+        steps = self._scored_at = self.model.num_timesteps
+        player, record = ModelAgent(self.model), self._record and self._record / f"step-{steps}"
+        results = {
+            name: evaluate(
+                player, agent, self._games, PERIODIC_SEED, record=record, only_losses=bool(record)
+            )
+            for name, agent in self._opponents.items()
+        }
+        self.history.append((steps, list(results.values())))
+        self._log(steps, results)
+        if self._best_file:
+            self._keep_if_best(self._best_file, {name: r.score for name, r in results.items()})
+
+    def _log(self, steps: int, results: dict[str, Evaluation]) -> None:
+        for name, result in results.items():
+            columns = curves.columns(curves.SCORE_PREFIX + name, result.score, result.interval)
+            for column, value in columns.items():
+                fits = len(column) <= _LONGEST_PRINTED_KEY
+                self.logger.record(f"eval/{column}", value, None if fits else ("stdout", "log"))
+            for warning in result.warnings:
+                warnings.warn(warning, UtttWarning, stacklevel=1)
+        self.logger.record("time/total_timesteps", steps, exclude="tensorboard")
+        self.logger.dump(steps)
+        if self.verbose:
+            scores = (f"{r.score:.3f} ({span(r.interval)}) vs {n}" for n, r in results.items())
+            print(printable(f"{steps:>9,} steps: {', '.join(scores)}"), flush=True)
+
+    def _keep_if_best(self, path: Path, scores: dict[str, float]) -> None:
+        mean = statistics.mean(scores.values())
+        if self._best_score is not None and mean < self._best_score:
+            return
+        if normaliser := self.model.get_vec_normalize_env():
+            beside = path.with_name(f"{path.stem}_vecnormalize.pkl")
+            files.write_bytes(beside, pickle.dumps(normaliser))
+        setattr(self.model, _SCORES, scores)
+        try:
+            save_model(self.model, path)
+        finally:
+            delattr(self.model, _SCORES)
+        self._best_score = mean
+
+    def _stored_score(self, path: Path) -> float | None:
+        """That of the best model so far, if this model goes on from the same run."""
+        if not path.exists():
+            return None
+        if self.num_timesteps:
+            with loading(path):
+                scores = stored_fields(path).get(_SCORES, {})
+                if scores.keys() == self._opponents.keys():
+                    return float(statistics.mean(scores.values()))
+        raise FileError(
+            f"{path} is the best model of another run, or against other opponents; "
+            "choose another best_model_save_path, or pass overwrite=True"
+        )

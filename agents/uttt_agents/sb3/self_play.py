@@ -1,0 +1,115 @@
+"""`SelfPlayCallback`: the model replies to its own moves."""
+
+import math
+import pickle
+from collections.abc import Callable
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+
+from uttt_agents.adapters.wrappers import Sampling
+from uttt_agents.sb3.observations import check_actions
+from uttt_env.errors import OptionError
+from uttt_env.options import Opponents, listed_opponents
+from uttt_env.players.agent import Agent
+from uttt_env.players.make_agent import make_agent
+from uttt_env.players.sb3_agent import ModelAgent
+from uttt_env.players.torch_agent import TorchAgent
+from uttt_env.players.torch_modules import copy_module
+from uttt_env.support import checks
+
+MOST_PAST_SELVES = 32
+_STEPS_BETWEEN_RENEWALS = 4096
+_RENEWALS_BETWEEN_PAST_SELVES = 10
+
+
+class SelfPlayCallback(BaseCallback):
+    """While `learn` runs, the model is the environment's opponent, and samples its replies.
+
+    The environment's own opponent returns at the end. Under `SubprocVecEnv`, each process has a
+    copy of the model, which is renewed every 4,096 steps.
+
+    Args:
+        opponents: Other agents to meet, one or a list.
+        opponent_share: The share of the episodes against those; by default a tenth.
+        past_share: The share of the episodes against the model as it was earlier in this run.
+    """
+
+    def __init__(
+        self,
+        opponents: Opponents | None = None,
+        opponent_share: float | None = None,
+        past_share: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self._opponents = [] if opponents is None else listed_opponents(opponents)
+        if opponent_share is None:
+            opponent_share = 0.1 if self._opponents else 0.0
+        self._other_percent = _percent("opponent_share", opponent_share)
+        self._past_percent = _percent("past_share", past_share)
+        if self._other_percent and not self._opponents:
+            raise OptionError("opponent_share needs opponents, such as opponents=['cpu', 'random']")
+        if self._other_percent + self._past_percent > 100:
+            raise OptionError("opponent_share and past_share add up to more than 1")
+        self._past_selves: list[Agent] = []
+        self._rng: np.random.Generator | None = None
+        self._renewals, self._renewed_at = 0, 0
+
+    def _on_training_start(self) -> None:
+        check_actions("SelfPlayCallback", self.model.action_space)
+        if not self.training_env.has_attr("substitute_opponent"):
+            raise OptionError("SelfPlayCallback needs an environment of uttt_env, but this is none")
+        player = ModelAgent(self.model)
+        self._network = TorchAgent(player.as_network().module, "self")
+        self._others = [make_agent(each, player.observation) for each in self._opponents]
+        self._rng = self._rng or np.random.default_rng(self.model.seed)
+        self._renew()
+
+    def _on_step(self) -> bool:
+        if self.num_timesteps - self._renewed_at >= _STEPS_BETWEEN_RENEWALS:
+            self._renew()
+        return True
+
+    def _on_training_end(self) -> None:
+        self.training_env.env_method("substitute_opponent", None)
+
+    def _renew(self) -> None:
+        """An episode draws its opponent from a list, so each is listed as often as its share."""
+        others = len(self._others) or 1
+        counts = {
+            Sampling(self._network): (100 - self._past_percent - self._other_percent) * others,
+            **({self._past_self(): self._past_percent * others} if self._past_percent else {}),
+        }
+        shares = [*counts.items(), *((agent, self._other_percent) for agent in self._others)]
+        unit = math.gcd(*(count for _, count in shares))
+        lineup = _Lineup(agent for agent, count in shares for _ in range(count // unit))
+        self.training_env.env_method("substitute_opponent", lineup)
+        self._renewals, self._renewed_at = self._renewals + 1, self.num_timesteps
+
+    def _past_self(self) -> Agent:
+        """Only one plays at a time, because each costs a forward pass in every step."""
+        assert self._rng
+        if self._renewals % _RENEWALS_BETWEEN_PAST_SELVES == 0:
+            if len(self._past_selves) == MOST_PAST_SELVES:
+                del self._past_selves[self._rng.integers(MOST_PAST_SELVES // 2)]
+            frozen = copy_module(self._network.module, {})
+            self._past_selves.append(Sampling(TorchAgent(frozen, "past self")))
+        return self._past_selves[self._rng.integers(len(self._past_selves))]
+
+
+class _Lineup(list[Agent]):
+    def __reduce__(self) -> tuple[Callable[[bytes], list[Agent]], tuple[Any, ...]]:
+        """For `SubprocVecEnv`, whose pipes cannot carry a lambda or a notebook's class."""
+        return _arrive, (cloudpickle.dumps(list(self)),)
+
+
+def _arrive(lineup: bytes) -> list[Agent]:
+    torch.set_num_threads(1)  # in the environment's process, of which there are many
+    return list(pickle.loads(lineup))
+
+
+def _percent(name: str, share: float) -> int:
+    return math.ceil(round(100 * checks.number(name, share, 0, 1), 6))

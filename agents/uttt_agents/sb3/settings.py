@@ -1,0 +1,80 @@
+"""The settings of PPO and DQN for this game, and the learning rate's schedule."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from uttt_env.support import checks
+
+_LAST_RATE = 0.05  # the final learning rate, as a fraction of the first
+_LEAST_STEPS = 8  # of each game in a rollout
+_LEAST_MINIBATCHES = 4  # in a rollout
+_SMALLEST_BATCH, _LARGEST_BATCH = 128, 512
+
+
+@dataclass(frozen=True)
+class DecayingRate:
+    """An SB3 schedule: `rate`, which decays linearly over the final `share` of the run."""
+
+    rate: float
+    share: float = 0.67
+
+    def __call__(self, progress_remaining: float) -> float:
+        # SB3's progress goes below 0 when the last rollout passes the end.
+        left = min(1, max(0, progress_remaining) / self.share) if self.share else 1
+        return self.rate * (1 - (1 - _LAST_RATE) * (1 - left))
+
+
+def ppo_settings(envs: Any, learning_rate: float | None = None) -> dict[str, Any]:
+    """Arguments of `MaskablePPO` or `PPO` that suit `BoardPolicy` and this many environments.
+
+    Args:
+        envs: A `VecEnv`, one Gymnasium environment, or their number.
+        learning_rate: By default from 0.01 to 0.02, by the size of a minibatch. Give a network that
+            is already trained about 0.002. It decays over the last two thirds of `learn`.
+
+    >>> from uttt_agents.sb3 import ppo_settings
+    >>> settings = ppo_settings(512) | {"ent_coef": 0.01}
+    >>> settings["n_steps"], settings["batch_size"]
+    (8, 512)
+    """
+    count = 1 if hasattr(envs, "action_space") else envs
+    count = checks.integer("the number of environments", getattr(envs, "num_envs", count), 1)
+    steps, batch_size = _rollout_shape(count)
+    if learning_rate is None:
+        learning_rate = round(0.02 * min(1, batch_size / _LARGEST_BATCH) ** 0.5, 3)
+    return {
+        "learning_rate": DecayingRate(checks.number("learning_rate", learning_rate, 0, 10)),
+        "n_steps": steps,
+        "batch_size": batch_size,
+        "n_epochs": 1,
+        "gamma": 1.0,
+        "gae_lambda": 0.6,
+        "ent_coef": 0.06,
+        "vf_coef": 8.0,
+        "max_grad_norm": 1e9,  # Muon's steps have one size, whatever the gradient's
+    }
+
+
+def _rollout_shape(count: int) -> tuple[int, int]:
+    """`n_steps` for `count` environments, and a `batch_size` that leaves no remainder."""
+    wanted = min(max(count, _SMALLEST_BATCH), _LARGEST_BATCH)
+    steps = max(_LEAST_STEPS, round(_LEAST_MINIBATCHES * wanted / count))
+    divisors = (size for size in range(2, count * steps + 1) if count * steps % size == 0)
+    return steps, min(divisors, key=lambda size: abs(math.log(size / wanted)))
+
+
+def dqn_settings(count: int, uses_muon: bool) -> dict[str, Any]:
+    """The defaults of `MaskedDQN` for `count` environments."""
+    return {
+        "learning_rate": DecayingRate(0.02 if uses_muon else 0.002),
+        "buffer_size": max(20_000, 16 * count),
+        "learning_starts": 2048,
+        "batch_size": 256,
+        "gamma": 1.0,
+        "train_freq": max(1, 64 // count),
+        "gradient_steps": max(1, count // 256),
+        "target_update_interval": max(8 * min(max(count, 64), 256), count),  # about 8 updates
+        "exploration_initial_eps": 0.1,
+        "exploration_final_eps": 0.1,
+    }

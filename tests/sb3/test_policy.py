@@ -1,0 +1,197 @@
+"""`BoardPolicy` and `ppo_settings` in a user's own script."""
+
+import gymnasium
+import numpy as np
+import pytest
+
+from support import ENV_ID
+from uttt_agents import evaluate, export, make_agent
+from uttt_env import AgentError, Batch, FileError, Games, OptionError
+
+pytest.importorskip("sb3_contrib")
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import A2C, PPO
+from stable_baselines3.common.vec_env import VecFrameStack, VecMonitor, VecNormalize
+from torch import nn
+
+import zoo
+from uttt_agents.layers import BoardNetwork, Tactics
+from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback, ppo_settings
+from uttt_agents.sb3.guidance import with_auxiliary_loss
+from uttt_env.sb3 import make_vec_env
+
+SHORT = {"n_steps": 8, "batch_size": 32, "n_epochs": 1}
+POSITIONS = Batch.of(Games(20, random_opening=(0, 30), seed=0))
+
+
+def short_model(envs=None, **policy_kwargs):
+    envs = envs or make_vec_env(8, illegal_move="raise")
+    return MaskablePPO(BoardPolicy, envs, policy_kwargs=policy_kwargs, seed=0, **SHORT)
+
+
+def policy_only():
+    return nn.Sequential(Tactics(), nn.Flatten(), nn.Linear(Tactics.planes * 81, 81))
+
+
+def probabilities(agent):
+    return make_agent(agent).opinion(POSITIONS).probabilities
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("count", "steps", "arguments"),
+    [(512, 60_000, {}), (256, 60_000, {"network": policy_only})],
+    ids=["built in", "with a critic"],
+)
+def test_the_script_learns(count, steps, arguments):
+    envs = make_vec_env(count, agent="random", random_opening=(0, 30))
+    model = MaskablePPO(BoardPolicy, envs, policy_kwargs=arguments, seed=0, **ppo_settings(envs))
+    model.learn(steps, callback=SelfPlayCallback())
+    assert evaluate(model, "mcts:10", games=400).interval[0] > 0.6
+
+
+@pytest.mark.parametrize("observation", ["planes", "flat", "dict", "box", "torchrl", "tianshou"])
+@pytest.mark.parametrize(
+    ("algorithm", "settings"), [(MaskablePPO, SHORT), (PPO, SHORT), (A2C, {"n_steps": 8})]
+)
+def test_every_algorithm_plays_legally_in_every_format(algorithm, settings, observation):
+    envs = make_vec_env(8, observation=observation, illegal_move="raise")
+    model = algorithm(BoardPolicy, envs, seed=0, **settings)
+    before = probabilities(model)
+    model.learn(320).save("model")
+    assert abs(probabilities(model) - before).max() > 1e-5
+    for saved in algorithm.load("model"), "model.zip":
+        np.testing.assert_allclose(probabilities(saved), probabilities(model), atol=1e-6)
+        assert evaluate(saved, games=4).illegal_moves == 0
+
+
+def test_samples_follow_the_distribution_and_the_callers_masks():
+    policy = short_model(network=policy_only).policy
+    policy.network[2].bias.data = torch.randn(81)
+    planes, masks = POSITIONS.observe()
+    many, allowed = np.repeat(planes[:1], 4000, axis=0), masks[:1].astype(bool)
+    allowed[0, allowed[0].argmax()] = False
+    drawn = policy.predict(many, action_masks=allowed.repeat(4000, axis=0))[0]
+    distribution = policy.get_distribution(torch.as_tensor(planes[:1]), allowed).distribution
+    shares = np.bincount(drawn, minlength=81) / 4000
+    assert not shares[~allowed[0]].any()
+    assert shares == pytest.approx(distribution.probs[0].detach().numpy(), abs=0.03)
+
+
+@pytest.mark.parametrize("make", [*zoo.SAME, zoo.Normalised, zoo.lazy, policy_only])
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
+def test_a_module_in_any_form_is_trained_in_place_and_plays_without_its_critic(make):
+    network = make()
+    model = short_model(network=network)
+    before = probabilities(network)
+    model.learn(128, SelfPlayCallback(past_share=0.5))
+    assert abs(probabilities(network) - before).max() > 1e-5
+    np.testing.assert_array_equal(probabilities(model), probabilities(network))
+
+
+def test_only_a_users_network_gets_a_critic_and_its_own_values_still_learn():
+    assert short_model().policy.critic is None
+    assert short_model(network=zoo.Plain, critic=False).policy.critic is None
+    model = short_model(network=zoo.Plain, guidance=0)
+    before = model.policy.network.value.bias.item()
+    assert model.learn(64).policy.network.value.bias.item() != before
+
+
+def test_an_auxiliary_loss_adds_its_own_gradient_whatever_the_main_loss():
+    main, other = torch.ones(3, requires_grad=True), torch.ones((), requires_grad=True)
+    (5 * with_auxiliary_loss(main, 7 * other).sum()).backward()
+    assert (main.grad.tolist(), other.grad.item()) == ([5, 5, 5], 7)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        lambda: {"network_kwargs": {"channels": 8, "blocks": 1}},
+        lambda: {"network": BoardNetwork(8)},
+        lambda: {"network": policy_only(), "optimizer_class": torch.optim.Adam},
+    ],
+)
+def test_a_model_of_our_layers_and_torchs_opens_without_trust_and_exports(arguments):
+    model = short_model(**arguments()).learn(64)
+    model.save("model.zip")
+    model.policy.save("policy.pth")
+    export("model.zip", "model.onnx")
+    for saved in "model.zip", "model.onnx", BoardPolicy.load("policy.pth").network:
+        np.testing.assert_allclose(probabilities(saved), probabilities(model), atol=1e-5)
+
+
+def test_a_users_class_needs_trust():
+    short_model(network=zoo.Plain).save("model.zip")
+    with pytest.raises(FileError, match=r"zoo\.Plain.*trusted:model\.zip"):
+        make_agent("model.zip")
+    assert evaluate("trusted:model.zip", games=2).illegal_moves == 0
+
+
+def rescaled():
+    return gymnasium.wrappers.RescaleObservation(gymnasium.make(ENV_ID, observation="box"), -1, 1)
+
+
+def reshaped():
+    env = gymnasium.make(ENV_ID, observation="box")
+    return gymnasium.wrappers.ReshapeObservation(env, (54, 9))
+
+
+@pytest.mark.parametrize(
+    ("make_env", "cause"),
+    [
+        (lambda: gymnasium.make("CartPole-v1"), r"Discrete\(81\).*Discrete\(2\)"),
+        (lambda: VecFrameStack(make_vec_env(2, observation="box"), 4), "stack 4 frames"),
+        (lambda: VecNormalize(make_vec_env(2, observation="box")), "norm_obs=False"),
+        (rescaled, "normalised or rescaled"),
+        (reshaped, r"cannot read observations of shape \(54, 9\)"),
+    ],
+)
+def test_other_observations_are_refused_before_learning(make_env, cause):
+    models = []
+
+    def learn():
+        models.append(short_model(make_env()))
+        models[0].learn(64)
+
+    with pytest.raises(OptionError, match=cause):
+        learn()
+    assert all(model.num_timesteps == 0 for model in models)
+
+
+def test_normalised_rewards_are_fine():
+    envs = VecNormalize(VecMonitor(make_vec_env(8, observation="box")), norm_obs=False)
+    assert short_model(envs).learn(64, SelfPlayCallback()).num_timesteps == 64
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"network": nn.Sequential(nn.Flatten(), nn.Linear(486, 9))}, r"returned \(3, 9\)"),
+        ({"network": nn.Conv2d(3, 3, 1)}, r"failed on planes of shape \(3, 6, 9, 9\)"),
+        ({"network": nn.Flatten()}, "no weights to train"),
+        ({"network": "cnn"}, "a network is a torch module"),
+        ({"network": zoo.Plain(), "network_kwargs": {"a": 1}}, "made already"),
+        ({"network": policy_only, "critic": False}, "needs critic=True"),
+        ({"network_kwargs": {"channels": 0}}, "channels must be"),
+    ],
+)
+def test_a_network_that_cannot_play_is_refused(arguments, cause):
+    with pytest.raises((AgentError, OptionError), match=cause):
+        short_model(**arguments)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 8, 24, 100, 257, 512, 1031, 4096])
+def test_settings_give_whole_minibatches_of_a_useful_size(count):
+    settings = ppo_settings(count)
+    minibatches, rest = divmod(count * settings["n_steps"], settings["batch_size"])
+    assert (rest, minibatches >= 2, 64 <= settings["batch_size"] <= 1100) == (0, True, True)
+
+
+def test_settings_count_the_environments_and_let_the_rate_decay():
+    assert ppo_settings(make_vec_env(24)) == ppo_settings(24)
+    assert ppo_settings(gymnasium.make(ENV_ID)) == ppo_settings(1)
+    rate = ppo_settings(1, learning_rate=1)["learning_rate"]
+    assert [rate(left) for left in (1, 0.7, 0, -0.1)] == pytest.approx([1, 1, 0.05, 0.05])
+    with pytest.raises(OptionError, match="the number of environments"):
+        ppo_settings(ENV_ID)

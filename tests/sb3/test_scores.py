@@ -1,0 +1,86 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from uttt_agents import evaluate
+from uttt_agents.evaluation.evaluate import PERIODIC_SEED
+from uttt_env import FileError, UtttError
+
+pytest.importorskip("sb3_contrib")
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.logger import configure
+
+from uttt_agents.sb3 import BoardPolicy, MaskedDQN, ScoreCallback, SelfPlayCallback
+from uttt_env.sb3 import make_vec_env
+
+
+def new_model(**options):
+    envs = make_vec_env(8, **options)
+    return MaskablePPO(BoardPolicy, envs, n_steps=4, batch_size=32, learning_rate=0.01, seed=0)
+
+
+def test_the_log_holds_the_scores_of_evaluate_under_the_environments_rules(capsys):
+    model, long_name = new_model(rules="super"), "noisy:0.25:noisy:0.25:line-builder"
+    model.set_logger(configure("log", ["csv", "stdout", "tensorboard"]))
+    callback = ScoreCallback("random", long_name, every=64, games=20)
+    model.learn(160, [SelfPlayCallback(), callback])
+    assert [steps for steps, _ in callback.history] == [64, 128, 160]
+    expected = evaluate(model, "random", 20, PERIODIC_SEED, rules="super")
+    last = list(csv.DictReader(Path("log/progress.csv").read_text().splitlines()))[-1]
+    logged = [
+        float(last[f"eval/{what} vs random"]) for what in ("score", "low of score", "high of score")
+    ]
+    assert logged == pytest.approx([expected.score, *expected.interval], abs=1e-3)
+    assert f"eval/score vs {long_name}" in last
+    assert f"160 steps: {expected.score:.3f}" in capsys.readouterr().out
+
+
+def test_scoring_changes_no_weight():
+    plain = new_model().learn(96, SelfPlayCallback())
+    scored = new_model().learn(96, [SelfPlayCallback(), ScoreCallback(every=32, games=2)])
+    np.testing.assert_array_equal(*(each.policy.parameters_to_vector() for each in (plain, scored)))
+
+
+def test_the_best_model_is_kept_and_another_runs_is_not_replaced():
+    def scoring(**options):
+        return ScoreCallback("random", every=32, games=20, best_model_save_path="best", **options)
+
+    callback, best = scoring(), Path("best/best_model.zip")
+    model = new_model().learn(160, callback)
+    scores = [results[0].score for _, results in callback.history]
+    assert len(set(scores)) > 1
+    assert evaluate(best, "random", 20, PERIODIC_SEED).score == max(scores)
+    before = best.read_bytes()
+    with pytest.raises(FileError, match="best model of another run"):
+        new_model().learn(32, scoring())
+    assert best.read_bytes() == before
+    model.learn(32, scoring(), reset_num_timesteps=False)
+    assert evaluate(best, "random", 20, PERIODIC_SEED).score >= max(scores)
+    new_model().learn(32, scoring(overwrite=True))
+    assert MaskablePPO.load(best).num_timesteps == 32
+
+
+def test_lost_games_can_be_replayed(uttt):
+    callback = ScoreCallback("mcts:100", "minimax:2", games=4, record="lost")
+    MaskedDQN(env=make_vec_env(8), seed=0).learn(8, callback)
+    games = sorted(Path("lost").rglob("*.json"))
+    assert len(games) == sum(result.losses for result in callback.history[0][1]) > 4
+    assert uttt("replay", games[0]).status == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options", "cause"),
+    [
+        (["nobody"], {}, "unknown agent"),
+        ([], {"every": 0}, "every must be"),
+        ([], {"record": "file"}, "is a file"),
+    ],
+)
+def test_bad_arguments_are_refused_before_learning(arguments, options, cause):
+    Path("file").touch()
+    model = new_model()
+    with pytest.raises(UtttError, match=cause):
+        model.learn(32, ScoreCallback(*arguments, **options))
+    assert model.num_timesteps == 0
