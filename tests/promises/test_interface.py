@@ -57,15 +57,16 @@ def describe(name, thing):
 
 
 def interface():
-    from uttt_agents.layers import Tactics
+    from uttt_agents.layers import BoardNetwork, Tactics
 
-    for package in "uttt_env", "uttt_agents":
+    for package in "uttt_env", "uttt_agents", "uttt_agents.sb3":
         module = importlib.import_module(package)
         for name in module.__all__:
             yield from describe(f"{package}.{name}", getattr(module, name))
     yield from describe("uttt_env.sb3.make_vec_env", uttt_env.sb3.make_vec_env)
     yield from describe("uttt_env.aec.env", uttt_env.aec.env)
     yield from describe("uttt_agents.layers.Tactics", Tactics)
+    yield from describe("uttt_agents.layers.BoardNetwork", BoardNetwork)
     yield from describe_call("options", Options.checked)
     yield from (f"id {name}" for name in gymnasium.registry if "TicTacToe" in name)
     yield from (f"agent {name}" for name in agent_names())

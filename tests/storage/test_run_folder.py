@@ -225,6 +225,7 @@ class TestLearners:
     def test_a_run_may_train_against_the_run_that_it_replaces(self, uttt, opponent):
         old = Path("a/model.zip").read_bytes()
         command = "train", "--out", "a", "--opponent", opponent, "--rules", "codingame"
+        command += "--policy", "cnn"  # which stays weaker than the old run for that long
         assert uttt(*command, "--overwrite", "--steps", 1).status == 0
         assert Path("a/kept-opponents/0.zip").read_bytes() == old
         assert uttt(*command, "--resume", "--steps", 9000).status == 0

@@ -27,7 +27,10 @@ def test_a_long_run_keeps_a_bounded_and_even_series():
 
 @pytest.mark.parametrize(
     ("options", "model"),
-    [({"algorithm": "klent", "games": 8}, "model.onnx"), ({"n_envs": 4}, "model.zip")],
+    [
+        ({"algorithm": "klent", "games": 8}, "model.onnx"),
+        ({"n_envs": 4, "n_steps": 16}, "model.zip"),
+    ],
 )
 def test_each_is_the_policy_of_its_moment_and_they_are_rated(uttt, monkeypatch, options, model):
     monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 2)
@@ -51,8 +54,8 @@ def test_each_is_the_policy_of_its_moment_and_they_are_rated(uttt, monkeypatch, 
 def test_a_new_run_replaces_the_snapshots_but_not_the_users_files_among_them():
     Path("run/snapshots").mkdir(parents=True)
     Path("run/snapshots/mine.onnx").write_text("mine")
-    train("run", steps=64, n_envs=4, batch_size=64)
+    train("run", steps=64, n_envs=4, n_steps=16, batch_size=64)
     old = "run/snapshots/step-64.zip"
-    train("run", steps=128, n_envs=8, batch_size=64, opponent=old, overwrite=True)
+    train("run", steps=128, n_envs=8, n_steps=16, batch_size=64, opponent=old, overwrite=True)
     assert (steps_kept(), Path("run/snapshots/mine.onnx").read_text()) == ([128], "mine")
     assert train("run", resume=True, steps=129).history[-1]["steps"] == 256

@@ -25,7 +25,7 @@ def open_every_pickle():
         for value in pickle.loads(path.read_bytes()).values():
             if isinstance(value, bytes):
                 pickle.loads(value)
-    for path in FIXTURES.glob("run-*/*.zip"):
+    for path in FIXTURES.glob("run-*/model.zip"):
         with zipfile.ZipFile(path) as archive:
             model = json.loads(archive.read("data"))
         for name in "policy_class", "rollout_buffer_class":

@@ -77,7 +77,7 @@ def test_show_settings_prints_what_the_run_would_get_and_writes_nothing(uttt, op
 
 
 def test_only_show_settings_needs_no_folder(uttt):
-    assert "--opponent cpu --opponent random" in uttt("train", "--show-settings").out
+    assert "--opponent self" in uttt("train", "--show-settings").out
     assert "Missing option '--out'" in uttt("train").error
     assert "Missing option '--out'" in uttt("train", "--show-settings", "--resume").error
 

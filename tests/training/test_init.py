@@ -1,5 +1,6 @@
 """`--init`: a new run from the weights of another."""
 
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -14,14 +15,18 @@ from uttt_env import UtttWarning
 
 pytest.importorskip("sb3_contrib")
 import torch
+from sb3_contrib import MaskablePPO
 
+from uttt_agents.layers import BoardNetwork
+from uttt_agents.sb3 import BoardPolicy
+from uttt_env.sb3 import make_vec_env
 from zoo import Normalised, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 SMALL = {
     name: {"games": 8, "plies": 8, "batch_size": 64} for name in ("klent", "alphazero", "imitation")
 }
-SMALL["ppo"] = {"n_envs": 4, "batch_size": 64}
+SMALL["ppo"] = {"n_envs": 4, "n_steps": 16, "batch_size": 64}
 STILL = {"steps": 1, "learning_rate": 1e-9}
 
 
@@ -40,6 +45,44 @@ def test_a_users_network_goes_from_any_algorithm_to_any_other(first, then):
     result = train("b", then, init="a", policy=new, **STILL, **SMALL[then])
     torch.testing.assert_close(dict(new.named_parameters()), dict(old.named_parameters()))
     assert result.history[0]["steps"] <= 64
+
+
+def assert_same_network(first, second):
+    ours, theirs = (BoardNetwork.load(each).state_dict() for each in (first, second))
+    torch.testing.assert_close(ours, theirs, atol=1e-6, rtol=0)
+
+
+@pytest.mark.usefixtures("quickly")
+def test_the_built_in_network_goes_through_all_four_algorithms_with_its_teacher():
+    train("imitation", "imitation", steps=200, channels=8, teacher="cpu", **SMALL["imitation"])
+    for first, then in itertools.pairwise(["imitation", "ppo", "klent", "alphazero"]):
+        assert train(then, then, init=first, **STILL, **SMALL[then]).teachers == ("cpu",)
+        assert_same_network("imitation", then)
+    assert evaluate("ppo", games=2).warnings == ["ppo had a teacher, cpu"]
+
+
+@pytest.mark.usefixtures("evaluate_once")
+@pytest.mark.parametrize(
+    ("algorithm", "files"), [("ppo", ["best.zip", "snapshots/*"]), ("imitation", ["snapshots/*"])]
+)
+def test_a_model_or_a_snapshot_starts_a_run_as_its_folder_does(algorithm, files):
+    first = train("a", algorithm, steps=1, rules="super", blocks=1, **SMALL[algorithm])
+    for pattern in files:
+        (file,) = Path("a").glob(pattern)
+        result = train("b", init=file, overwrite=True, **STILL, **SMALL["ppo"])
+        assert (result.rules, result.teachers) == ("super", first.teachers)
+        assert_same_network("a", "b")
+
+
+@pytest.mark.usefixtures("quickly")
+def test_a_scripts_model_and_a_torch_file_start_a_run():
+    size = {"network_kwargs": {"channels": 8}}
+    model = MaskablePPO(BoardPolicy, make_vec_env(2, rules="super"), policy_kwargs=size)
+    model.save("mine.zip")
+    torch.save(model.policy.network.state_dict(), "mine.pt")
+    for file, rules in ("mine.zip", "super"), ("mine.pt", "standard"):
+        assert train(file[5:], "klent", init=file, **STILL, **SMALL["klent"]).rules == rules
+        assert_same_network("mine.pt", file[5:])
 
 
 @pytest.mark.usefixtures("quickly")
@@ -75,13 +118,16 @@ def test_ppos_own_network_of_a_release():
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--init run", "pass --algorithm klent"),
+        (f"--init {FIXTURES}/run-v3-ppo --algorithm klent", "pass --algorithm ppo"),
         ("--init run --policy cnn", "do not fit the network: the file lacks"),
         ("--init run --algorithm klent --set channels=12", "do not fit the network"),
         ("--init run --algorithm klent --policy valued.py:Valued", "do not fit the network"),
         ("--init own --algorithm klent", "name it again: --policy valued.py:Valued"),
-        ("--init run/model.onnx --algorithm klent", "takes the folder of a run"),
-        ("--init nowhere", "takes the folder of a run"),
+        ("--init own/model.onnx", "give the run's folder"),
+        (f"--init {FIXTURES}/run-v3-imitation/snapshots/step-256.onnx", "name the network that it"),
+        ("--init run/progress.csv", "weights come from a run's folder"),
+        ("--init nowhere", "weights come from a run's folder"),
+        ("--init nowhere.pt", "nowhere.pt: cannot read"),
         ("--init empty", "holds no run of uttt train"),
     ],
 )

@@ -67,7 +67,7 @@ def test_the_commands_that_play_do_not_let_torch_spin():
 
 def test_later_exports_keep_no_copies_of_the_weights():
     network = nn.Sequential(nn.Flatten(), nn.Linear(486, 20_000), nn.Linear(20_000, 81))
-    exporter, sizes = Exporter(make_agent(network), None, never_branches=True), []
+    exporter, sizes = Exporter(make_agent(network), None), []
     for _ in range(10):
         exporter.write(Path("net.onnx"))
         gc.collect()
@@ -96,7 +96,7 @@ def test_an_export_is_checked_against_the_cpu():
 
 
 def test_tensorboard_reads_the_log_of_a_run_and_of_its_resumption():
-    train("run", steps=64, n_envs=4, batch_size=64)
+    train("run", steps=64, n_envs=4, n_steps=16, batch_size=64)
     history = train("run", resume=True, steps=192).history
     logged = EventAccumulator("run/tensorboard").Reload().Scalars("eval/exam")
     assert [event.step for event in logged] == [64, 128, 192]

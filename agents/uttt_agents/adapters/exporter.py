@@ -28,16 +28,12 @@ _ROUNDING_OF_VALUES = 1e-2
 class Exporter:
     """Converts the network once, which takes seconds. After that it only exchanges the weights.
 
-    Args:
-        rules: Those that the file names, if any.
-        never_branches: Whether the network is known to take one path through its code.
+    `rules` are those that the file names, if any.
     """
 
-    def __init__(
-        self, network: TorchAgent, rules: Rules | None, never_branches: bool = False
-    ) -> None:
+    def __init__(self, network: TorchAgent, rules: Rules | None) -> None:
         self.positions = _sample_positions(rules or Rules())
-        self._network, self._rules, self._never_branches = network, rules, never_branches
+        self._network, self._rules = network, rules
         self._threads = allowed_threads()
         self._converted: bytes | None = None
 
@@ -53,7 +49,7 @@ class Exporter:
             # The graph may hold as a constant something that has changed.
             with contextlib.suppress(AgentError):
                 return self._save_if_right(model, path, steps, expected)
-        model = convertible.convert(self._never_branches)
+        model = convertible.convert()
         self._converted = model.SerializeToString()
         return self._save_if_right(model, path, steps, expected)
 

@@ -13,10 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE
+from uttt_agents.storage.teachers import teacher_caveats
 from uttt_env.errors import FileError, OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.sb3_inputs import observation_kind_of, was_normalised
+from uttt_env.rules import Rules
+from uttt_env.spaces import rules_of
 from uttt_env.support import files
 from uttt_env.support.extras import extra
 
@@ -46,25 +50,34 @@ def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> 
     with loading(path):
         text = _read_data(path)
         fields = json_to_data(text) if trusted else _needed_fields(json.loads(text))
+        taught = teacher_caveats(_teachers_of(json.loads(text)))
         policy = _policy_of(fields)
         policy.load_state_dict(load_from_zip_file(path, load_data=False, device="cpu")[1]["policy"])
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("its weights are not finite")
     observation_kind_of(policy, str(path))  # so that nobody looks for statistics in vain
     if not was_normalised(fields):
-        return ModelAgent(policy, str(path), fields)
+        agent = ModelAgent(policy, str(path), fields)
+        agent.caveats = taught
+        return agent
     with loading(path):
         found = statistics_beside(
             path, fields.get("_last_obs"), pickle.loads if trusted else unpickle
         )
     agent = ModelAgent(policy, str(path), fields, found.normaliser)
-    agent.caveats = found.caveats
+    agent.caveats = [*taught, *found.caveats]
     return agent
 
 
 def stored_fields(path: Path) -> dict[str, Any]:
     """A saved model's attributes, with its pickles left as text."""
     return dict(json.loads(_read_data(path)))
+
+
+def stored_rules(path: Path) -> Rules | None:
+    """Those that a saved model's action space names."""
+    space = stored_fields(path)["action_space"]
+    return rules_of(unpickle(base64.b64decode(space[_PICKLE])))
 
 
 @contextlib.contextmanager
@@ -114,6 +127,11 @@ def _needed_fields(stored: dict[str, Any]) -> dict[str, Any]:
         if isinstance(field := stored.get(key), dict) and _PICKLE in field:
             stored[key] = unpickle(base64.b64decode(field[_PICKLE]))
     return stored
+
+
+def _teachers_of(stored: dict[str, Any]) -> list[str]:
+    """Those of the weights that a run of `uttt train` began with."""
+    return list(stored.get(RUN_ATTRIBUTE, {}).get("settings", {}).get("earlier_teachers", []))
 
 
 def _policy_of(fields: dict[str, Any]) -> Any:

@@ -13,6 +13,7 @@ import onnxscript  # noqa: F401  (torch's exporter needs it)
 import torch
 from torch import nn
 
+from uttt_agents.networks.move_network import MoveNetwork
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, first_line
 from uttt_env.players.outputs import Heads
@@ -37,7 +38,7 @@ class Convertible(nn.Module):
         logits, value = self._heads.logits(outputs), self._heads.value
         return (logits,) if value is None else (logits, outputs[value])
 
-    def convert(self, never_branches: bool) -> Any:
+    def convert(self) -> Any:
         """The ONNX model, by the one exporter that suits this kind of module.
 
         Only tracing takes TorchScript. It is also ten times as quick, but it would miss a branch on
@@ -49,7 +50,7 @@ class Convertible(nn.Module):
             with evaluating(self.network), _quietly():
                 if is_scripted:
                     return self._traced(torch.jit.trace(self, example, check_trace=False), example)  # type: ignore[no-untyped-call]
-                if never_branches:
+                if isinstance(self.network, MoveNetwork):
                     return self._traced(self, example)
                 return self._captured(example)
         except Exception as error:  # the exporter passes on whatever it meets

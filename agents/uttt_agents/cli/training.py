@@ -10,7 +10,7 @@ from uttt_agents.cli import options
 from uttt_agents.cli.output import note, note_row, resumable, working
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.history import Row
-from uttt_agents.training.algorithms import ALGORITHMS, DEFAULT_ALGORITHM
+from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM
 from uttt_agents.training.configuring import Request, resolve
 from uttt_agents.training.hyperparameter_fields import help_lines
 from uttt_env.errors import OptionError
@@ -33,20 +33,22 @@ def train(
     steps: Annotated[int | None, Option(help="The length of the whole run, in moves.")] = None,
     minutes: Annotated[float | None, Option(help="The same, in time.")] = None,
     opponent: Annotated[
-        list[str] | None, Option(metavar="NAME", help="For ppo: an agent or self; can repeat.")
+        list[str] | None, Option(metavar="NAME", help="For ppo: self, or an agent; can repeat.")
     ] = None,
     rules: options.RulesName = None,
     opening: Annotated[int | None, Option(help="The most random moves before a game.")] = None,
     seed: options.RunSeed = None,
     policy: Annotated[
         str | None,
-        Option(metavar="NAME", show_default="cnn", help="cnn, mlp (for ppo) or FILE.py:NAME."),
+        Option(
+            metavar="NAME", show_default=BOARD, help="board, FILE.py:NAME; for ppo, cnn or mlp."
+        ),
     ] = None,
     teacher: Annotated[
         str | None, Option(metavar="AGENT", help="For imitation: the agent to learn from.")
     ] = None,
     init: Annotated[
-        Path | None, Option(metavar="RUN", help="Start from that run's weights.")
+        Path | None, Option(metavar="RUN", help="Start from its weights; or from a model or a .pt.")
     ] = None,
     assignments: Annotated[
         list[str] | None,
@@ -63,7 +65,7 @@ def train(
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train a policy, with MaskablePPO, by self-play, or from a teacher.
+    """Train a policy, by self-play, against opponents, or from a teacher.
 
     The defaults depend on the algorithm, the network and the length. To see them, add
     --show-settings.

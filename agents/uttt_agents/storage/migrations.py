@@ -23,7 +23,8 @@ PICKLED_MODULES = {
     "uttt_agents.training.alphazero": ["uttt_agents.training.hyperparameters"],
     "uttt_agents.training.imitation": ["uttt_agents.training.hyperparameters"],
     "uttt_agents.training.klent": ["uttt_agents.training.hyperparameters"],
-    "uttt_agents.training.league": ["uttt_agents.training.ppo.league"],
+    "uttt_agents.training.league": ["uttt_agents.training.ppo.symmetric_buffer"],
+    "uttt_agents.training.ppo.league": ["uttt_agents.training.ppo.symmetric_buffer"],
     "uttt_agents.training.policies": ["uttt_agents.training.ppo.policies"],
 }
 
@@ -63,14 +64,13 @@ def migrated_run(about: dict[str, Any]) -> dict[str, Any]:
     if algorithm in ("alphazero", "imitation") and settings.get("policy") != "cnn":
         # Early runs of version 3 lack "messages", which has no effect on a user's network.
         settings["hyperparameters"] = {"messages": 0} | stored
+    if version <= 3 and algorithm == "ppo":
+        settings["hyperparameters"] = _ppo_of_version_3(settings) | stored
+    elif version <= 3 and settings.get("policy") == "cnn":
+        settings["policy"] = "board"
     return about | {"settings": settings}
 
 
-def weights_from_version_1(arrays: dict[str, Array]) -> dict[str, Array]:
-    """The same champion: the inputs that version 1 lacks get weights of zero."""
-    boards = arrays.get("boards", np.empty(0))
-    if boards.shape[:-1] != (9, BOARD_FEATURES) or boards.dtype != np.float32:
-        raise FileError(
 def _ppo_of_version_3(settings: dict[str, Any]) -> dict[str, float]:
     self_play = "self" in files.field(settings, "opponents", list)
     return {
@@ -97,6 +97,11 @@ def migrated_policy(state: dict[str, Any]) -> dict[str, Any]:
     return {key.removeprefix(old): each for key, each in state.items() if key.startswith(old)}
 
 
+def weights_from_version_1(arrays: dict[str, Array]) -> dict[str, Array]:
+    """The same champion: the inputs that version 1 lacks get weights of zero."""
+    boards = arrays.get("boards", np.empty(0))
+    if boards.shape[:-1] != (9, BOARD_FEATURES) or boards.dtype != np.float32:
+        raise FileError(
             f'version 1 needs an array "boards" of float32 (9, {BOARD_FEATURES}, width)'
         )
     boards = np.pad(boards, [(0, 0), (0, NETWORK_FEATURES - BOARD_FEATURES), (0, 0)])

@@ -1,6 +1,6 @@
 """The algorithms of `uttt train`. Only their learners import torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from uttt_agents.training.hyperparameter_fields import Hyperparameters
@@ -11,7 +11,9 @@ from uttt_agents.training.hyperparameters import (
     PpoHyperparameters,
 )
 
-DEFAULT_ALGORITHM, DEFAULT_TEACHER = "ppo", "champion:16"
+DEFAULT_ALGORITHM, DEFAULT_TEACHER, SELF = "ppo", "champion:16", "self"
+BOARD = "board"  # the built-in network
+CLASSIC_POLICIES = "cnn", "mlp"  # PPO's smaller networks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +30,7 @@ class Algorithm:
     summary: str
     learner: str
     hyperparameters: type[Hyperparameters]
-    policies: tuple[str, ...] = ("cnn",)
+    policies: tuple[str, ...] = (BOARD,)
     needs_values: Literal["moves", "any", "none"] = "any"
     steps: int | None = None
     minutes: float | None = 1.0
@@ -36,19 +38,22 @@ class Algorithm:
     opponents: tuple[str, ...] = ()
     teacher: str | None = None
 
+    def policy_named(self, name: str) -> str:
+        """Where there is no other "cnn", that name means the built-in network."""
+        return BOARD if name == "cnn" and name not in self.policies else name
+
 
 ALGORITHMS = {
     "ppo": Algorithm(
-        summary="An SB3 model, or opponents of your choice.",
+        summary="An SB3 model, by self-play or against opponents of your choice.",
         learner="uttt_agents.training.ppo.learner:PpoLearner",
         hyperparameters=PpoHyperparameters,
-        policies=("mlp", "cnn"),
-        steps=400_000,
-        minutes=None,
-        opponents=("cpu", "random"),
+        policies=(BOARD, *CLASSIC_POLICIES),
+        opening=30,
+        opponents=(SELF,),
     ),
     "klent": Algorithm(
-        summary="The most strength from self-play, without search.",
+        summary="Self-play without search that learns from both sides' moves.",
         learner="uttt_agents.training.network.klent:KlentLearner",
         hyperparameters=KlentHyperparameters,
         needs_values="moves",
@@ -67,3 +72,11 @@ ALGORITHMS = {
         teacher=DEFAULT_TEACHER,
     ),
 }
+_CLASSIC_PPO = replace(
+    ALGORITHMS["ppo"], steps=400_000, minutes=None, opening=4, opponents=("cpu", "random")
+)
+
+
+def defaults_for(algorithm: str, policy: str) -> Algorithm:
+    is_classic = algorithm == "ppo" and policy in CLASSIC_POLICIES
+    return _CLASSIC_PPO if is_classic else ALGORITHMS[algorithm]

@@ -1,11 +1,11 @@
 """The configuration of a `uttt train` run, and how it is stored."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from uttt_agents.storage.checkpoints import FORMAT, VERSION
-from uttt_agents.training.algorithms import ALGORITHMS, Algorithm
+from uttt_agents.storage.checkpoints import FORMAT, VERSION, Checkpoint
+from uttt_agents.training.algorithms import ALGORITHMS, SELF, Algorithm
 from uttt_agents.training.hyperparameter_fields import Hyperparameters, checked_values
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import FileError, OptionError, UtttError
@@ -13,7 +13,6 @@ from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
 
-SELF = "self"
 # Torch spreads small operations badly over threads. Instead each worker plays its own games and
 # steps the shared weights, as in Hogwild. More than two workers would queue for the GIL.
 MOST_WORKERS = 2
@@ -29,7 +28,7 @@ class Config(Generic[H_co]):
 
     Attributes:
         kept: For each opponent or teacher whose file the run replaced, the name of its copy.
-        init: The run whose weights this one began with.
+        init: The run or the file whose weights this one began with.
         earlier_teachers: The teachers of `init`.
         device, threads: These two are not stored, so a run may resume with others.
     """
@@ -69,15 +68,15 @@ class Config(Generic[H_co]):
 
     @property
     def fixed_opponents(self) -> list[str]:
-        """The opponents that it trains against, besides its own snapshots."""
-        return [name for name in self.opponents if name != SELF] or list(_BASELINES)
+        """Those that it trains against besides itself. A share for none goes to the baselines."""
+        named = [name for name in self.opponents if name != SELF]
+        has_share = getattr(self.hyperparameters, "opponent_share", 0)
+        return named or (list(_BASELINES) if has_share else [])
 
     @property
     def evaluation_opponents(self) -> list[str]:
-        if not self.opponents:
-            return ["cpu", _HARDER_OPPONENT]
-        harder = [_HARDER_OPPONENT] if self.self_play else []
-        return list(dict.fromkeys(self.fixed_opponents + harder))
+        harder = [_HARDER_OPPONENT] if self.self_play or not self.opponents else []
+        return list(dict.fromkeys((self.fixed_opponents or ["cpu"]) + harder))
 
     def checked(self) -> "Config[H_co]":
         """This configuration, validated, with NumPy's numbers turned into Python's."""
@@ -105,6 +104,16 @@ class Config(Generic[H_co]):
         settings = asdict(self)
         del settings["device"], settings["threads"]
         return {"format": FORMAT, "version": VERSION, "settings": settings}
+
+
+def config_of(checkpoint: Checkpoint) -> Config[Hyperparameters]:
+    with files.reading(checkpoint.path):
+        return stored_config(checkpoint.settings)
+
+
+def name_again(run: object, flag: str, names: Sequence[str]) -> OptionError:
+    again = " ".join(f"{flag} {name}" for name in names)
+    return OptionError(f"{run}: a run never loads code by itself; name it again: {again}")
 
 
 def stored_config(settings: dict[str, Any]) -> Config[Hyperparameters]:

@@ -2,27 +2,27 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
+from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.settings import check_unchanged, given
-from uttt_agents.training.algorithms import ALGORITHMS, DEFAULT_ALGORITHM
-from uttt_agents.training.config import Config, stored_config
+from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM, defaults_for
+from uttt_agents.training.config import Config, config_of, name_again
 from uttt_agents.training.defaults import SHAPE_WITHOUT_MESSAGES, Defaults, fitted_defaults
 from uttt_agents.training.hyperparameter_fields import Hyperparameters, checked_values, usual_values
-from uttt_env.errors import FileError, OptionError, UtttWarning
+from uttt_env.errors import OptionError, UtttWarning
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, TorchModule
 from uttt_env.players.names import AgentName, told_apart, without_trust
 from uttt_env.rules import Rules, get_rules, same_game
-from uttt_env.support import checks, files
+from uttt_env.support import checks
 from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
     from uttt_agents.training.preflight.own_network import OwnNetwork
+    from uttt_agents.training.preflight.starting_point import StartingPoint
 
 Policy = str | TorchModule | Callable[[], TorchModule]
 
@@ -54,15 +54,16 @@ class Request:
         names = told_apart(listed, [str(AgentName.of(each)) for each in listed])
         return list(zip(names, listed, strict=True))
 
-    def fixed_settings(self) -> dict[str, Any]:
+    def fixed_settings(self, algorithm: str) -> dict[str, Any]:
         """The given fields of `Config` that cannot change when a run is resumed."""
+        named = ALGORITHMS[algorithm].policy_named
         return given(
             algorithm=self.algorithm,
             opponents=tuple(name for name, _ in self.opponents_by_name()) or None,
             rules=None if self.rules is None else get_rules(self.rules),
             opening=self.opening,
             seed=self.seed,
-            policy=None if self.policy is None else str(AgentName.of(self.policy)),
+            policy=None if self.policy is None else named(str(AgentName.of(self.policy))),
             teacher=None if self.teacher is None else str(AgentName.of(self.teacher)),
             init=None if self.init is None else os.fspath(self.init),
         )
@@ -95,34 +96,47 @@ def resolve(
 def _new(request: Request) -> Config[Hyperparameters]:
     """A new run, whose hyperparameters are None where they have yet to be fitted."""
     algorithm = DEFAULT_ALGORITHM if request.algorithm is None else request.algorithm
-    method = ALGORITHMS[checks.choice("algorithm", algorithm, ALGORITHMS)]
+    asked = request.fixed_settings(checks.choice("algorithm", algorithm, ALGORITHMS))
+    start = None if request.init is None else _starting_point(request.init)
+    if start and request.policy is None:
+        asked["policy"] = start.policy_for(algorithm)
+    method = defaults_for(algorithm, asked.get("policy", BOARD))
     length = request if request.has_length else method
     usual = Config(
         algorithm=algorithm,
-        rules=Rules(),
+        rules=(start and start.rules) or Rules(),
         steps=length.steps,
         minutes=length.minutes,
         seed=0,
         opening=method.opening,
-        policy="cnn",
+        policy=BOARD,
         opponents=method.opponents,
         teacher=method.teacher,
         hyperparameters=method.hyperparameters(**request.checked_hyperparameters(algorithm)),
         kept={},
         init=None,
-        earlier_teachers=(),
+        earlier_teachers=start.teachers if start else (),
     )
-    config = replace(usual, **request.fixed_settings()).checked()
-    if config.init is not None:
-        config = _starting_from(config.init, config, request)
-    if config.has_own_network:
-        config = _with_shape(config, SHAPE_WITHOUT_MESSAGES)
-        for name, value in SHAPE_WITHOUT_MESSAGES.items():
-            if getattr(config.hyperparameters, name, value) != value:
-                raise OptionError(
-                    f"{name} shapes the built-in network, so it does not apply to yours"
-                )
+    config = replace(usual, **asked).checked()
+    if start and start.rules and not same_game(start.rules, config.rules):
+        advice = f"{config.init} was made for {start.rules} rules, but goes on under {config.rules}"
+        warnings.warn(advice, UtttWarning, stacklevel=1)
+    if config.policy == BOARD:
+        return _with_shape(config, (start and start.board_shape) or {})
+    config = _with_shape(config, SHAPE_WITHOUT_MESSAGES)
+    for name, value in SHAPE_WITHOUT_MESSAGES.items():
+        if getattr(config.hyperparameters, name) != value:
+            whose = "yours" if config.has_own_network else config.policy
+            raise OptionError(
+                f"{name} shapes the built-in network, so it does not apply to {whose}"
+            )
     return config
+
+
+def _starting_point(init: str | os.PathLike[str]) -> "StartingPoint":
+    with extra("train"):
+        from uttt_agents.training.preflight.starting_point import StartingPoint
+    return StartingPoint.of(init)
 
 
 def _with_defaults(
@@ -138,36 +152,6 @@ def _with_defaults(
     return replace(config, opening=opening, hyperparameters=kind(**values)), fitted
 
 
-def _starting_from(init: str, config: Config[Any], request: Request) -> Config[Any]:
-    """With the rules, network and teachers of the run `init`, unless others were asked for."""
-    folder = files.user_path(init)
-    if not folder.is_dir():
-        raise FileError(
-            f"{init}: --init takes the folder of a run of uttt train; "
-            "for a .pt file, write --policy FILE.py:NAME:WEIGHTS"
-        )
-    if not checkpoint_in(folder).exists():
-        raise FileError(f"{init}: it holds no run of uttt train")
-    source = _config_of(Checkpoint.read(checkpoint_in(folder), with_arrays=False))
-    rules = source.rules if request.rules is None else config.rules
-    config = replace(config, rules=rules, earlier_teachers=source.teachers)
-    if request.policy is None:
-        if source.has_own_network:
-            raise _name_again(folder, "--policy", [source.policy])
-        if source.method.policies != config.method.policies:
-            raise OptionError(
-                f"{init} holds the built-in network of {source.algorithm}, which "
-                f"{config.algorithm} cannot train; pass --algorithm {source.algorithm}"
-            )
-        config = replace(config, policy=source.policy)
-    if not (source.has_own_network or config.has_own_network):
-        config = _with_shape(config, asdict(source.hyperparameters))
-    if not same_game(source.rules, config.rules):
-        advice = f"{init} was made for {source.rules} rules, but goes on under {config.rules}"
-        warnings.warn(advice, UtttWarning, stacklevel=1)
-    return config
-
-
 def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
     """With the built-in network's size from `shape`, where the user has left it out."""
     left_out = {name for name, value in vars(config.hyperparameters).items() if value is None}
@@ -176,28 +160,24 @@ def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
 
 
 def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters]:
-    config, asked = _config_of(checkpoint), request.fixed_settings()
+    config = config_of(checkpoint)
+    asked = request.fixed_settings(config.algorithm)
     check_unchanged(_without_trust(vars(config)), _without_trust(asked))
     check_unchanged(vars(config.hyperparameters), request.checked_hyperparameters(config.algorithm))
     folder = checkpoint.path.parent
     if config.has_own_network and request.policy is None:
-        raise _name_again(folder, "--policy", [config.policy])
+        raise name_again(folder, "--policy", [config.policy])
     an_opponent_runs_code = any(AgentName.parse(name).runs_code for name in config.opponents)
     if an_opponent_runs_code and "opponents" not in asked:
-        raise _name_again(folder, "--opponent", config.opponents)
+        raise name_again(folder, "--opponent", config.opponents)
     if config.teacher and AgentName.parse(config.teacher).runs_code and request.teacher is None:
-        raise _name_again(folder, "--teacher", [config.teacher])
+        raise name_again(folder, "--teacher", [config.teacher])
     if not request.has_length:
         return config
     changed = replace(config, steps=request.steps, minutes=request.minutes).checked()
     # `--steps 1`, or any length that the run has passed, only renews the run's files.
     only_renews = changed.steps == 1 or checkpoint.has_reached(changed.steps, changed.minutes)
     return config if only_renews else changed
-
-
-def _config_of(checkpoint: Checkpoint) -> Config[Hyperparameters]:
-    with files.reading(checkpoint.path):
-        return stored_config(checkpoint.settings)
 
 
 def _without_trust(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -208,8 +188,3 @@ def _without_trust(settings: Mapping[str, Any]) -> dict[str, Any]:
     if "opponents" in plain:
         plain["opponents"] = tuple(map(without_trust, plain["opponents"]))
     return plain
-
-
-def _name_again(folder: Path, flag: str, names: Sequence[str]) -> OptionError:
-    again = " ".join(f"{flag} {name}" for name in names)
-    return OptionError(f"{folder}: a run never loads code by itself; name it again: {again}")

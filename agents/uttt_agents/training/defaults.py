@@ -6,9 +6,10 @@ Nothing here is timed, so a seed fixes the run.
 import math
 from typing import TYPE_CHECKING, Any
 
-from uttt_agents.training.algorithms import DEFAULT_TEACHER
+from uttt_agents.training.algorithms import CLASSIC_POLICIES, DEFAULT_TEACHER
 from uttt_agents.training.config import MOST_WORKERS, Config
-from uttt_agents.training.hyperparameters import KlentHyperparameters, NetworkHyperparameters
+from uttt_agents.training.hyperparameters import KlentHyperparameters
+from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
     from uttt_agents.training.preflight.own_network import OwnNetwork
@@ -19,6 +20,22 @@ SHAPE_WITHOUT_MESSAGES = {"channels": 32, "blocks": 1, "messages": 0}  # also a 
 _CHANNELS_AND_BLOCKS_FROM_CPU_MINUTES = {0: (32, 2), 6: (48, 3), 60: (64, 4)}
 _STEPS_A_CPU_MINUTE = 400_000  # roughly, for the built-in network under KLENT
 _SYMMETRIC_TEACHERS = "champion:", "mcts:"
+_CLASSIC_PPO: Defaults = {
+    "n_steps": 16,
+    "batch_size": 1024,
+    "n_epochs": 2,
+    "gae_lambda": 0.8,
+    "ent_coef": 0.01,
+    "vf_coef": 0.5,
+    "max_grad_norm": 0.5,
+    "decay_share": 1,
+    "muon": 0,
+    "weight_decay": 0,
+    "vary_opening": 0,
+    "opponent_share": 0.1,
+    "past_share": 0.3,
+    "guidance": 0,
+}
 
 
 def fitted_defaults(run: Config[Any], network: "OwnNetwork | None") -> Defaults:
@@ -29,12 +46,31 @@ def fitted_defaults(run: Config[Any], network: "OwnNetwork | None") -> Defaults:
 
 
 def _ppo(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
-    defaults: Defaults = {"learning_rate": 2e-3} if run.policy == "mlp" else {}
+    if run.policy in CLASSIC_POLICIES:
+        rate = 1e-4 if is_trained else {"cnn": 3e-3, "mlp": 2e-3}[run.policy]
+        return _CLASSIC_PPO | {"learning_rate": rate, "augment": int(run.self_play)}
+    tuning, defaults = run.hyperparameters, {} if network else _shape(run)
+    if run.self_play and len(run.opponents) > 1:
+        defaults |= {"opponent_share": 0.1}
+    if network and not network.is_built_in:
+        defaults |= {"critic": int(not is_trained), "weight_decay": 0.1}
+    if envs := tuning.n_envs or (network and network.is_slow and _batch_size(network) // 2):
+        defaults |= _ppo_for(envs)
     if network and network.is_slow:
-        defaults |= {"n_envs": _batch_size(network) // 2, "batch_size": _batch_size(network)}
+        defaults |= {"batch_size": _batch_size(network)}
     if is_trained:
-        defaults |= {"learning_rate": 1e-4}
+        defaults |= {"learning_rate": 0.002, "weight_decay": 0, "guidance": 0}
+    if tuning.muon == 0:
+        defaults |= {"learning_rate": 1e-4 if is_trained else 3e-3}
     return defaults
+
+
+def _ppo_for(envs: int) -> Defaults:
+    with extra("train"):
+        from uttt_agents.sb3 import ppo_settings
+    settings = ppo_settings(envs)
+    sizes = {name: settings[name] for name in ("n_steps", "batch_size")}
+    return sizes | {"n_envs": envs, "learning_rate": settings["learning_rate"].rate}
 
 
 def _klent(
@@ -101,7 +137,7 @@ def _imitation(run: Config[Any], network: "OwnNetwork | None", is_trained: bool)
     return defaults
 
 
-def _shape(run: Config[NetworkHyperparameters]) -> Defaults:
+def _shape(run: Config[Any]) -> Defaults:
     """A larger network learns from fewer moves in a CPU minute, but levels off later."""
     if run.hyperparameters.messages == 0:
         return dict(SHAPE_WITHOUT_MESSAGES)

@@ -34,19 +34,31 @@ def _shared(name: str, usual: float) -> Any:
 @documented
 @dataclass(frozen=True)
 class PpoHyperparameters(Hyperparameters):
-    """The settings of MaskablePPO, under its own names."""
+    """The settings of MaskablePPO under its own names, then those of self-play and the policy."""
 
-    learning_rate: float = hyperparameter(3e-3, 1e-9, 10, "Decays linearly to a twentieth.")
+    learning_rate: float = hyperparameter(0.02, 1e-9, 10, "Decays linearly to a twentieth.")
     n_envs: int = hyperparameter(512, 1, 65_536, "Games that are played at once.")
-    n_steps: int = hyperparameter(16, 2, 4096, "Steps of each game in a rollout.")
-    batch_size: int = _shared("batch_size", 1024)
-    n_epochs: int = hyperparameter(2, 1, 100, "Passes over each rollout.")
+    n_steps: int = hyperparameter(8, 2, 4096, "Steps of each game in a rollout.")
+    batch_size: int = _shared("batch_size", 512)
+    n_epochs: int = hyperparameter(1, 1, 100, "Passes over each rollout.")
     gamma: float = hyperparameter(1.0, 0, 1, "Discount factor.")
-    gae_lambda: float = hyperparameter(0.8, 0, 1, "Lambda of the advantage estimate.")
+    gae_lambda: float = hyperparameter(0.6, 0, 1, "Lambda of the advantage estimate.")
     clip_range: float = hyperparameter(0.2, 1e-6, 10, "Clipping range of the probability ratio.")
-    ent_coef: float = hyperparameter(0.01, 0, 10, "Weight of the entropy bonus.")
-    vf_coef: float = _shared("value_weight", 0.5)
-    max_grad_norm: float = hyperparameter(0.5, 1e-6, 1e9, "Gradients are clipped to this norm.")
+    ent_coef: float = hyperparameter(0.06, 0, 10, "Weight of the entropy bonus.")
+    vf_coef: float = _shared("value_weight", 8.0)
+    max_grad_norm: float = hyperparameter(1e9, 1e-6, 1e9, "Gradients are clipped to this norm.")
+    decay_share: float = _shared("decay_share", 0.67)
+    muon: int = hyperparameter(1, 0, 1, "Step the matrices by Muon (1), or all by Adam (0).")
+    weight_decay: float = hyperparameter(0.03, 0, 10, "Weight decay of Muon's matrices.")
+    vary_opening: int = hyperparameter(1, 0, 1, "Open with up to --opening moves (1), or all (0).")
+    opponent_share: float = hyperparameter(0.0, 0, 1, "In self-play, games against the others.")
+    past_share: float = hyperparameter(0.0, 0, 1, "In self-play, games against earlier selves.")
+    augment: int = hyperparameter(0, 0, 1, "Learn each sample under a random symmetry (1).")
+    critic: int = hyperparameter(0, 0, 1, "Add a critic even to a network with values (1).")
+    guidance: float = hyperparameter(50.0, 0, 1e6, "Weight of imitating a critic's best moves.")
+    channels: int = _shared("channels", 32)
+    blocks: int = _shared("blocks", 2)
+    messages: int = _shared("messages", 1)
 
 
 class NetworkHyperparameters(Hyperparameters):

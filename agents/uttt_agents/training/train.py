@@ -90,15 +90,15 @@ def train(
     Args:
         out: The run's folder. If it holds a run, `resume` goes on with that and `overwrite`
             replaces it.
-        algorithm: "ppo", the default, against opponents; "klent" or "alphazero", by self-play;
-            or "imitation", from a teacher.
+        algorithm: "ppo", the default, "klent", "alphazero", or "imitation" of a teacher.
         steps, minutes: The length of the whole run, also when it is resumed.
-        opponent: For PPO: an agent, "self", or a list of them.
+        opponent: For PPO: "self", the default, an agent, or a list of them.
         rules, opening, seed: The variant, the most random moves before a game, and the seed.
-        policy: "cnn", "mlp" for PPO, "FILE.py:NAME", or a torch module, which is trained in place.
-            A module takes planes (n, 6, 9, 9), and gives logits (n, 81) and perhaps values.
+        policy: "board", the default; for PPO also "cnn" or "mlp"; "FILE.py:NAME"; or a torch
+            module, which is trained in place. A module takes planes (n, 6, 9, 9), and gives logits
+            (n, 81) and perhaps values.
         teacher: For imitation: any agent.
-        init: A run whose weights this one starts from.
+        init: Weights to start from: a run, one of its models or snapshots, or a `.pt` file.
         device, threads: Where it learns, and on how many threads.
         on_defaults: Is called with the defaults that were fitted to a new run's network and length.
         on_row, on_progress: Are called with each periodic evaluation, and with the fraction done.

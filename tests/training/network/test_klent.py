@@ -162,7 +162,7 @@ class Net(torch.nn.Linear):
         ("--set beta=high", "beta must be from"),
         ("--set beta", "NAME=VALUE"),
         ("--opponent cpu", "--opponent does not apply"),
-        ("--policy mlp", "choose from cnn, or give FILE.py:NAME"),
+        ("--policy mlp", "choose from board, or give FILE.py:NAME"),
         ("--policy net.py:narrow", "must return logits (n, 81)"),
         ("--policy net.py:play", "no torch module"),
         ("--policy net.py:narrow --set channels=8", "built-in network"),

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import gymnasium
@@ -21,11 +22,17 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 
+from uttt_agents.sb3 import BoardPolicy, ppo_settings
+from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.training.configuring import Request, resolve
-from uttt_agents.training.ppo.league import MOST_SNAPSHOTS, Pool
 from uttt_agents.training.ppo.learner import PpoLearner
 
 RUN = Path("run")
+
+
+def learner_of(config):
+    agents = {name: make_agent(name) for name in config.evaluation_opponents}
+    return PpoLearner(config, None, agents)
 
 
 def logged_steps():
@@ -54,10 +61,61 @@ def test_a_run_is_never_overwritten_unasked_and_resumes(uttt):
     assert "--resume" in uttt("train", "--steps", 1, "--out", RUN).error
     assert "unknown agent" in uttt("train", "--opponent", "x", "--out", RUN, "--overwrite").error
     assert "began with seed 3" in uttt("train", "--seed", 4, "--out", RUN, "--resume").error
-    assert uttt("train", "--steps", 16_000, "--out", RUN, "--resume").status == 0
-    assert logged_steps() == [8192, 16384]
+    assert uttt("train", "--steps", 8000, "--out", RUN, "--resume").status == 0
+    assert logged_steps() == [4096, 8192]
     uttt("train", "--steps", 1, "--out", RUN, "--overwrite")
-    assert (logged_steps(), (RUN / "notes.txt").read_text()) == ([8192], "mine")
+    assert (logged_steps(), (RUN / "notes.txt").read_text()) == ([4096], "mine")
+
+
+def test_without_flags_it_is_the_script_of_the_readme():
+    config = resolve(Request())[0]
+    model = learner_of(config).model
+    assert (config.minutes, config.opponents, config.fixed_opponents) == (1, ("self",), [])
+    assert (type(model.policy), model.env.random_opening) == (BoardPolicy, (0, 30))
+    assert {name: getattr(model, name) for name in ppo_settings(512)} == ppo_settings(512)
+    script = MaskablePPO(BoardPolicy, model.env, seed=0, **ppo_settings(512))
+    torch.testing.assert_close(script.policy.state_dict(), model.policy.state_dict())
+    assert script.policy.optimizer.defaults == model.policy.optimizer.defaults
+
+
+def test_fewer_environments_get_the_settings_that_suit_them():
+    model = learner_of(resolve(Request(hyperparameters={"n_envs": 24}))[0]).model
+    assert {name: getattr(model, name) for name in ppo_settings(24)} == ppo_settings(24)
+
+
+@pytest.mark.parametrize(
+    ("name", "asked"), [("ppo", {"policy": "cnn"}), ("self", {"policy": "cnn", "opponent": "self"})]
+)
+def test_the_older_policies_get_what_a_released_run_resumes_with(name, asked):
+    released = resolve(Request(), Checkpoint.read(FIXTURES / f"run-v3-{name}/model.zip"))[0]
+    new = resolve(Request(**asked))[0]
+    assert (new.steps, new.minutes, new.opening) == (400_000, None, 4)
+    assert (new.opponents, new.evaluation_opponents) == (
+        released.opponents,
+        released.evaluation_opponents,
+    )
+    sizes = {"n_envs": 512, "n_steps": 16, "batch_size": 1024, "learning_rate": 3e-3}
+    assert vars(new.hyperparameters) == vars(released.hyperparameters) | sizes
+
+
+@pytest.mark.usefixtures("quickly")
+@pytest.mark.parametrize(
+    ("opponents", "names"),
+    [(["cpu"], {"cpu": 1}), (["self", "cpu"], {"sample:self": 9, "cpu": 1})],
+)
+def test_a_named_opponent_is_met(opponents, names):
+    learner = learner_of(resolve(Request(opponent=opponents, hyperparameters={"n_envs": 64}))[0])
+    learner.learn(lambda: None if learner.steps else 0.0)
+    met = learner.model.env.unwrapped._episodes.options.opponents
+    assert Counter(agent.name for agent in met) == names
+
+
+def test_cnn_means_the_built_in_network_under_the_other_algorithms():
+    assert resolve(Request(algorithm="klent", policy="cnn"))[0].policy == "board"
+    released = Checkpoint.read(FIXTURES / "run-v3-klent/checkpoint.npz")
+    assert {resolve(Request(policy=name), released)[0].policy for name in ("cnn", "board")} == {
+        "board"
+    }
 
 
 def test_the_seed_fixes_the_weights(uttt):
@@ -84,7 +142,9 @@ def test_an_interrupted_run_resumes(how):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--policy rnn", "mlp, cnn"),
+        ("--policy rnn", "board, cnn, mlp"),
+        ("--policy mlp --set muon=1", "do not apply to mlp"),
+        ("--policy cnn --set channels=8", "does not apply to cnn"),
         ("--steps 0", "steps must be"),
         ("--device abacus", "device 'abacus' is not available"),
         ("--resume", "model.zip: cannot read"),
@@ -98,20 +158,14 @@ def test_bad_options_leave_no_folder(uttt, options, cause):
 @pytest.mark.long
 @pytest.mark.usefixtures("evaluate_once")
 def test_self_play_learns_and_resumes(uttt):
-    uttt("train", "--opponent", "self", "--steps", 140_000, "--out", RUN)
+    uttt("train", "--policy", "cnn", "--opponent", "self", "--steps", 140_000, "--out", RUN)
     assert uttt("train", "--steps", 150_000, "--out", RUN, "--resume").status == 0
     assert "score vs mcts:100" in (RUN / "progress.csv").read_text()
     assert evaluate(RUN, "random").interval[0] > 0.65
 
 
-def self_play_model():
-    config = resolve(Request(opponent="self"))[0]
-    agents = {name: make_agent(name) for name in config.evaluation_opponents}
-    return PpoLearner(config, None, agents).model
-
-
 def test_augmented_samples_are_symmetries_of_what_was_played():
-    model = self_play_model().learn(1)
+    model = learner_of(resolve(Request(opponent="self", policy="cnn"))[0]).model.learn(1)
     buffer, rows = model.rollout_buffer, np.arange(200)
     samples, used = buffer._get_samples(rows), set()
     for row in rows:
@@ -126,17 +180,6 @@ def test_augmented_samples_are_symmetries_of_what_was_played():
             )
         )
     assert used == set(range(8))
-
-
-def test_snapshots_are_frozen_and_bounded():
-    policy = self_play_model().policy
-    pool = Pool([make_agent("cpu")], seed=0)
-    for _ in range(MOST_SNAPSHOTS + 3):
-        opponents = pool.next_opponents(policy)
-    weights = policy.parameters_to_vector()
-    policy.load_from_vector(weights + 1)
-    np.testing.assert_array_equal(opponents[0].model.parameters_to_vector(), weights)
-    assert (len(pool._snapshots), opponents[-1].name) == (MOST_SNAPSHOTS, "cpu")
 
 
 @pytest.mark.parametrize("observation", ["planes", "flat", "dict"])

@@ -1,4 +1,4 @@
-"""MaskablePPO's policies in `uttt train`. Saved models name these classes."""
+"""`uttt train --policy cnn`. Saved models name these classes."""
 
 from typing import Any
 
@@ -15,7 +15,6 @@ from uttt_env.engine import observe
 from uttt_env.engine.bits import LINES, MEMBERS
 from uttt_env.engine.state import ACTION_AT, CELLS
 
-_NEVER = -1e8  # the logit of an illegal move, as in sb3-contrib
 _KEY = 4  # the width of the term that pairs a move's board with the board that it points to
 
 
@@ -67,23 +66,6 @@ class BoardConvolution(BaseFeaturesExtractor):
         return torch.cat([logits.flatten(1)[:, self.order], summary], dim=1)
 
 
-class NetworkOutputs(BaseFeaturesExtractor):
-    """A user's network as the features extractor: 81 logits, followed by the position's value."""
-
-    def __init__(self, observation_space: spaces.Space[Any], network: nn.Module) -> None:
-        super().__init__(observation_space, CELLS + 1)
-        self.network = network
-
-    def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        logits, values = self.network(observations)
-        illegal = observations[:, observe.LEGAL_CELLS].flatten(1) == 0
-        logits = logits.masked_fill(illegal, _NEVER)
-        if values.shape[1] == CELLS:
-            weights = logits.detach().softmax(dim=1)
-            values = (weights * values.masked_fill(illegal, 0)).sum(dim=1, keepdim=True)
-        return torch.cat([logits, values], dim=1)
-
-
 class _Split(nn.Module):
     """Replaces SB3's `MlpExtractor`: the features already are the logits and the value's input."""
 
@@ -107,20 +89,8 @@ class CnnPolicy(MaskableActorCriticPolicy):
         kwargs.setdefault("ortho_init", False)
         super().__init__(*args, **kwargs)
         self.action_net = nn.Identity()
-        self._renew_optimizer()
-
-    def _renew_optimizer(self) -> None:
         rate = self.optimizer.param_groups[0]["lr"]
         self.optimizer = self.optimizer_class(self.parameters(), lr=rate, **self.optimizer_kwargs)  # type: ignore[call-arg]
 
     def _build_mlp_extractor(self) -> None:
         self.mlp_extractor = _Split(self.features_dim)  # type: ignore[assignment]
-
-
-class NetworkPolicy(CnnPolicy):
-    """For `NetworkOutputs`, whose value needs no layer after it either."""
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.value_net = nn.Identity()  # type: ignore[assignment]
-        self._renew_optimizer()

@@ -9,7 +9,8 @@ from typing import Any
 
 from uttt_agents.storage.run_files import KEPT_OPPONENTS
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.training.config import SELF, Config
+from uttt_agents.training.algorithms import SELF
+from uttt_agents.training.config import Config
 from uttt_agents.training.configuring import Request
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.games import Games

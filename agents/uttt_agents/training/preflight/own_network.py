@@ -43,6 +43,7 @@ class OwnNetwork(nn.Module):
         self.network, self.name, self.needs_critic = network, name, needs_critic
         self.flops = count_flops(network, name)
         self.is_slow = self.flops > _FLOPS_OF_A_SLOW_NETWORK
+        self.is_built_in = isinstance(network, MoveNetwork)
         self.critic: MoveNetwork | None = None
 
     def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, ...]:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
-from uttt_agents.adapters.state_dicts import fill
+from uttt_agents.adapters.stored_weights import StoredWeights
 from uttt_agents.execution.hardware import checked_device
-from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
+from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.tensors import part_of, tensors_of
+from uttt_agents.storage.teachers import teacher_caveats
+from uttt_agents.storage.tensors import part_of
 from uttt_agents.training.config import Config
 from uttt_agents.training.learner import PolicyLearner
 from uttt_agents.training.loop import Run
@@ -20,7 +21,6 @@ from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.players.agent import Agent, prepare
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import torch_threads
-from uttt_env.support import files
 from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def prepare_run(
     if checkpoint:
         learner.restore(checkpoint)
     elif config.init is not None:
-        _take_weights(learner.parts, Checkpoint.read(checkpoint_in(files.user_path(config.init))))
+        _take_weights(learner.parts, StoredWeights.read(config.init))
     for opponent in learner.evaluation_opponents.values():
         prepare(opponent, config.rules)  # so that the run's time includes no compiling
     if exporter is None and learner.exported is not None:
@@ -55,13 +55,11 @@ def prepare_run(
     return Run(folder, learner, config.steps, config.minutes, history, minutes, exporter)
 
 
-def _take_weights(parts: Mapping[str, nn.Module], checkpoint: Checkpoint) -> None:
-    """Fill a learner's "network", and its "critic" too if that run had one."""
-    with files.reading(checkpoint.path):
-        tensors = tensors_of(checkpoint)
-        for name, module in parts.items():
-            if (stored := part_of(tensors, name)) or name == "network":
-                fill(module, stored)
+def _take_weights(parts: Mapping[str, nn.Module], stored: StoredWeights) -> None:
+    """Fill a learner's "network", and its "critic" too if one was stored."""
+    for name, module in parts.items():
+        if name == "network" or part_of(stored.tensors, name):
+            stored.fill(module, name)
 
 
 def _exporter(network: nn.Module, config: Config[Any]) -> "Exporter":
@@ -69,5 +67,5 @@ def _exporter(network: nn.Module, config: Config[Any]) -> "Exporter":
     with extra("train"):
         from uttt_agents.adapters.exporter import Exporter
     agent = TorchAgent(network, config.policy)
-    agent.caveats = [f"had a teacher, {name}" for name in config.teachers]
-    return Exporter(agent, config.rules, never_branches=not config.has_own_network)
+    agent.caveats = teacher_caveats(config.teachers)
+    return Exporter(agent, config.rules)
