@@ -204,6 +204,33 @@ def test_ppo_runs_of_the_third_release(uttt, name, opinion):
     assert contrib.MaskablePPO.load("run/model").num_timesteps == 2 * steps
 
 
+def test_a_run_of_format_4(uttt):
+    contrib = pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / "run-v4-board", "run")
+    assert likes("run") == pytest.approx((0.11160, -0.02740), abs=1e-4)
+    assert uttt("train", "--out", "run", "--resume", "--steps", 65).status == 0
+    assert contrib.MaskablePPO.load("run/model").num_timesteps == 128
+
+
+@pytest.mark.parametrize(
+    ("name", "opinion"),
+    [
+        ("board-policy", (0.11112, 0.02045)),
+        ("masked-dqn", (0.03060, 0.01468)),
+        ("masked-dqn-mlp", (0, 0.62402)),
+    ],
+)
+def test_models_of_a_users_script(name, opinion):
+    contrib = pytest.importorskip("sb3_contrib")
+    from uttt_agents.sb3 import MaskedDQN
+    from uttt_env.sb3 import make_vec_env
+
+    path = FIXTURES / f"sb3-{name}.zip"
+    model = (MaskedDQN if "dqn" in name else contrib.MaskablePPO).load(path, make_vec_env(4))
+    assert likes(path) == likes(model) == pytest.approx(opinion, abs=1e-4)
+    assert likes(model.learn(256)) != likes(path)
+
+
 def pickled(name, release=2):
     return pickle.loads((FIXTURES / f"pickles-v{release}.pkl").read_bytes())[name]
 
