@@ -58,6 +58,12 @@ def test_a_users_network_comes_back_without_its_critic():
         BoardNetwork.load("a.pt")
 
 
+def test_weights_that_have_diverged_are_refused():
+    torch.save({key: each * np.nan for key, each in BoardNetwork(4).state_dict().items()}, "a.pt")
+    with pytest.raises(FileError, match=r"a\.pt: its weights are not finite"):
+        BoardNetwork.load("a.pt")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -66,6 +66,8 @@ class StoredWeights:
     def fill(self, module: nn.Module, part: str = "network") -> None:
         """Load that part whole, or else leave `module` as it is and say what does not fit."""
         stored = part_of(self.tensors, part)
+        if any(each.isnan().any() for each in stored.values()):
+            raise FileError(f"{self.path}: its weights are not finite")
         if self.path.suffix.lower() in _TORCH_FILES:
             load_weights(module, self.path)  # of several, it takes those that fit
             return
