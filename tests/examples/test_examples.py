@@ -27,10 +27,18 @@ def test_examples_that_evaluate(name):
     assert ", 0 illegal moves" in python(EXAMPLES / name)
 
 
-@pytest.mark.parametrize("name", ["train_maskable_ppo.py", "torch_ppo.py"])
-def test_examples_that_learn(name):
+@pytest.mark.parametrize(
+    ("name", "steps"),
+    [
+        ("torch_ppo.py", 150_000),
+        ("train_maskable_ppo.py", 80_000),
+        ("masked_dqn.py", 80_000),
+        ("shaped_reward.py", 80_000),
+    ],
+)
+def test_examples_that_learn(name, steps):
     pytest.importorskip("sb3_contrib")
-    assert score_in(python(EXAMPLES / name, 150_000)) > 0.62
+    assert score_in(python(EXAMPLES / name, steps)) > 0.62
 
 
 def test_one_network_learns_both_sides():

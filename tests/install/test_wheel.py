@@ -1,4 +1,6 @@
 import json
+import re
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -25,6 +27,23 @@ def check_the_core(environment, **variables):
     assert json.loads(report)["wins"] == 10
     assert "wins the game" in environment.run("uttt", "watch", "line-builder", **variables)
     assert "No module named 'torch'" in environment.run("python", "-c", "import torch", status=1)
+
+
+def score_in(output):
+    return float(re.findall(r"score (\d\.\d+)", output)[-1])
+
+
+def check_the_script_of_the_readme(environment):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    Path("script.py").write_text(next(block for block in blocks if "MaskablePPO" in block))
+    assert score_in(environment.run("python", "script.py")) >= 0.93
+
+
+def check_the_commands_for_rl_zoo(environment):
+    source = Path(shutil.copy(ROOT / "examples/rl_zoo.py", ".")).read_text().replace("\\\n", "")
+    training, scoring = map(str.split, re.findall("^(?:python|uttt) .*", source, re.M))
+    environment.run(*training, "--seed", 0, HF_HUB_OFFLINE="1")  # it imports the hub's client
+    assert score_in(environment.run(*scoring, "--opponent", "mcts:100")) > 0.6
 
 
 def test_the_wheel_holds_two_typed_packages(wheel):
@@ -54,6 +73,9 @@ def test_the_wheel_beside_openai_agents_then_typed_then_with_each_extra(environm
     environment.run("uttt", "train", "--steps", 10_000, "--out", "run")
     assert ", 0 illegal moves" in environment.run("uttt", "eval", "run", "--games", 10)
     assert "Saved" in environment.run("uttt", "export", "run", "run.onnx")
+    check_the_script_of_the_readme(environment)
+    environment.install("rl-zoo3", pinned=False)
+    check_the_commands_for_rl_zoo(environment)
 
 
 def test_a_git_url_installed_where_nothing_can_be_written(environment):
