@@ -6,7 +6,7 @@ import platform
 import sys
 from functools import partial
 
-from benchmarks import growth, guided, learners, policies, resources, search, steps, training
+from benchmarks import growth, guided, learners, policies, resources, sb3, search, steps, training
 from uttt_agents.storage.settings import versions
 from uttt_env.support.threads import core_count
 
@@ -38,6 +38,8 @@ SLOW = {  # run only when they are named
     "selfplay": learners.selfplay,
     "learners": learners.table,
     **{name: partial(learners.row, name) for name in learners.ROWS},
+    "sb3": sb3.table,
+    **{name: partial(sb3.row, name) for name in sb3.ROWS},
 }
 ALL = BENCHMARKS | SLOW
 

@@ -14,10 +14,10 @@ ROWS = {
     "tactics-textbook-alphazero": ("alphazero", f"{_TEXTBOOK}:tactical"),
     "tactics-small-klent": ("klent", "benchmarks/networks.py:tactical_small"),
     "tactics-example-klent": ("klent", "benchmarks/networks.py:tactical_example"),
-    "built-in-ppo": ("ppo", "cnn"),
-    "built-in-klent": ("klent", "cnn"),
-    "built-in-imitation": ("imitation", "cnn"),
-    "built-in-alphazero": ("alphazero", "cnn"),
+    "built-in-ppo": ("ppo", "board"),
+    "built-in-klent": ("klent", "board"),
+    "built-in-imitation": ("imitation", "board"),
+    "built-in-alphazero": ("alphazero", "board"),
 }
 
 

@@ -19,7 +19,7 @@ from uttt_agents.storage.history import read_progress
 PICTURE = Path("runs/elo-against-time.png")
 LEARNERS: dict[str, dict[str, Any]] = {
     "PPO": {},
-    "PPO with self": {"opponent": "self"},
+    "PPO's cnn against cpu and random": {"policy": "cnn"},
     "klent": {"algorithm": "klent"},
 }
 SEEDS = 101, 102, 103  # no setting was tuned on these
@@ -40,9 +40,11 @@ def with_medians(runs: list[dict[str, float]]) -> dict[str, Any]:
     return {f"{key}, median": median(run[key] for run in runs) for key in runs[0]} | each
 
 
-def run_training(folder: str, options: str, seed: int, job: str = "train") -> dict[str, float]:
-    """The whole command on two threads, in a process of its own."""
-    options += f" --threads 2 --seed {seed}"
+def run_training(
+    folder: str, options: str, seed: int, job: str = "train", threads: int = 2
+) -> dict[str, float]:
+    """The whole command, in a process of its own."""
+    options += f" --threads {threads} --seed {seed}"
     command = [sys.executable, "-m", "uttt_agents", job, *options.split(), "--out", folder]
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
