@@ -77,6 +77,13 @@ def test_a_stock_policy_replies_legally_too():
     assert PPO("MlpPolicy", envs, **SHORT).learn(128, SelfPlayCallback()).num_timesteps == 128
 
 
+def test_a_stock_policy_that_has_just_trained_can_become_a_past_self():
+    model = MaskablePPO("MlpPolicy", make_vec_env(4), **SHORT).learn(32)
+    callback = SelfPlayCallback(past_share=0.5)
+    assert model.learn(32, callback).num_timesteps == 32
+    assert len(callback._past_selves) == 1
+
+
 def test_each_opponent_gets_its_share():
     other, seen = Counting(), []
     callback = SelfPlayCallback(["cpu", other], opponent_share=0.2, past_share=0.3)

@@ -95,7 +95,11 @@ class SelfPlayCallback(BaseCallback):
         if self._renewals % _RENEWALS_BETWEEN_PAST_SELVES == 0:
             if len(self._past_selves) == MOST_PAST_SELVES:
                 del self._past_selves[self._rng.integers(MOST_PAST_SELVES // 2)]
-            frozen = copy_module(self._network.module, {})
+            # SB3's policies hold an optimiser and their last distribution, which need no copy.
+            unused = (
+                getattr(self.model.policy, name, None) for name in ("optimizer", "action_dist")
+            )
+            frozen = copy_module(self._network.module, dict.fromkeys(map(id, unused)))
             self._past_selves.append(Sampling(TorchAgent(frozen, "past self")))
         return self._past_selves[self._rng.integers(len(self._past_selves))]
 
