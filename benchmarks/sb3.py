@@ -1,11 +1,12 @@
 """Stable-Baselines3 on one core, with KLENT at the same CPU time beside it."""
 
 import multiprocessing
-import resource
+import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -66,10 +67,9 @@ def _learn(
     model.learn(2**62, [SelfPlayCallback(), ScoreCallback("cpu", "mcts:100", verbose=0), in_time])
     model.lr_schedule = rate
     model.save(file)
-    return {
-        "peak memory, MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000,
-        "million moves": model.num_timesteps / 1e6,
-    }
+    # Not `ru_maxrss`, which a process inherits from its parent.
+    (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return {"peak memory, MB": int(peak) / 1000, "million moves": model.num_timesteps / 1e6}
 
 
 def _scores(agent: str) -> dict[str, float]:

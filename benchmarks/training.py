@@ -1,6 +1,5 @@
 """Strength for training time."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -23,6 +22,12 @@ LEARNERS: dict[str, dict[str, Any]] = {
     "klent": {"algorithm": "klent"},
 }
 SEEDS = 101, 102, 103  # no setting was tuned on these
+# A process inherits its parent's peak memory, so a small one has to start the command.
+_PRINT_PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def elo_against_time(minutes: float = 1) -> dict[str, Any]:
@@ -47,15 +52,12 @@ def run_training(
     options += f" --threads {threads} --seed {seed}"
     command = [sys.executable, "-m", "uttt_agents", job, *options.split(), "--out", folder]
     started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
+    peak = subprocess.check_output([sys.executable, "-c", _PRINT_PEAK_MEMORY, *command])
     seconds = time.perf_counter() - started
     last = read_progress(Path(folder))[-1]
     return {
         "start to exit, s": seconds,
-        "peak memory, MB": usage.ru_maxrss / 1000,
+        "peak memory, MB": int(peak) / 1000,
         "million moves": last["steps" if job == "train" else "examples"] / 1e6,
     }
 
