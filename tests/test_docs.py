@@ -21,7 +21,8 @@ def test_documented_code(code):
     for package, sign in ("sb3_contrib", "sb3"), ("pettingzoo", "aec"), ("torch", "torch"):
         if sign in code:
             pytest.importorskip(package)
-    exec(code, {"__name__": "documented"})
+    # The README's script runs for its whole minute in tests/install.
+    exec(code.replace("450_000", "2048"), {"__name__": "documented"})
 
 
 def tree_of(page):
