@@ -54,10 +54,11 @@ def _ppo(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> De
         defaults |= {"opponent_share": 0.1}
     if network and not network.is_built_in:
         defaults |= {"critic": int(not is_trained), "weight_decay": 0.1}
-    if envs := tuning.n_envs or (network and network.is_slow and _batch_size(network) // 2):
-        defaults |= _ppo_for(envs)
     if network and network.is_slow:
-        defaults |= {"batch_size": _batch_size(network)}
+        size = _batch_size(network)
+        defaults |= _ppo_for(tuning.n_envs or size // 2) | {"batch_size": size}
+    elif tuning.n_envs:
+        defaults |= _ppo_for(tuning.n_envs)
     if is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0, "guidance": 0}
     if tuning.muon == 0:
