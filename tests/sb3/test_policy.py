@@ -1,10 +1,12 @@
 """`BoardPolicy` and `ppo_settings` in a user's own script."""
 
+import runpy
+
 import gymnasium
 import numpy as np
 import pytest
 
-from support import ENV_ID
+from support import ENV_ID, ROOT
 from uttt_agents import evaluate, export, make_agent
 from uttt_env import AgentError, Batch, FileError, Games, OptionError
 
@@ -38,17 +40,30 @@ def probabilities(agent):
     return make_agent(agent).opinion(POSITIONS).probabilities
 
 
-@pytest.mark.long
-@pytest.mark.parametrize(
-    ("count", "steps", "arguments"),
-    [(512, 60_000, {}), (256, 60_000, {"network": policy_only})],
-    ids=["built in", "with a critic"],
-)
-def test_the_script_learns(count, steps, arguments):
+def interval_after_self_play(count, **policy_kwargs):
     envs = make_vec_env(count, agent="random", random_opening=(0, 30))
-    model = MaskablePPO(BoardPolicy, envs, policy_kwargs=arguments, seed=0, **ppo_settings(envs))
-    model.learn(steps, callback=SelfPlayCallback())
-    assert evaluate(model, "mcts:10", games=400).interval[0] > 0.6
+    model = MaskablePPO(
+        BoardPolicy, envs, policy_kwargs=policy_kwargs, seed=0, **ppo_settings(envs)
+    )
+    model.learn(60_000, callback=SelfPlayCallback())
+    return evaluate(model, "mcts:10", games=400).interval
+
+
+@pytest.mark.long
+def test_the_script_learns():
+    assert interval_after_self_play(512)[0] > 0.6
+
+
+@pytest.mark.long
+def test_a_users_network_learns_and_does_so_faster_with_guidance():
+    example = runpy.run_path(ROOT / "examples/my_network.py")["Net"]
+
+    def network():
+        return nn.Sequential(Tactics(), example(planes=Tactics.planes))
+
+    guided = interval_after_self_play(256, network=network)
+    plain = interval_after_self_play(256, network=network, guidance=0)
+    assert guided[0] > max(0.6, plain[1])
 
 
 @pytest.mark.parametrize("observation", ["planes", "flat", "dict", "box", "torchrl", "tianshou"])

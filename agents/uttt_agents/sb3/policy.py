@@ -53,7 +53,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
         critic: Whether a small built-in network learns the values beside it. By default every
             network but the built-in one gets a critic. The critic never plays.
         guidance: The weight of a loss that moves the policy towards the moves that the critic
-            values most. A new network learns far faster with it. Give a trained one 0.
+            values most. Most new networks learn far faster with it. Give a trained one 0.
         optimizer_class, optimizer_kwargs: By default Muon for the matrices and Adam for the rest.
 
     Attributes:
