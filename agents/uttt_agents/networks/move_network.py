@@ -20,8 +20,7 @@ from uttt_agents.networks.relations import RELATIONS, Relations
 from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
-
-_SHARPNESS = 64  # of a policy made from action values; a power of two keeps their order
+from uttt_env.players.outputs import of_action_values
 
 
 class _Moves(NamedTuple):
@@ -108,7 +107,7 @@ class MoveNetwork(nn.Module):
     @torch.no_grad()
     def play_by_values(self) -> None:
         """Make the logits rank the moves as the action values do, for a learner of values alone."""
-        self.heads.weight[0] = _SHARPNESS * self.heads.weight[1]
+        self.heads.weight[0] = of_action_values(self.heads.weight[1])[0]
 
     def _legal_moves(self, planes: Tensor) -> _Moves:
         count, place = planes.shape[0], planes[:, LEGAL_CELLS].bool().flatten().nonzero()[:, 0]
