@@ -50,22 +50,21 @@ def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> 
     with loading(path):
         text = _read_data(path)
         fields = json_to_data(text) if trusted else _needed_fields(json.loads(text))
-        taught = teacher_caveats(_teachers_of(json.loads(text)))
+        caveats = teacher_caveats(_teachers_of(fields))
         policy = _policy_of(fields)
         policy.load_state_dict(load_from_zip_file(path, load_data=False, device="cpu")[1]["policy"])
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("its weights are not finite")
     observation_kind_of(policy, str(path))  # so that nobody looks for statistics in vain
-    if not was_normalised(fields):
-        agent = ModelAgent(policy, str(path), fields)
-        agent.caveats = taught
-        return agent
-    with loading(path):
-        found = statistics_beside(
-            path, fields.get("_last_obs"), pickle.loads if trusted else unpickle
-        )
-    agent = ModelAgent(policy, str(path), fields, found.normaliser)
-    agent.caveats = [*taught, *found.caveats]
+    normaliser = None
+    if was_normalised(fields):
+        with loading(path):
+            found = statistics_beside(
+                path, fields.get("_last_obs"), pickle.loads if trusted else unpickle
+            )
+        normaliser, caveats = found.normaliser, [*caveats, *found.caveats]
+    agent = ModelAgent(policy, str(path), fields, normaliser)
+    agent.caveats = caveats
     return agent
 
 
