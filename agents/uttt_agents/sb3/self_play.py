@@ -79,11 +79,11 @@ class SelfPlayCallback(BaseCallback):
     def _renew(self) -> None:
         """An episode draws its opponent from a list, so each is listed as often as its share."""
         others = len(self._others) or 1
-        counts = {
-            Sampling(self._network): (100 - self._past_percent - self._other_percent) * others,
-            **({self._past_self(): self._past_percent * others} if self._past_percent else {}),
-        }
-        shares = [*counts.items(), *((agent, self._other_percent) for agent in self._others)]
+        live_percent = 100 - self._past_percent - self._other_percent
+        shares: list[tuple[Agent, int]] = [(Sampling(self._network), live_percent * others)]
+        if self._past_percent:
+            shares.append((self._past_self(), self._past_percent * others))
+        shares += [(agent, self._other_percent) for agent in self._others]
         unit = math.gcd(*(count for _, count in shares))
         lineup = _Lineup(agent for agent, count in shares for _ in range(count // unit))
         self.training_env.env_method("substitute_opponent", lineup)
