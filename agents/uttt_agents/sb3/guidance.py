@@ -21,12 +21,12 @@ def guidance_loss(log_policy: Tensor, action_values: Tensor, legal: Tensor) -> T
     return -(improved * log_policy).sum(dim=1).mean()
 
 
-def own_value_loss(own: Tensor, log_policy: Tensor, action_values: Tensor, legal: Tensor) -> Tensor:
+def own_value_loss(own: Tensor, log_policy: Tensor, action_values: Tensor) -> Tensor:
     """The squared error of a network's own values, (n, 1) or (n, 81), against the critic's."""
     policy, targets = log_policy.detach().softmax(dim=1), action_values.detach()
     if own.shape[1] != CELLS:
         return (own[:, 0] - (policy * targets).sum(dim=1)).square().mean()
-    return (policy * torch.where(legal, own - targets, 0).square()).sum(dim=1).mean()
+    return (policy * (own - targets).square()).sum(dim=1).mean()
 
 
 def with_auxiliary_loss(tensor: Tensor, loss: Tensor) -> Tensor:

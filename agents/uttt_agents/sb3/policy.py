@@ -118,7 +118,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
             loss = self._guidance * guidance_loss(log_policy, values, legal)
             if own_values is not None:  # a search needs those, and it has no critic
                 weight = max(1, self._guidance)
-                loss = loss + weight * own_value_loss(own_values, log_policy, values, legal)
+                loss = loss + weight * own_value_loss(own_values, log_policy, values)
             log_probabilities = with_auxiliary_loss(log_probabilities, loss)
         if values.shape[1] == CELLS:
             values = _of(values, actions)[:, None]
