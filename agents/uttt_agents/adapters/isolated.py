@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from uttt_agents.execution.processes import Child
+from uttt_agents.execution.processes import Child, python_calling
 from uttt_env.arrays import Array
 from uttt_env.engine.state import NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError
@@ -140,11 +140,7 @@ class Isolated(Agent):
 
 class _Connection:
     def __init__(self, folder: str) -> None:
-        # Not `-m`, with which a file in the current folder could stand in for one of our imports.
-        code = (
-            "import sys; del sys.path[0]; import uttt_agents.adapters.isolated_child as c; c.main()"
-        )
-        self.child = Child([sys.executable, "-c", code], cwd=folder)
+        self.child = Child(python_calling(f"{__name__}_child", "main"), cwd=folder)
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         arguments = self.child.process.stdout, self._lines
         threading.Thread(target=_read, args=arguments, daemon=True).start()

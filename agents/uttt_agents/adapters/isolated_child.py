@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import signal
 import sys
 import time
@@ -14,6 +13,7 @@ import numpy as np
 
 from uttt_agents.adapters.isolated import Message
 from uttt_agents.adapters.source import users_traceback
+from uttt_agents.execution.processes import take_pipes
 from uttt_env.errors import UtttError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch, checked_answers
@@ -30,11 +30,7 @@ class _OutOfTime(BaseException):
 
 
 def main() -> None:
-    # The pipes get numbers of their own, so that the agent's `print` and `input` cannot reach them.
-    orders, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    orders, answers = take_pipes()
     try:
         for answer in _serve(map(json.loads, orders)):
             print(json.dumps(answer), file=answers, flush=True)

@@ -4,8 +4,11 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
+import threading
 import weakref
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TextIO
 
 from uttt_env.errors import AgentError
 
@@ -39,8 +42,41 @@ class Child:
     def ending(self) -> str:
         """Why its output has ended."""
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return f"exited with status {self.process.wait(0.5)}"
+            status = self.process.wait(0.5)
+            if os.name == "posix" and status == -signal.SIGKILL:
+                return "was killed, perhaps for lack of memory"
+            return f"exited with status {status}"
         return "closed its output"
+
+
+def python_calling(module: str, function: str) -> list[str]:
+    """The command of a child that runs one of our functions."""
+    # Not `-m`, with which a file in the current folder could stand in for one of our imports.
+    code = f"import sys; del sys.path[0]; import {module} as module; module.{function}()"
+    return [sys.executable, "-c", code]
+
+
+def take_pipes() -> tuple[TextIO, TextIO]:
+    """In a child: its input and output, which a user's `input` and `print` can no longer reach."""
+    orders, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return orders, answers
+
+
+@contextlib.contextmanager
+def handling(signal_name: str, handler: Any) -> Iterator[None]:
+    """A signal's handler for a block, if the system has that signal and this thread may set it."""
+    number = getattr(signal, signal_name, None)
+    if number is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, signal.SIG_DFL if before is None else before)
 
 
 def _end(
