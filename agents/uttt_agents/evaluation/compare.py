@@ -109,7 +109,7 @@ def compare(
 
     def play(agent: Unloaded) -> _Result:
         match = Match.between(agent.load(), rival, rules, opening, seed)
-        played = play_match(match, games, lambda _game: on_progress(next(done) / total))
+        played = play_match(match, game_numbers(games), lambda _: on_progress(next(done) / total))
         return _Result(Evaluation.of(match, played), *by_opening(match, played))
 
     first, second = ([play(agent) for agent in side] for side in sides)

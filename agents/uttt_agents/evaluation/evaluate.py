@@ -155,7 +155,7 @@ def evaluate(
         raise OptionError("--only-losses needs --record DIR")
     players = make_agent(agent, observation), make_agent(opponent, observation)
     match = Match.between(*players, rules, opening, seed, seat)
-    game_numbers(games)
+    numbers = game_numbers(games)
     match.prepare()  # so that whatever is refused is refused before the folder is made
     with recording(record, match) as save:
 
@@ -164,15 +164,15 @@ def evaluate(
                 save(game)
             on_game(game)
 
-        played = play_match(match, games, keep)
+        played = play_match(match, numbers, keep)
     return Evaluation.of(match, played)
 
 
 def play_match(
-    match: Match, games: int, on_game: Callable[[PlayedGame], None] = lambda _game: None
+    match: Match, numbers: range, on_game: Callable[[PlayedGame], None] = lambda _game: None
 ) -> list[PlayedGame]:
     played = []
-    for game in match.play(game_numbers(games)):
+    for game in match.play(numbers):
         # A broken opponent would flatter the agent.
         if game.illegal_move and game.points and not match.opponent.can_forfeit:
             raise AgentError(f"opponent {match.opponent.name!r} answered with the {game.forfeit}")

@@ -106,7 +106,7 @@ def rate(
             opponent = make_agent(rung)
             opponent.caveats = ()  # a folder of its name is no reason to doubt which is meant
             match = Match.between(player, opponent, rules, seed=match_seed)
-            played = play_match(match, count, on_game)
+            played = play_match(match, range(count), on_game)
             if not _mirror_each_other(played) or len(others) <= _NEAREST:
                 return Evaluation.of(match, played), sample_of(match, played)
             others.remove(rung)
