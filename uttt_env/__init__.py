@@ -20,6 +20,7 @@ from uttt_env.errors import (
     OptionError,
     UtttError,
     UtttWarning,
+    WorkerError,
 )
 from uttt_env.game import Game
 from uttt_env.games import Games
@@ -61,6 +62,7 @@ __all__ = [
     "UltimateTicTacToeVectorEnv",
     "UtttError",
     "UtttWarning",
+    "WorkerError",
     "make_agent",
     "sample_legal_actions",
     "transform_actions",

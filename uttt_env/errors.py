@@ -66,6 +66,10 @@ class ClusterError(UtttError, ConnectionError):
     """A Ray cluster that cannot be reached or cannot run the work."""
 
 
+class WorkerError(UtttError):
+    """A training run one of whose workers has failed, ended or hangs."""
+
+
 class MissingExtraError(UtttError, ImportError):
     """An optional dependency that is not installed."""
 

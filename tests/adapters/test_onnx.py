@@ -104,10 +104,7 @@ def thread_counts(monkeypatch):
     [
         ("eval net.onnx --games 2", 5),
         ("tournament net.onnx cpu --games 2 --threads 2", 1),
-        (
-            "train --opponent net.onnx --out run --steps 1 --threads 2 --set n_envs=64",
-            2,
-        ),
+        ("train --opponent net.onnx --out run --steps 1 --threads 2 --set n_envs=64", 1),
     ],
 )
 def test_onnxruntime_keeps_to_the_threads_that_it_is_given(uttt, thread_counts, command, threads):

@@ -5,6 +5,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support import FIXTURES, python
@@ -202,6 +203,19 @@ def test_ppo_runs_of_the_third_release(uttt, name, opinion):
     assert uttt("train", "--out", "run", "--resume", "--steps", steps + 1).status == 0
     assert Path("run/progress.csv").read_text().startswith(old)
     assert contrib.MaskablePPO.load("run/model").num_timesteps == 2 * steps
+
+
+@pytest.mark.usefixtures("quickly")
+@pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.long)])
+def test_a_run_that_two_threads_trained_on_shared_weights(uttt, threads):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / "run-v3-two-threads", "run")
+    command = "train", "--out", "run", "--resume", "--threads", threads
+    assert uttt(*command, "--steps", 320).status == 0
+    with np.load("run/checkpoint.npz") as arrays:
+        assert arrays["adam.0.step"] == 8 + 2 // threads
+    old = (FIXTURES / "run-v3-two-threads/progress.csv").read_text()
+    assert Path("run/progress.csv").read_text().startswith(old)
 
 
 def test_a_run_of_format_4(uttt):

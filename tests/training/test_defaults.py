@@ -18,7 +18,7 @@ from uttt_agents.layers import Tactics
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.training.configuring import Request, resolve
 from uttt_agents.training.hyperparameter_fields import usual_values
-from uttt_agents.training.network.replicas import channels_last
+from uttt_agents.training.network.channels_last import channels_last
 from uttt_agents.training.preflight.own_network import count_flops
 
 pytestmark = [
@@ -77,13 +77,14 @@ def fitted(name="klent", **options):
 
 @pytest.mark.parametrize("name", ["klent", "alphazero", "imitation"])
 def test_a_longer_run_gets_a_larger_network(name):
-    runs = [fitted(name, minutes=minutes, threads=2) for minutes in (1, 10, 60)]
+    runs = [fitted(name, minutes=minutes) for minutes in (2, 20, 120)]
     shapes = [(run["messages"], run["channels"], run["blocks"]) for run in runs]
     assert shapes == [(1, 32, 2), (1, 48, 3), (1, 64, 4)]
 
 
 def test_the_budget_is_the_limit_that_comes_first_and_counts_the_workers():
     assert fitted(steps=10**8)["channels"] == 64
+    assert fitted(steps=10**10)["channels"] == 128
     assert fitted(steps=10**8, minutes=1)["channels"] == 32
     assert fitted(steps=1000, minutes=60)["channels"] == 32
     assert [fitted(minutes=4, threads=threads)["channels"] for threads in (1, 2)] == [32, 48]
@@ -185,7 +186,27 @@ def test_channels_last_is_used_where_it_can_be_and_changes_nothing(viewed_channe
     assert network.features.is_contiguous()
 
 
+@pytest.mark.parametrize("name", ["ppo", "klent"])
+@pytest.mark.parametrize(
+    ("workers", "minutes", "sizes"),
+    [
+        (1, 1, (32, 512)),
+        (4, 1, (32, 256)),
+        (4, 10, (48, 512)),
+        (12, 1, (48, 256)),
+        (8, 60, (64, 512)),
+        (16, 60, (96, 256)),
+        (64, 600, (128, 256)),
+    ],
+)
+def test_network_games_and_batch_follow_the_whole_budget(name, workers, minutes, sizes):
+    values = resolve(Request(algorithm=name, threads=workers, minutes=minutes))[0].hyperparameters
+    games = values.n_envs if name == "ppo" else values.games
+    assert (values.channels, values.batch_size, games) == (*sizes, sizes[1])
+
+
+@pytest.mark.long
 def test_batchnorm_has_one_set_of_statistics_under_two_workers():
     network = zoo.seeded(zoo.Normalised)
     train("run", "klent", policy=network, threads=2, steps=1280, games=8, batch_size=64)
-    assert network.norm.num_batches_tracked >= 19  # of 20 minibatches; two may come at once
+    assert network.norm.num_batches_tracked == 10  # steps, each of two minibatches

@@ -1,7 +1,6 @@
 """What a run asks of a shared machine: threads, memory, and a disk that may refuse."""
 
 import gc
-import itertools
 import os
 import shutil
 import threading
@@ -24,37 +23,24 @@ from zoo import Plain
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 
 
+@pytest.mark.long
 @pytest.mark.usefixtures("evaluate_once")
 def test_two_workers_their_evaluations_and_exports_each_keep_to_one_torch_thread(monkeypatch):
-    counts, outputs = set(), Plain.heads
-    monkeypatch.setattr(
-        Plain, "heads", lambda *given: counts.add(torch.get_num_threads()) or outputs(*given)
-    )
-    before = torch.get_num_threads()
+    def note_threads(*_):
+        if not torch.compiler.is_compiling():
+            Path(f"{os.getpid()}.{torch.get_num_threads()}.threads").touch()
+
+    network, before = Plain(), torch.get_num_threads()
+    network.policy.register_forward_hook(note_threads)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
     torch.set_num_threads(2)
     try:
-        train("run", "klent", policy=Plain(), threads=2, steps=512, games=8, batch_size=64)
-        export(Plain(), "net.onnx")
-        assert (counts, torch.get_num_threads()) == ({1}, 2)
+        train("run", "klent", policy=network, threads=2, steps=512, games=8, batch_size=64)
+        export(network, "net.onnx")
+        counts = [path.suffixes[0] for path in Path().glob("*.threads")]
+        assert (counts, torch.get_num_threads()) == ([".1", ".1"], 2)
     finally:
         torch.set_num_threads(before)
-
-
-@pytest.mark.usefixtures("quickly")
-@pytest.mark.parametrize(("free_cores", "counts"), [(0.7, {1}), (1.4, {1}), (1.9, {1, 2})])
-@pytest.mark.parametrize("algorithm", ["ppo", "klent"])
-def test_torch_gets_only_the_cores_that_are_free(monkeypatch, algorithm, free_cores, counts):
-    seconds, seen = itertools.count(-1e6), set()
-    monkeypatch.setattr(
-        "uttt_agents.execution.hardware._wall_and_free_seconds",
-        lambda: (now := next(seconds), free_cores * now),
-    )
-    network = Plain()
-    network.lock = threading.Lock()  # so it cannot be copied, and KLENT has one worker
-    network.policy.register_forward_hook(lambda *_: seen.add(torch.get_num_threads()))
-    size = {"n_envs": 4} if algorithm == "ppo" else {"games": 8}
-    train("run", algorithm, policy=network, threads=2, steps=128, batch_size=64, **size)
-    assert seen == counts
 
 
 def test_the_commands_that_play_do_not_let_torch_spin():

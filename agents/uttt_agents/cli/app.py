@@ -96,9 +96,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 def main() -> None:
     interrupt_on_signals()
-    if sys.argv[1:2] != ["train"]:  # which chooses its threads by itself
-        # By default torch's threads spin while they wait, which is very slow on a busy machine.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # By default torch's threads spin while they wait, which is very slow on a busy machine.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run()

@@ -17,7 +17,6 @@ from rich import progress
 from rich.console import Console
 from typer import Context
 
-from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import Report, warnings_of
 from uttt_agents.storage.run_folder import Interrupted
 from uttt_env.errors import FileError
@@ -110,11 +109,6 @@ def _command_line(context: Context, changes: dict[str, Any]) -> str:
             for each in value if isinstance(value, list | tuple) else [value]:
                 words += [flag, str(each)] if flag.startswith("--") else [str(each)]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
-
-
-def note_row(row: dict[str, Any]) -> None:
-    """One line of a training run's progress."""
-    note(", ".join(f"{column} {text}" for column, text in curves.headline(row).items()))
 
 
 def new_path(stem: str, suffix: str = "") -> Path:

@@ -7,9 +7,10 @@ from typer import Context, Option
 
 import uttt_agents
 from uttt_agents.cli import options
-from uttt_agents.cli.output import note, note_row, resumable, working
+from uttt_agents.cli.output import note, resumable, working
+from uttt_agents.cli.run_log import RunLog
+from uttt_agents.execution.distributed.place import Place, place_under_torchrun
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.history import Row
 from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM
 from uttt_agents.training.configuring import Request, resolve
 from uttt_agents.training.hyperparameter_fields import help_lines
@@ -34,6 +35,10 @@ def train(
     minutes: Annotated[float | None, Option(help="The same, in time.")] = None,
     opponent: Annotated[
         list[str] | None, Option(metavar="NAME", help="For ppo: self, or an agent; can repeat.")
+    ] = None,
+    evaluate_against: Annotated[
+        list[str] | None,
+        Option(metavar="AGENT", help="An opponent of the periodic evaluation; can repeat."),
     ] = None,
     rules: options.RulesName = None,
     opening: Annotated[int | None, Option(help="The most random moves before a game.")] = None,
@@ -61,7 +66,7 @@ def train(
         ),
     ] = False,
     device: options.Device = "cpu",
-    threads: Annotated[int, Option(min=1, help="Threads that learn.")] = 1,
+    threads: Annotated[int, Option(min=1, help="Workers, each a process on one core.")] = 1,
     resume: options.Resume = False,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -75,6 +80,7 @@ def train(
         steps=steps,
         minutes=minutes,
         opponent=opponent or None,
+        evaluate_against=evaluate_against or None,
         rules=rules,
         opening=opening,
         seed=seed,
@@ -85,28 +91,29 @@ def train(
         threads=threads,
         hyperparameters=_parse_assignments(assignments or []),
     )
+    is_first = (place_under_torchrun() or Place()).rank == 0
     if show_settings and (out or not resume):
-        _print_settings(request, Checkpoint.read(checkpoint_in(out)) if out and resume else None)
+        if is_first:
+            checkpoint = Checkpoint.read(checkpoint_in(out)) if out and resume else None
+            _print_settings(request, checkpoint)
         return
     if out is None:
         context.fail("Missing option '--out'.")
-    rows: list[Row] = []
-
-    def on_row(row: Row) -> None:
-        rows.append(row)
-        note_row(row)
-
+    if not is_first:
+        uttt_agents.train(out, **vars(request))
+        return
     with resumable(context, out), working("training") as show_progress:
+        log = RunLog(show_progress)
         result = uttt_agents.train(
             out,
             **vars(request),
             resume=resume,
             overwrite=overwrite,
             on_defaults=_note_defaults,
-            on_row=on_row,
-            on_progress=show_progress,
+            on_row=log.note_row,
+            on_progress=log.show_progress,
         )
-    if not rows:
+    if not log.rows:
         note("The run has reached its limit; pass a larger --steps or --minutes to go on.")
     _print_saved(result)
 
@@ -124,6 +131,7 @@ def _print_settings(request: Request, checkpoint: Checkpoint | None) -> None:
     names = "algorithm", "policy", "rules", "steps", "minutes", "opening", "seed", "teacher", "init"
     flags = [(name, getattr(config, name)) for name in names]
     flags += [("opponent", name) for name in config.opponents]
+    flags += [("evaluate-against", name) for name in config.evaluate_against]
     print(printable(" ".join(f"--{name} {value}" for name, value in flags if value is not None)))
     lines = help_lines(config.method.hyperparameters, vars(config.hyperparameters))
     print("", "For --set:", *(f"  {line}" for line in lines), sep="\n")
@@ -161,6 +169,7 @@ def selfplay(
 ) -> None:
     """Train a champion of your own, which plays by search."""
     with resumable(context, out), working("self-play") as show_progress:
+        log = RunLog(show_progress)
         result = uttt_agents.selfplay(
             out,
             rules=rules,
@@ -173,7 +182,7 @@ def selfplay(
             ray=ray,
             resume=resume,
             overwrite=overwrite,
-            on_row=note_row,
-            on_progress=show_progress,
+            on_row=log.note_row,
+            on_progress=log.show_progress,
         )
     _print_saved(result)

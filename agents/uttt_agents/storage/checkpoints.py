@@ -16,7 +16,7 @@ from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.support import files
 
-FORMAT, VERSION = "uttt-run", 4
+FORMAT, VERSION = "uttt-run", 5
 RUN_ATTRIBUTE = "uttt_run"  # the run is stored in its SB3 model, so one write saves both
 
 

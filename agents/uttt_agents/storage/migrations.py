@@ -58,6 +58,8 @@ def migrated_run(about: dict[str, Any]) -> dict[str, Any]:
         about = {"minutes": about["history"][-1]["minutes"] if about["history"] else 0.0} | about
     if version <= 2:
         settings = {"teacher": None, "init": None, "earlier_teachers": []} | settings
+    if version <= 4:
+        settings["evaluate_against"] = []
     algorithm, stored = settings.get("algorithm"), files.field(settings, "hyperparameters", dict)
     if version == 2 and algorithm == "klent":
         settings["hyperparameters"] = _KLENT_OF_VERSION_2 | stored

@@ -13,9 +13,6 @@ from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
 
-# Torch spreads small operations badly over threads. Instead each worker plays its own games and
-# steps the shared weights, as in Hogwild. More than two workers would queue for the GIL.
-MOST_WORKERS = 2
 _BASELINES = "cpu", "random", "line-builder"
 _HARDER_OPPONENT = "mcts:100"  # for evaluating self-play, which soon beats the baselines
 
@@ -27,10 +24,11 @@ class Config(Generic[H_co]):
     """Everything that decides a run. It ends at `steps` or after `minutes`, whichever is first.
 
     Attributes:
+        evaluate_against: More opponents for the periodic evaluation, given or fitted.
         kept: For each opponent or teacher whose file the run replaced, the name of its copy.
         init: The run or the file whose weights this one began with.
         earlier_teachers: The teachers of `init`.
-        device, threads: These two are not stored, so a run may resume with others.
+        device, workers: These two are not stored, so a run may resume with others.
     """
 
     algorithm: str
@@ -41,13 +39,14 @@ class Config(Generic[H_co]):
     opening: int
     policy: str
     opponents: tuple[str, ...]
+    evaluate_against: tuple[str, ...]
     teacher: str | None
     hyperparameters: H_co
     kept: Mapping[str, str]
     init: str | None
     earlier_teachers: tuple[str, ...]
     device: str = "cpu"
-    threads: int = 1
+    workers: int = 1
 
     @property
     def method(self) -> Algorithm:
@@ -76,13 +75,16 @@ class Config(Generic[H_co]):
     @property
     def evaluation_opponents(self) -> list[str]:
         harder = [_HARDER_OPPONENT] if self.self_play or not self.opponents else []
-        return list(dict.fromkeys((self.fixed_opponents or ["cpu"]) + harder))
+        usual = self.fixed_opponents or ["cpu"]
+        return list(dict.fromkeys([*usual, *harder, *self.evaluate_against]))
 
     def checked(self) -> "Config[H_co]":
         """This configuration, validated, with NumPy's numbers turned into Python's."""
         method, policy = self.method, AgentName.parse(self.policy)
         if self.opponents and not method.opponents:
             raise OptionError(f"--opponent does not apply to {self.algorithm}, only to ppo")
+        if SELF in self.evaluate_against:
+            raise OptionError(f"--evaluate-against takes a fixed agent, which {SELF} is not")
         if self.teacher is not None and method.teacher is None:
             raise OptionError(f"--teacher does not apply to {self.algorithm}, only to imitation")
         if self.has_own_network and not (policy.is_object or policy.is_source):
@@ -102,7 +104,7 @@ class Config(Generic[H_co]):
     def document(self) -> dict[str, Any]:
         """How `settings.json` and every checkpoint begin."""
         settings = asdict(self)
-        del settings["device"], settings["threads"]
+        del settings["device"], settings["workers"]
         return {"format": FORMAT, "version": VERSION, "settings": settings}
 
 
@@ -153,6 +155,7 @@ def _parse(settings: dict[str, Any]) -> Config[Hyperparameters]:
         opening=field("opening", int),
         policy=field("policy", str),
         opponents=tuple(names("opponents", list, may_be_empty=not method.opponents)),
+        evaluate_against=tuple(names("evaluate_against", list)),
         teacher=field("teacher", str, may_be_null=method.teacher is None),
         hyperparameters=method.hyperparameters(**values),
         kept=names("kept", dict),

@@ -6,11 +6,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from uttt_agents.execution.distributed.place import place_under_torchrun
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.settings import check_unchanged, given
 from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM, defaults_for
 from uttt_agents.training.config import Config, config_of, name_again
-from uttt_agents.training.defaults import SHAPE_WITHOUT_MESSAGES, Defaults, fitted_defaults
+from uttt_agents.training.defaults import (
+    SHAPE_WITHOUT_MESSAGES,
+    Defaults,
+    fitted_defaults,
+    harder_opponents,
+)
 from uttt_agents.training.hyperparameter_fields import Hyperparameters, checked_values, usual_values
 from uttt_env.errors import OptionError, UtttWarning
 from uttt_env.options import Opponents, listed_opponents
@@ -35,6 +41,7 @@ class Request:
     steps: int | None = None
     minutes: float | None = None
     opponent: Opponents | None = None
+    evaluate_against: Opponents | None = None
     rules: str | Rules | None = None
     opening: int | None = None
     seed: int | None = None
@@ -50,9 +57,12 @@ class Request:
         return self.steps is not None or self.minutes is not None
 
     def opponents_by_name(self) -> list[tuple[str, AgentLike]]:
-        listed = [] if self.opponent is None else listed_opponents(self.opponent)
-        names = told_apart(listed, [str(AgentName.of(each)) for each in listed])
-        return list(zip(names, listed, strict=True))
+        return _by_name(_listed(self.opponent))
+
+    def evaluation_opponents_by_name(self) -> list[tuple[str, AgentLike]]:
+        """Those of `evaluate_against`, named so that none is taken for another opponent."""
+        trained_against = _listed(self.opponent)
+        return _by_name(trained_against + _listed(self.evaluate_against))[len(trained_against) :]
 
     def fixed_settings(self, algorithm: str) -> dict[str, Any]:
         """The given fields of `Config` that cannot change when a run is resumed."""
@@ -60,6 +70,7 @@ class Request:
         return given(
             algorithm=self.algorithm,
             opponents=tuple(name for name, _ in self.opponents_by_name()) or None,
+            evaluate_against=tuple(dict(self.evaluation_opponents_by_name())) or None,
             rules=None if self.rules is None else get_rules(self.rules),
             opening=self.opening,
             seed=self.seed,
@@ -73,6 +84,15 @@ class Request:
         return checked_values(algorithm, kind, given(**self.hyperparameters))
 
 
+def _listed(opponents: Opponents | None) -> list[AgentLike]:
+    return [] if opponents is None else list(listed_opponents(opponents))
+
+
+def _by_name(agents: list[AgentLike]) -> list[tuple[str, AgentLike]]:
+    names = told_apart(agents, [str(AgentName.of(each)) for each in agents])
+    return list(zip(names, agents, strict=True))
+
+
 def resolve(
     request: Request, checkpoint: Checkpoint | None = None
 ) -> tuple[Config[Hyperparameters], "OwnNetwork | None", Defaults]:
@@ -81,16 +101,21 @@ def resolve(
     With it come the user's network, on which it depends, and the defaults that were fitted.
     """
     config = _resumed(request, checkpoint) if checkpoint else _new(request)
-    config = replace(config, device=request.device, threads=request.threads)
-    network = None
-    if config.has_own_network:
-        with extra("train"):
-            from uttt_agents.training.preflight.own_network import load_own_network
-        network = load_own_network(request.policy, config)
+    place = place_under_torchrun()
+    config = replace(config, workers=place.size if place else request.threads)
+    network = own_network(request, config)
     config, fitted = (config, {}) if checkpoint else _with_defaults(config, request, network)
-    if network and (network.needs_critic or getattr(config.hyperparameters, "critic", False)):
-        network.add_critic()
+    if network:
+        network.add_critic_if_wanted(config)
     return config, network, fitted
+
+
+def own_network(request: Request, config: Config[Any]) -> "OwnNetwork | None":
+    if not config.has_own_network:
+        return None
+    with extra("train"):
+        from uttt_agents.training.preflight.own_network import load_own_network
+    return load_own_network(request.policy, config)
 
 
 def _new(request: Request) -> Config[Hyperparameters]:
@@ -111,6 +136,7 @@ def _new(request: Request) -> Config[Hyperparameters]:
         opening=method.opening,
         policy=BOARD,
         opponents=method.opponents,
+        evaluate_against=(),
         teacher=method.teacher,
         hyperparameters=method.hyperparameters(**request.checked_hyperparameters(algorithm)),
         kept={},
@@ -149,7 +175,11 @@ def _with_defaults(
     kind = config.method.hyperparameters
     values: dict[str, Any] = usual_values(kind) | fitted | chosen
     opening = int(values.pop("opening", config.opening))
-    return replace(config, opening=opening, hyperparameters=kind(**values)), fitted
+    opponents = tuple(dict.fromkeys([*harder_opponents(config), *config.evaluate_against]))
+    tuning = kind(**values)
+    return replace(
+        config, opening=opening, evaluate_against=opponents, hyperparameters=tuning
+    ), fitted
 
 
 def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
@@ -162,7 +192,10 @@ def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
 def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters]:
     config = config_of(checkpoint)
     asked = request.fixed_settings(config.algorithm)
-    check_unchanged(_without_trust(vars(config)), _without_trust(asked))
+    began, wanted = _without_trust(vars(config)), _without_trust(asked)
+    if set(wanted.get("evaluate_against", ())) <= set(began["evaluate_against"]):
+        wanted.pop("evaluate_against", None)  # the run may have added some by itself
+    check_unchanged(began, wanted)
     check_unchanged(vars(config.hyperparameters), request.checked_hyperparameters(config.algorithm))
     folder = checkpoint.path.parent
     if config.has_own_network and request.policy is None:
@@ -170,6 +203,10 @@ def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters
     an_opponent_runs_code = any(AgentName.parse(name).runs_code for name in config.opponents)
     if an_opponent_runs_code and "opponents" not in asked:
         raise name_again(folder, "--opponent", config.opponents)
+    named = _without_trust(asked).get("evaluate_against", ())
+    with_code = [name for name in config.evaluate_against if AgentName.parse(name).runs_code]
+    if any(without_trust(name) not in named for name in with_code):
+        raise name_again(folder, "--evaluate-against", with_code)
     if config.teacher and AgentName.parse(config.teacher).runs_code and request.teacher is None:
         raise name_again(folder, "--teacher", [config.teacher])
     if not request.has_length:
@@ -185,6 +222,6 @@ def _without_trust(settings: Mapping[str, Any]) -> dict[str, Any]:
     plain = dict(settings)
     if plain.get("teacher"):
         plain["teacher"] = without_trust(plain["teacher"])
-    if "opponents" in plain:
-        plain["opponents"] = tuple(map(without_trust, plain["opponents"]))
+    for key in plain.keys() & {"opponents", "evaluate_against"}:
+        plain[key] = tuple(map(without_trust, plain[key]))
     return plain

@@ -7,8 +7,10 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from uttt_agents.training.algorithms import CLASSIC_POLICIES, DEFAULT_TEACHER
-from uttt_agents.training.config import MOST_WORKERS, Config
+from uttt_agents.training.budget import batch_of_a_worker, cpu_minutes, size_for
+from uttt_agents.training.config import Config
 from uttt_agents.training.hyperparameters import KlentHyperparameters
+from uttt_env.rules import preset_for
 from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
@@ -17,8 +19,7 @@ if TYPE_CHECKING:
 Defaults = dict[str, float]  # hyperparameters, and perhaps the "opening"
 
 SHAPE_WITHOUT_MESSAGES = {"channels": 32, "blocks": 1, "messages": 0}  # also a critic's shape
-_CHANNELS_AND_BLOCKS_FROM_CPU_MINUTES = {0: (32, 2), 6: (48, 3), 60: (64, 4)}
-_STEPS_A_CPU_MINUTE = 400_000  # roughly, for the built-in network under KLENT
+_CPU_MINUTES_OF_A_SHORT_RUN = 2
 _SYMMETRIC_TEACHERS = "champion:", "mcts:"
 _CLASSIC_PPO: Defaults = {
     "n_steps": 16,
@@ -45,6 +46,12 @@ def fitted_defaults(run: Config[Any], network: "OwnNetwork | None") -> Defaults:
     return fit[run.algorithm](run, network, is_trained)
 
 
+def harder_opponents(run: Config[Any]) -> list[str]:
+    """For the periodic evaluation of a long run, because `mcts:100` is beaten in a minute."""
+    is_long = cpu_minutes(run) > _CPU_MINUTES_OF_A_SHORT_RUN
+    return ["champion:1"] if is_long and preset_for(run.rules) else []  # other rules have none
+
+
 def _ppo(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
     if run.policy in CLASSIC_POLICIES:
         rate = 1e-4 if is_trained else {"cnn": 3e-3, "mlp": 2e-3}[run.policy]
@@ -59,6 +66,8 @@ def _ppo(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> De
         defaults |= _ppo_for(tuning.n_envs or size // 2) | {"batch_size": size}
     elif tuning.n_envs:
         defaults |= _ppo_for(tuning.n_envs)
+    elif not network:
+        defaults |= dict.fromkeys(("n_envs", "batch_size"), batch_of_a_worker(run))
     if is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0, "guidance": 0}
     if tuning.muon == 0:
@@ -86,7 +95,7 @@ def _klent(
         defaults = _shape(run) | {"games": 1024, "batch_size": 1024, "opening": 4}
         defaults |= {"td_lambda": 0.85, "weight_decay": 0}
     else:
-        size = 512 if _cpu_minutes(run) < 15 else 1024  # a long run has updates to spare
+        size = batch_of_a_worker(run)
         defaults = _shape(run) | {"games": size, "batch_size": size}
     if is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5}
@@ -126,7 +135,7 @@ def _alphazero(run: Config[Any], network: "OwnNetwork | None", is_trained: bool)
 
 
 def _imitation(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
-    defaults = {} if network else _shape(run)
+    defaults = {} if network else _shape(run) | {"batch_size": batch_of_a_worker(run)}
     if not (run.teacher or "").startswith(_SYMMETRIC_TEACHERS):
         defaults |= {"symmetries": 1}  # `cpu`, for one, plays other moves on a rotated board
     if network and network.is_slow:
@@ -139,17 +148,10 @@ def _imitation(run: Config[Any], network: "OwnNetwork | None", is_trained: bool)
 
 
 def _shape(run: Config[Any]) -> Defaults:
-    """A larger network learns from fewer moves in a CPU minute, but levels off later."""
     if run.hyperparameters.messages == 0:
         return dict(SHAPE_WITHOUT_MESSAGES)
-    sizes = _CHANNELS_AND_BLOCKS_FROM_CPU_MINUTES
-    channels, blocks = sizes[max(least for least in sizes if least <= _cpu_minutes(run))]
-    return {"channels": channels, "blocks": blocks}
-
-
-def _cpu_minutes(run: Config[Any]) -> float:
-    by_time = run.minutes * min(run.threads, MOST_WORKERS) if run.minutes else math.inf
-    return min(by_time, run.steps / _STEPS_A_CPU_MINUTE if run.steps else math.inf)
+    size = size_for(run)
+    return {"channels": size.channels, "blocks": size.blocks}
 
 
 def _batch_size(network: "OwnNetwork") -> int:

@@ -19,7 +19,7 @@ _RANGES_AND_MEANINGS = {
     "symmetries": (1, 8, "Symmetries for data augmentation; 1 turns it off."),
     "games": (1, 65_536, "Games that each worker plays at once."),
     "plies": (1, 256, "Moves of each game in a rollout."),
-    "batch_size": (2, 1_000_000, "Samples in a minibatch."),
+    "batch_size": (2, 1_000_000, "Samples in each worker's minibatch."),
     "channels": (4, 1024, "Width of the built-in network."),
     "blocks": (1, 32, "Depth of the built-in network."),
     "messages": (0, 1, "Pass messages between boards (1) or not (0)."),
@@ -37,7 +37,7 @@ class PpoHyperparameters(Hyperparameters):
     """The settings of MaskablePPO under its own names, then those of self-play and the policy."""
 
     learning_rate: float = hyperparameter(0.02, 1e-9, 10, "Decays linearly to a twentieth.")
-    n_envs: int = hyperparameter(512, 1, 65_536, "Games that are played at once.")
+    n_envs: int = hyperparameter(512, 1, 65_536, "Games that each worker plays at once.")
     n_steps: int = hyperparameter(8, 2, 4096, "Steps of each game in a rollout.")
     batch_size: int = _shared("batch_size", 512)
     n_epochs: int = hyperparameter(1, 1, 100, "Passes over each rollout.")

@@ -1,12 +1,16 @@
 """What the run loop needs of a learner."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Generic
 
+import numpy as np
+import torch
 from torch import nn
 
+from uttt_agents.execution.distributed.group import Group
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import EXPORTED, LEARNING_CURVE
@@ -29,6 +33,7 @@ class Learner(ABC):
     model_file: str  # the file that plays
     title: str  # of the learning curves
     picture, axis = LEARNING_CURVE, "steps"
+    group = Group()  # the workers that learn together, each with a learner of its own
 
     @abstractmethod
     def learn(self, schedule: Schedule) -> None:
@@ -49,9 +54,9 @@ class Learner(ABC):
         """The first columns of the history."""
         return {"steps": self.steps}
 
-    def figures(self) -> dict[str, float] | None:
-        """Its own latest figures for TensorBoard, or None to keep no such log."""
-        return None
+    def figures(self) -> dict[str, float]:
+        """Its own latest figures for TensorBoard. Without any, the run keeps no such log."""
+        return {}
 
     def can_use(self, minutes: float) -> bool:
         """Whether that much time is worth another round."""
@@ -61,6 +66,8 @@ class Learner(ABC):
 class PolicyLearner(Learner, Generic[H_co]):
     """The learner of an `--algorithm`, for the user's `network` or else the built-in one.
 
+    Each worker learns from its own games, and calls `average_gradients` before each step.
+
     Attributes:
         trained: Holds all its weights.
         parts: Its "network", and any "critic", which `--init` fills.
@@ -68,14 +75,19 @@ class PolicyLearner(Learner, Generic[H_co]):
     """
 
     trained: nn.Module
+    optimizer: torch.optim.Optimizer
     parts: dict[str, nn.Module]
     exported: nn.Module | None
     model_file, evaluation_games = EXPORTED, 200
 
     def __init__(
-        self, config: Config[H_co], network: OwnNetwork | None, agents: Mapping[str, Agent]
+        self,
+        config: Config[H_co],
+        network: OwnNetwork | None,
+        agents: Mapping[str, Agent],
+        group: Group,
     ) -> None:
-        self.config, self.agents = config, agents
+        self.config, self.agents, self.group = config, agents, group
         self.rules, self.title = config.rules, config.algorithm
         self.evaluation_opponents = {name: agents[name] for name in config.evaluation_opponents}
         if network and network.is_slow:
@@ -84,6 +96,29 @@ class PolicyLearner(Learner, Generic[H_co]):
     @abstractmethod
     def restore(self, checkpoint: Checkpoint) -> None:
         """Take the weights, the optimiser's state and the steps of a stored run."""
+
+    def new_rng(self) -> np.random.Generator:
+        """For this worker's games, which also differ from those before a resumption."""
+        return np.random.default_rng([self.config.seed, self.group.rank, self.steps])
+
+    def average_gradients(self) -> None:
+        """Buffers, such as BatchNorm's statistics, follow the first worker's, as under DDP."""
+        if self.group.size == 1:
+            return
+        groups = self.optimizer.param_groups
+        self.group.average_gradients([weights for each in groups for weights in each["params"]])
+        if self._stored_buffers:  # looked up by name, because a module may assign to them
+            buffers = dict(self.trained.named_buffers())
+            self.group.copy_from_first(buffers[name] for name in self._stored_buffers)
+
+    def share_weights(self) -> None:
+        """Machines may round the same step differently, and a module may set its own weights."""
+        self.group.copy_from_first([*self.trained.parameters(), *self.trained.buffers()])
+
+    @functools.cached_property
+    def _stored_buffers(self) -> list[str]:
+        stored = self.trained.state_dict()
+        return [name for name, _ in self.trained.named_buffers() if name in stored]
 
     def is_finite(self) -> bool:
         return all(weights.isfinite().all() for weights in self.trained.parameters())

@@ -1,5 +1,6 @@
 """The one loop of all learners: its clock, evaluations, checkpoints and logs."""
 
+import signal
 import time
 import warnings
 from collections.abc import Callable
@@ -7,10 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uttt_agents.diagnosis.exam import exam
-from uttt_agents.diagnosis.exam_file import has_exam
-from uttt_agents.evaluation.evaluate import PERIODIC_SEED, evaluate
 from uttt_agents.execution.hardware import return_freed_memory
+from uttt_agents.execution.processes import handling
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.plots import plot_scores
@@ -20,7 +19,8 @@ from uttt_agents.storage.run_files import EXPORTED, LOGS
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.snapshots import keep_snapshot
 from uttt_agents.training.learner import Learner
-from uttt_env.errors import AgentError, DivergedError, UtttWarning
+from uttt_agents.training.measuring import measure, play_together
+from uttt_env.errors import AgentError, DivergedError, UtttWarning, WorkerError
 from uttt_env.players.torch_modules import torch_threads
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class Run:
             self._save()
 
         job = self.folder.starting(begin, overwrite) if is_new else self.folder.continuing()
-        with torch_threads(1), job:  # for evaluations and exports; a learner sets its own
+        with torch_threads(1), job:
             if not is_new:
                 begin(self.folder.path)  # so that a new length is stored at once
             self._learn(on_row or (lambda _row: None), on_progress or (lambda _fraction: None))
@@ -74,14 +74,21 @@ class Run:
         self._began, self._plotted = time.monotonic() - 60 * self.minutes, time.monotonic()
         self._tensorboard = TensorBoardLog(self.folder / LOGS)
         try:
-            while self.progress < 1 and self._has_time():
+            while self.learner.group.from_first(self.progress < 1 and self._has_time()):
                 self._learn_until_due(on_progress)
                 on_row(self._evaluate())
                 return_freed_memory()
         except KeyboardInterrupt:
-            if self.learner.steps > self._saved_steps and self.learner.is_finite():
-                self._save()
+            self._save_what_there_is()
             raise
+        except WorkerError as error:
+            self._save_what_there_is()
+            raise WorkerError(f"{error}; {self._keep_checkpoint()}") from error
+        except FloatingPointError as error:
+            raise DivergedError(
+                f"the loss stopped being finite after {self.learner.steps:,} steps; "
+                f"{self._keep_checkpoint()}. Try a lower learning_rate"
+            ) from error
         if self.history:
             self._plot()
 
@@ -99,23 +106,25 @@ class Run:
             has_learned = self.learner.steps > steps
             return None if has_learned and (is_due or is_overdue) else self.progress
 
-        try:
-            self.learner.learn(schedule)
-            diverged = not self.learner.is_finite()
-        except FloatingPointError:
-            diverged = True
-        if diverged:
-            kept = "is as it was"
-            if not self.folder.holds_old_run:
-                self.folder.commit()
-                kept = f"keeps the checkpoint of step {steps:,}"
-            raise DivergedError(
-                f"the loss stopped being finite after {self.learner.steps:,} steps; "
-                f"{self.folder.path} {kept}. Try a lower learning_rate"
-            )
+        self.learner.learn(lambda: self.learner.group.number_from_first(schedule()))
+        if not self.learner.is_finite():
+            raise FloatingPointError
         schedule()  # updates the clock, in case the learner paused without asking
 
+    def _save_what_there_is(self) -> None:
+        with handling("SIGTERM", signal.SIG_IGN):  # torchrun repeats the one that Slurm has sent
+            if self.learner.steps > self._saved_steps and self.learner.is_finite():
+                self._save()
+
+    def _keep_checkpoint(self) -> str:
+        """After a failure, which would otherwise undo a run before its first evaluation."""
+        if self.folder.holds_old_run:
+            return f"{self.folder.path} is as it was"
+        self.folder.commit()
+        return f"{self.folder.path} keeps the checkpoint of step {self._saved_steps:,}"
+
     def _evaluate(self) -> Row:
+        """Returns the history's new row, with the latest losses."""
         row = self.learner.counters() | {"minutes": round(self.minutes, 3)}
         row |= measure(self.learner)
         if self.history:  # a run keeps the columns that it began with
@@ -127,8 +136,9 @@ class Run:
         if has_model:
             with optional_output():
                 keep_snapshot(self.folder / self.learner.model_file, self.learner.steps)
-        self._log(row)
-        return row
+        figures = self.learner.figures()
+        self._log(row, figures)
+        return row | {name: value for name, value in figures.items() if curves.is_loss(name)}
 
     def _save(self, is_best: bool = False) -> bool:
         """The model goes first, so that after a kill it is never behind the checkpoint.
@@ -149,10 +159,10 @@ class Run:
             self._saved_steps = self.learner.steps
         return True
 
-    def _log(self, row: Row) -> None:
+    def _log(self, row: Row, figures: dict[str, float]) -> None:
         with optional_output():
             write_progress(self.folder.path, self.history)
-        if (figures := self.learner.figures()) is not None:
+        if figures:
             scores = {f"eval/{name}": row[name] for name in filter(curves.is_curve, row)}
             with optional_output():
                 self._tensorboard.add(scores | figures, self.learner.steps)
@@ -166,17 +176,14 @@ class Run:
             plot_scores(self.folder / learner.picture, self.history, learner.axis, title)
 
 
-def measure(learner: Learner) -> Row:
-    """The columns of the learning curves: a score against each opponent, and the exam."""
-    row: Row = {}
-    agent, rules = learner.agent(), learner.rules
-    for name, opponent in learner.evaluation_opponents.items():
-        result = evaluate(agent, opponent, learner.evaluation_games, PERIODIC_SEED, rules=rules)
-        row |= curves.columns(curves.SCORE_PREFIX + name, result.score, result.interval)
-    if has_exam(rules):
-        graded = exam(agent, rules, worst=0)
-        row |= curves.columns(curves.EXAM, graded.accuracy, graded.interval)
-    return row
+def follow_run(learner: Learner) -> None:
+    """The other workers' part in `Run.carry_out`. The first one gives them their tasks."""
+    while task := learner.group.from_first():
+        if isinstance(task, str):
+            play_together(learner, opponent=task)
+        else:
+            return_freed_memory()
+            learner.learn(learner.group.number_from_first)
 
 
 def _total_score(row: Row) -> float:

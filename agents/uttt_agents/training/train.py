@@ -4,7 +4,7 @@ from __future__ import annotations  # which keeps the signature in `help(train)`
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -69,6 +69,7 @@ def train(
     steps: int | None = None,
     minutes: float | None = None,
     opponent: Opponents | None = None,
+    evaluate_against: Opponents | None = None,
     rules: str | Rules | None = None,
     opening: int | None = None,
     seed: int | None = None,
@@ -93,15 +94,18 @@ def train(
         algorithm: "ppo", the default, "klent", "alphazero", or "imitation" of a teacher.
         steps, minutes: The length of the whole run, also when it is resumed.
         opponent: For PPO: "self", the default, an agent, or a list of them.
+        evaluate_against: More opponents for the periodic evaluation: an agent, or a list.
         rules, opening, seed: The variant, the most random moves before a game, and the seed.
         policy: "board", the default; for PPO also "cnn" or "mlp"; "FILE.py:NAME"; or a torch
             module, which is trained in place. A module takes planes (n, 6, 9, 9), and gives logits
             (n, 81) and perhaps values.
         teacher: For imitation: any agent.
         init: Weights to start from: a run, one of its models or snapshots, or a `.pt` file.
-        device, threads: Where it learns, and on how many threads.
+        device, threads: Where it learns, and on how many workers. The first is this process, and
+            each of the others a new one. Under torchrun, the workers are its processes.
         on_defaults: Is called with the defaults that were fitted to a new run's network and length.
-        on_row, on_progress: Are called with each periodic evaluation, and with the fraction done.
+        on_row: Is called with each periodic evaluation: a row of the history, with the losses.
+        on_progress: Is called with the fraction done.
         hyperparameters: The algorithm's dataclass, such as `KlentHyperparameters`, or a dict.
             Single ones can be keywords too, as in `learning_rate=1e-3`. The rest are fitted.
 
@@ -119,6 +123,7 @@ def train(
         steps=steps,
         minutes=minutes,
         opponent=opponent,
+        evaluate_against=evaluate_against,
         rules=rules,
         opening=opening,
         seed=seed,
@@ -129,30 +134,40 @@ def train(
         threads=checks.integer("threads", threads, 1, 1024),
         hyperparameters={**(hyperparameters or {}), **single_hyperparameters},
     )
+    with extra("train"):
+        from uttt_agents.execution.hardware import checked_device
+        from uttt_agents.training import workers
+        from uttt_agents.training.preflight.preparing import prepare_run
     folder = RunFolder(out, RUN_FILES)
-    with folder.locked(create=not resume), thread_limit(threads):
-        if not resume:
-            folder.check_free(overwrite)
-        checkpoint = Checkpoint.read(checkpoint_in(folder.path)) if resume else None
-        config, network, fitted = resolve(request, checkpoint)
-        agents = load_agents(config, request, folder)
-        config, copies = (config, {}) if resume else plan_copies(config, folder)
-        with extra("train"):
-            from uttt_agents.training.preflight.preparing import prepare_run
-        run = prepare_run(folder, config, network, agents, checkpoint)
-        if request.has_length:  # a resumed run may be asked to stop before its stored length
-            run.last_step, run.last_minute = steps, minutes
-        if fitted and on_defaults:
-            on_defaults(fitted)
-        run.carry_out(
-            is_new=not resume,
-            overwrite=overwrite,
-            on_row=on_row,
-            on_progress=on_progress,
-            write_description=partial(_write_description, config, copies),
-        )
-    model, rules = str(folder / run.learner.model_file), str(config.rules)
-    return Training(str(folder.path), model, config.algorithm, rules, run.history, config.teachers)
+    with workers.open_group(request, out) as group:
+        if group.rank:  # under torchrun, every worker comes here
+            return Training(**workers.follow(group, request, out))
+        with folder.locked(create=not resume), thread_limit(1):
+            if not resume:
+                folder.check_free(overwrite)
+            checkpoint = Checkpoint.read(checkpoint_in(folder.path)) if resume else None
+            config, network, fitted = resolve(request, checkpoint)
+            config = replace(config, device=checked_device(device))
+            agents = load_agents(config, request, folder)
+            workers.announce(group, config)
+            config, copies = (config, {}) if resume else plan_copies(config, folder)
+            run = prepare_run(folder, config, network, agents, checkpoint, group)
+            if request.has_length:  # a resumed run may be asked to stop before its stored length
+                run.last_step, run.last_minute = steps, minutes
+            if fitted and on_defaults:
+                on_defaults(fitted)
+            run.carry_out(
+                is_new=not resume,
+                overwrite=overwrite,
+                on_row=on_row,
+                on_progress=on_progress,
+                write_description=partial(_write_description, config, copies),
+            )
+        model, rules = str(folder / run.learner.model_file), str(config.rules)
+        about = config.algorithm, rules, run.history, config.teachers
+        result = Training(str(folder.path), model, *about)
+        group.from_first(asdict(result))
+    return result
 
 
 def _write_description(config: Config[Any], copies: Mapping[Path, str], folder: Path) -> None:

@@ -22,6 +22,7 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
 
+from uttt_agents.execution.distributed.group import Group
 from uttt_agents.sb3 import BoardPolicy, ppo_settings
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.training.configuring import Request, resolve
@@ -32,7 +33,7 @@ RUN = Path("run")
 
 def learner_of(config):
     agents = {name: make_agent(name) for name in config.evaluation_opponents}
-    return PpoLearner(config, None, agents)
+    return PpoLearner(config, None, agents, Group())
 
 
 def logged_steps():

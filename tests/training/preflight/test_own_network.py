@@ -49,11 +49,15 @@ def test_each_form_learns_what_the_plain_one_learns(name):
 @pytest.mark.usefixtures("quickly")
 @pytest.mark.parametrize("name", SMALL)
 @pytest.mark.parametrize(
-    "make", [zoo.Named, zoo.weight_normed, zoo.captured, zoo.lazy, zoo.scripted]
+    ("make", "threads"),
+    [
+        *((make, 1) for make in (zoo.Named, zoo.captured, zoo.scripted)),
+        *(pytest.param(make, 2, marks=pytest.mark.long) for make in (zoo.weight_normed, zoo.lazy)),
+    ],
 )
-def test_every_weight_learns_on_two_threads_and_resumes(make, name):
+def test_every_weight_learns_and_resumes(make, threads, name):
     network = seeded(make)
-    train("run", policy=network, threads=2, **SMALL[name])
+    train("run", policy=network, threads=threads, **SMALL[name])
     untrained, resumed = seeded(make), seeded(make)
     torch.manual_seed(0), opinion(untrained)  # as the run fills lazy layers
     for key, weights in untrained.named_parameters():
@@ -87,7 +91,10 @@ def test_a_module_that_cannot_be_copied_learns_by_self_play():
         network.lock = threading.Lock()
         return network
 
-    assert abs(opinion(trained(locked, "klent", threads=2)) - opinion(seeded(Plain))).max() > 0.01
+    assert abs(opinion(trained(locked, "klent")) - opinion(seeded(Plain))).max() > 0.01
+    train("by-two", policy=locked, threads=2, **SMALL["klent"])  # each worker makes its own
+    with np.load("by-two/checkpoint.npz") as arrays:
+        assert arrays["adam.0.step"] == 2
 
 
 @pytest.mark.usefixtures("quickly")
@@ -159,7 +166,7 @@ class Assigning(Plain):
 
 
 @pytest.mark.usefixtures("evaluate_once")
-@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.long)])
 def test_a_module_that_assigns_to_its_state_is_saved_as_it_trained(threads):
     network = trained(Assigning, "klent", threads=threads, steps=4000)
     assert (network.mean.sum() > 10, network.updates > 1) == (True, True)

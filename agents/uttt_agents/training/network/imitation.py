@@ -21,7 +21,6 @@ from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.opinions import checked_opinion
 from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.support.threads import lock_for
 
 _LAMBDA_WITHOUT_VALUES = 0.9
 
@@ -55,10 +54,9 @@ class ImitationLearner(NetworkLearner[ImitationHyperparameters]):
         return replayed(play, tuning, rng)
 
     def _lesson(self, games: Games) -> Opinion:
-        with lock_for(self.teacher):  # a user's agent need not expect two threads
-            if self.teacher.has_opinion:
-                return checked_opinion(self.teacher, Batch.of(games))
-            return Opinion(np.eye(CELLS)[self.teacher.choose_each(games)])
+        if self.teacher.has_opinion:
+            return checked_opinion(self.teacher, Batch.of(games))
+        return Opinion(np.eye(CELLS)[self.teacher.choose_each(games)])
 
 
 def clearest(samples: Samples, share: float, rng: np.random.Generator) -> Samples:

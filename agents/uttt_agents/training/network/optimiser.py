@@ -1,6 +1,6 @@
-"""Muon on weights that several workers share, with a decaying learning rate and a stored state."""
+"""Muon with a decaying learning rate and a stored state."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -13,7 +13,7 @@ from uttt_env.errors import FileError
 _LAST_RATE = 0.01  # the final learning rate, as a fraction of the first
 
 
-class Optimiser:
+class ScheduledMuon(Muon):
     """Steps a learner's "network" and any "critic". Checkpoints number them in that order."""
 
     def __init__(self, parts: Mapping[str, nn.Module], tuning: NetworkHyperparameters) -> None:
@@ -23,40 +23,37 @@ class Optimiser:
             for name, module in parts.items()
             for group in parameter_groups(module, tuning.critic_speed if name == "critic" else 1)
         ]
-        self.parameters: list[Tensor] = [each for group in groups for each in group["params"]]
-        for group in groups:
-            # Autograd does not track `data`, so one worker can step during another's pass.
-            group["params"] = [each.data for each in group["params"]]
-        self._weights = [each for group in groups for each in group["params"]]
-        self._muon = Muon(groups, 0.0, tuning.momentum, tuning.weight_decay, tuning.muon_rows)
+        self._weights: list[Tensor] = [each for group in groups for each in group["params"]]
+        super().__init__(groups, 0.0, tuning.momentum, tuning.weight_decay, tuning.muon_rows)
 
-    def step(self, gradients: Sequence[Tensor], progress: float) -> None:
-        left = (1 - progress) / self._decay_share if self._decay_share else 1
-        for weights, parameter, gradient in zip(
-            self._weights, self.parameters, gradients, strict=True
-        ):
-            weights.data = parameter.data  # a module may assign to it, as a max-norm limit does
+    def take_gradients_of(self, loss: Tensor) -> None:
+        gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
+        for weights, gradient in zip(self._weights, gradients, strict=True):
             weights.grad = _laid_out_like(weights, gradient)
-        for group in self._muon.param_groups:
-            group["lr"] = self._first_rate * min(1, left + _LAST_RATE)
-        self._muon.step()
 
-    def state(self) -> Tensors:
+    def step_at(self, progress: float) -> None:
+        left = (1 - progress) / self._decay_share if self._decay_share else 1
+        for group in self.param_groups:
+            group["lr"] = self._first_rate * min(1, left + _LAST_RATE)
+        self.step()
+        self.zero_grad()
+
+    def stored_state(self) -> Tensors:
         return {
             f"{name}.{key}": each
             for name, weights in self._numbered()
-            for key, each in self._muon.state[weights].items()
+            for key, each in self.state[weights].items()
         }
 
     def restore(self, tensors: Tensors) -> None:
         for name, weights in self._numbered():
             stored = part_of(tensors, name).items()
-            self._muon.state[weights] = {key: _restored(weights, key, each) for key, each in stored}
+            self.state[weights] = {key: _restored(weights, key, each) for key, each in stored}
 
     def _numbered(self) -> Iterator[tuple[str, Tensor]]:
         """The weights under their names in a checkpoint, such as "muon.0" and "adam.0"."""
         for method in "muon", "adam":
-            groups = (group for group in self._muon.param_groups if group["method"] == method)
+            groups = (group for group in self.param_groups if group["method"] == method)
             for index, weights in enumerate(each for group in groups for each in group["params"]):
                 yield f"{method}.{index}", weights
 

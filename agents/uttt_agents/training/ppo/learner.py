@@ -1,7 +1,8 @@
 """MaskablePPO on the native vector environment, from the parts in `uttt_agents.sb3`."""
 
-import contextlib
-from collections.abc import Callable, Mapping
+import functools
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from stable_baselines3.common.vec_env import VecMonitor
 from torch import nn
 
 from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
-from uttt_agents.execution.hardware import FreeCores
+from uttt_agents.execution.distributed.group import Group
 from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback
 from uttt_agents.sb3.settings import DecayingRate
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
@@ -33,10 +34,8 @@ from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent
-from uttt_env.players.torch_modules import torch_threads
 from uttt_env.sb3 import make_vec_env
 
-_UNTIL_PAUSED = 2**62  # steps
 _PASSED_TO_PPO = (
     *("n_steps", "batch_size", "n_epochs", "gamma", "gae_lambda", "clip_range"),
     *("ent_coef", "vf_coef", "max_grad_norm"),
@@ -49,13 +48,15 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         config: Config[PpoHyperparameters],
         network: OwnNetwork | None,
         agents: Mapping[str, Agent],
+        group: Group,
     ) -> None:
-        super().__init__(config, network, agents)
-        self._cores, self._network = FreeCores(), network
+        super().__init__(config, network, agents, group)
+        self._network = network
         self.exported = network.network if network else None
         self.model_file = EXPORTED if network else SB3_MODEL
         tuning = config.hyperparameters
-        check_memory({"n_envs or n_steps": tuning.n_envs * tuning.n_steps * SAMPLE})
+        rollout = tuning.n_envs * tuning.n_steps * SAMPLE
+        check_memory({"n_envs or n_steps": rollout}, group.place.local_size)
         self._rate = DecayingRate(tuning.learning_rate, tuning.decay_share)
         opponents = [agents[name] for name in config.fixed_opponents]
         self._self_play: list[BaseCallback] = []
@@ -67,28 +68,59 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         self._figures = _LatestFigures()
         self.model.set_logger(Logger(None, [self._figures]))
         self.trained = policy = self.model.policy
+        self.optimizer = policy.optimizer
         self.parts = policy.parts() if isinstance(policy, BoardPolicy) else {"network": policy}
 
     @property
-    def steps(self) -> int:  # type: ignore[override]
+    def steps(self) -> int:
         return self.model.num_timesteps
 
-    def learn(self, schedule: Schedule) -> None:
-        def before_rollout() -> None:
-            if (progress := schedule()) is None:
-                raise _Pause
-            self.model.lr_schedule = ConstantSchedule(self._rate(1 - progress))
-            if (threads := self._cores.up_to(self.config.threads)) != torch.get_num_threads():
-                torch.set_num_threads(threads)
+    @steps.setter
+    def steps(self, steps: int) -> None:
+        self.model.num_timesteps = steps
 
-        callbacks = [*self._self_play, _BeforeRollout(before_rollout)]
+    def learn(self, schedule: Schedule) -> None:
+        """The loop of `MaskablePPO.learn`, which a pause leaves exactly as it was."""
+        model, callback = self.model, self._callback
+        assert model.env
         try:
-            with torch_threads(1), contextlib.suppress(_Pause):
-                self.model.learn(_UNTIL_PAUSED, callbacks, reset_num_timesteps=False)
+            while (progress := schedule()) is not None:
+                model.lr_schedule = ConstantSchedule(self._rate(1 - progress))
+                model.collect_rollouts(model.env, callback, model.rollout_buffer, model.n_steps)
+                self.steps += (self.group.size - 1) * model.n_steps * model.n_envs
+                self._train()
         except (ValueError, RuntimeError) as error:
             if self.is_finite() and "constraint" not in str(error):
                 raise
             raise FloatingPointError from error  # torch's distributions refuse NaN
+        self.share_weights()
+
+    @functools.cached_property
+    def _callback(self) -> BaseCallback:
+        """Made at the first rollout, which begins the games."""
+        if self.steps or self.group.rank:
+            self.model.set_random_seed(int(self.new_rng().integers(2**32)))
+        _, callback = self.model._setup_learn(0, self._self_play, reset_num_timesteps=False)
+        callback.on_training_start({}, {})
+        return callback
+
+    def _train(self) -> None:
+        """With several workers, it is the average of their gradients that gets clipped."""
+        model, largest_norm = self.model, self.config.hyperparameters.max_grad_norm
+        if self.group.size == 1:
+            model.train()
+            return
+
+        def before_step(*_optimizer_and_arguments: object) -> None:
+            self.average_gradients()
+            nn.utils.clip_grad_norm_(self.trained.parameters(), largest_norm)
+
+        model.max_grad_norm = math.inf
+        try:
+            with self.optimizer.register_step_pre_hook(before_step):
+                model.train()
+        finally:
+            model.max_grad_norm = largest_norm
 
     def agent(self) -> Agent:
         return ModelAgent(self.model)
@@ -108,7 +140,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
             self.model.policy_kwargs = arguments
 
     def figures(self) -> dict[str, float]:
-        self.model.logger.dump(self.steps)
+        self.model.dump_logs()
         return self._figures.latest
 
     def restore(self, checkpoint: Checkpoint) -> None:
@@ -119,9 +151,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
             stored["policy"] = migrated_policy(stored["policy"])
             model.set_parameters(stored, device=model.device)
             model._n_updates = int(stored_fields(checkpoint.path)["_n_updates"])
-        model.num_timesteps = checkpoint.steps
-        # A new seed, or it would play the run's first games again.
-        model.set_random_seed((self.config.seed + checkpoint.steps) % 2**32)
+        self.steps = checkpoint.steps
 
     def _new_model(self, opponents: list[Agent]) -> MaskablePPO:
         config, tuning = self.config, self.config.hyperparameters
@@ -169,22 +199,6 @@ def _batch_size(tuning: PpoHyperparameters) -> int:
     while tuning.n_steps * tuning.n_envs % size == 1:
         size += 1
     return size
-
-
-class _Pause(Exception):  # noqa: N818
-    """Ends `learn` between rollouts. A callback that returns False would lose a step of one."""
-
-
-class _BeforeRollout(BaseCallback):
-    def __init__(self, function: Callable[[], None]) -> None:
-        super().__init__()
-        self._function = function
-
-    def _on_rollout_start(self) -> None:
-        self._function()
-
-    def _on_step(self) -> bool:
-        return True
 
 
 class _LatestFigures(KVWriter):

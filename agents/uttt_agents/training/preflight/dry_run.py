@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import nn
 
+from uttt_agents.execution.distributed.group import Group
 from uttt_agents.storage.run_files import EXPORTED
 from uttt_agents.training.config import Config
 from uttt_agents.training.learner import PolicyLearner
@@ -50,12 +51,12 @@ def dry_run(
     """
     values = vars(config.hyperparameters)
     small = {name: min(values[name], limit) for name, limit in _LIMITS.items() if name in values}
-    trial = replace(config, hyperparameters=replace(config.hyperparameters, **small), threads=1)
+    trial = replace(config, hyperparameters=replace(config.hyperparameters, **small))
     stand_ins = {name: agents[name] if name == config.teacher else RandomAgent() for name in agents}
     with _left_as_it_was(network.to(config.device)):
         with _refusing(f"the policy {config.policy} cannot be trained"):
             _check_gradient(network)
-            learner = kind(trial, network, stand_ins)
+            learner = kind(trial, network, stand_ins, Group())
             learner.learn(lambda: None if learner.steps else 0.0)
             if not learner.is_finite():
                 raise FloatingPointError

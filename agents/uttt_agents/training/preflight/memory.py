@@ -15,16 +15,21 @@ from uttt_env.games import Games
 from uttt_env.players.torch_modules import as_input, evaluating
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_PROCESS = 400_000_000  # bytes of Python, torch and the kernels that workers cannot share
 SAMPLE = 486 + 4 * 81  # bytes, at the least: the planes, and a number for each move
 _COPIES_OF_WEIGHTS = 4  # themselves, their gradients, their momentum, and a checkpoint
 
 
-def check_memory(needs: Mapping[str, int]) -> None:
-    """`needs` maps settings to a lower bound of the bytes that they cost."""
-    if (needed := sum(needs.values())) > (limit := memory_limit()):
+def check_memory(needs: Mapping[str, int], workers: int) -> None:
+    """`needs` maps settings to a lower bound of the bytes that they cost in each of `workers`."""
+    each = _PROCESS + sum(needs.values())
+    if workers * each > (limit := memory_limit()):
+        fitting = int(limit // each)
+        largest = max(needs, key=needs.__getitem__, default="the number of workers")
+        advice = f"use at most {fitting} workers on this machine" if fitting else f"lower {largest}"
         raise OptionError(
-            f"this run needs at least {needed / 1e9:,.1f} GB of memory, and there are "
-            f"{limit / 1e9:,.1f}; lower {max(needs, key=needs.__getitem__)}"
+            f"this run needs at least {workers * each / 1e9:,.1f} GB of memory, and there are "
+            f"{limit / 1e9:,.1f}; {advice}"
         )
 
 

@@ -32,7 +32,8 @@ def load_agents(config: Config[Any], request: Request, folder: RunFolder) -> dic
         )
         warnings.warn(advice, UtttWarning, stacklevel=1)
     # Only the caller can trust a model, so the caller's spelling wins over the stored one.
-    given = {without_trust(name): agent for name, agent in request.opponents_by_name()}
+    named = request.evaluation_opponents_by_name() + request.opponents_by_name()
+    given = {without_trust(name): agent for name, agent in named}
     agents = {
         name: _load(name, given.get(without_trust(name), name), config, folder)
         for name in config.evaluation_opponents
@@ -68,7 +69,8 @@ def _load(name: str, agent: AgentLike, config: Config[Any], folder: RunFolder) -
 def plan_copies(config: Config[Any], folder: RunFolder) -> tuple[Config[Any], dict[Path, str]]:
     """Which agents' files the new run replaces, and so must copy for `--resume` to load."""
     kept, copies = {}, dict[Path, str]()
-    for number, name in enumerate(filter(None, [*config.opponents, config.teacher])):
+    names = *config.opponents, config.teacher, *config.evaluate_against
+    for number, name in enumerate(filter(None, names)):
         found = AgentName.parse(name)
         if name != SELF and found.path and folder.owns(found.path):
             copy = copies.setdefault(found.path, f"{KEPT_OPPONENTS}/{number}{found.path.suffix}")

@@ -58,8 +58,9 @@ class OwnNetwork(nn.Module):
         with torch_threads(1):
             return AgentName.parse(self.name).weights is not None or seems_trained(self.network)
 
-    def add_critic(self) -> None:
-        self.critic = MoveNetwork()
+    def add_critic_if_wanted(self, config: Config[Any]) -> None:
+        if self.needs_critic or getattr(config.hyperparameters, "critic", False):
+            self.critic = MoveNetwork()
 
     def parts(self) -> dict[str, nn.Module]:
         """The network and any critic, by their names in a checkpoint."""

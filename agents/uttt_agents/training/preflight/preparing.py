@@ -2,13 +2,12 @@
 
 import pkgutil
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
 from uttt_agents.adapters.stored_weights import StoredWeights
-from uttt_agents.execution.hardware import checked_device
+from uttt_agents.execution.distributed.group import Group
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.teachers import teacher_caveats
@@ -34,25 +33,44 @@ def prepare_run(
     network: OwnNetwork | None,
     agents: Mapping[str, Agent],
     checkpoint: Checkpoint | None,
+    group: Group,
 ) -> Run:
-    with extra("train"):
-        kind: type[PolicyLearner[Any]] = pkgutil.resolve_name(config.method.learner)
-    config, exporter = replace(config, device=checked_device(config.device)), None
+    kind, exporter = learner_kind(config), None
     if network:
         exporter = _exporter(network.network, config)
         with folder.scratch() as scratch:
             dry_run(kind, config, network, agents, exporter, scratch)
-    learner = kind(config, network, agents)
+    learner = kind(config, network, agents, group)
     if checkpoint:
         learner.restore(checkpoint)
     elif config.init is not None:
         _take_weights(learner.parts, StoredWeights.read(config.init))
-    for opponent in learner.evaluation_opponents.values():
-        prepare(opponent, config.rules)  # so that the run's time includes no compiling
+    share_start(learner)
     if exporter is None and learner.exported is not None:
         exporter = _exporter(learner.exported, config)
     history, minutes = (checkpoint.history, checkpoint.minutes) if checkpoint else ([], 0.0)
     return Run(folder, learner, config.steps, config.minutes, history, minutes, exporter)
+
+
+def learner_kind(config: Config[Any]) -> type[PolicyLearner[Any]]:
+    with extra("train"):
+        kind: type[PolicyLearner[Any]] = pkgutil.resolve_name(config.method.learner)
+    return kind
+
+
+def share_start(learner: PolicyLearner[Any]) -> None:
+    """Once all workers are ready, each takes the first one's weights, optimiser and steps."""
+    for opponent in learner.evaluation_opponents.values():
+        prepare(opponent, learner.rules)  # so that the run's time includes no compiling
+    group = learner.group
+    group.wait_until_loaded()
+    own = learner.trained.state_dict(), learner.optimizer.state_dict(), learner.steps
+    weights, optimizer_state, steps = group.from_first(own)
+    if group.rank:
+        learner.trained.load_state_dict(weights)  # which refuses another shape
+        learner.optimizer.load_state_dict(optimizer_state)
+        learner.steps = steps
+    learner.share_weights()
 
 
 def _take_weights(parts: Mapping[str, nn.Module], stored: StoredWeights) -> None:

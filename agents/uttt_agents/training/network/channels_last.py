@@ -1,4 +1,4 @@
-"""A copy of the module for each worker, sharing its weights. The first uses the original."""
+"""A faster memory layout for the convolutions of a user's network."""
 
 import contextlib
 from collections.abc import Iterator
@@ -7,26 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from uttt_env.games import Games
-from uttt_env.players.torch_modules import as_input, copy_module, evaluating
+from uttt_env.players.torch_modules import as_input, evaluating
 
 _WIDE = 16  # channels
-
-
-def replicas(network: nn.Module, count: int) -> list[nn.Module]:
-    """`network`, and up to `count - 1` copies that share its weights but not its training mode."""
-    shared = [*network.parameters(), *network.buffers()]
-    with contextlib.suppress(Exception):  # a user's module may hold anything
-        copies = [copy_module(network, {id(t): t for t in shared}) for _ in range(count - 1)]
-        # TorchScript copies its weights regardless.
-        if all(_ids(each) == _ids(network) for each in copies):
-            return [network, *copies]
-    return [network]
-
-
-def share_buffers(network: nn.Module, replica: nn.Module) -> None:
-    """Assigning to a buffer, as in `self.mean = ...`, leaves a replica with the old tensor."""
-    for part, copy in zip(network.modules(), replica.modules(), strict=False):
-        copy._buffers.update(part._buffers)
 
 
 @contextlib.contextmanager
@@ -51,10 +34,6 @@ def channels_last(network: nn.Module) -> Iterator[None]:
             except Exception:  # a `view` of a wide output
                 hooks.close()
         yield
-
-
-def _ids(network: nn.Module) -> list[int]:
-    return list(map(id, network.parameters()))
 
 
 def _to_channels_last(_layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:

@@ -1,0 +1,1 @@
+"""Worker processes that train one network together, over torch.distributed."""

@@ -1,0 +1,101 @@
+"""The workers of `train`: starting or joining them, and what all but the first one do."""
+
+import contextlib
+import hashlib
+import json
+import os
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import cloudpickle
+import torch
+
+from uttt_agents.execution.distributed.group import Group
+from uttt_agents.execution.distributed.local import local_group
+from uttt_agents.execution.distributed.place import place_under_torchrun
+from uttt_agents.execution.distributed.torchrun import check_agreement, torchrun_group
+from uttt_agents.execution.hardware import checked_device
+from uttt_agents.storage.run_folder import RunFolder
+from uttt_agents.storage.settings import versions
+from uttt_agents.training.algorithms import DEFAULT_ALGORITHM
+from uttt_agents.training.config import Config, stored_config
+from uttt_agents.training.configuring import Request, own_network
+from uttt_agents.training.loop import follow_run
+from uttt_agents.training.preflight.memory import check_memory
+from uttt_agents.training.preflight.opponents import load_agents
+from uttt_agents.training.preflight.preparing import learner_kind, share_start
+from uttt_env.errors import AgentError, UtttWarning, first_line
+from uttt_env.players.names import AgentName
+from uttt_env.players.torch_modules import torch_threads
+from uttt_env.support import files
+from uttt_env.support.threads import core_count, thread_limit
+
+
+@contextlib.contextmanager
+def open_group(request: Request, out: str | os.PathLike[str]) -> Iterator[Group]:
+    """The processes of torchrun, or else this one and as many new ones as `request` asks for."""
+    if place := place_under_torchrun():
+        device = checked_device(request.device, place.local_rank)
+        if request.threads not in (1, place.local_size, place.size) and not place.rank:
+            advice = f"torchrun has started {place.size} workers, so --threads has no effect"
+            warnings.warn(advice, UtttWarning, stacklevel=1)
+        with torchrun_group(place, has_own_gpu=request.device in ("cuda", "auto")) as group:
+            check_agreement(group, _facts(request) | {"device": torch.device(device).type})
+            yield group
+        return
+    if request.threads > 1:
+        check_memory({}, request.threads)
+        _check_can_be_sent(request)
+    if request.threads > core_count():
+        advice = f"there are more workers ({request.threads}) than cores ({core_count()}) here"
+        warnings.warn(advice, UtttWarning, stacklevel=1)
+    with local_group(request.threads, partial(follow, request=request, out=out)) as group:
+        yield group
+
+
+def announce(group: Group, config: Config[Any]) -> None:
+    """The first worker alone reads the folder, so it tells the others what they are to train."""
+    group.from_first(json.dumps(config.document()["settings"]))
+
+
+def follow(group: Group, request: Request, out: str | os.PathLike[str]) -> Any:
+    """Train beside the first worker, and return what it sends at the end."""
+    with warnings.catch_warnings(), torch_threads(1), thread_limit(1):
+        warnings.simplefilter("ignore")  # the first worker shows them
+        config = stored_config(json.loads(group.from_first()))
+        device = checked_device(request.device, group.place.local_rank)
+        config = replace(config, device=device, workers=group.size)
+        network = own_network(request, config)
+        if network:
+            network.add_critic_if_wanted(config)
+        agents = load_agents(config, request, RunFolder(out))
+        learner = learner_kind(config)(config, network, agents, group)
+        share_start(learner)
+        follow_run(learner)
+    return group.from_first()
+
+
+def _check_can_be_sent(request: Request) -> None:
+    opponents = request.opponents_by_name() + request.evaluation_opponents_by_name()
+    for thing in request.policy, request.teacher, *(agent for _, agent in opponents):
+        try:
+            cloudpickle.dumps(thing)
+        except Exception as error:  # the user's object may hold anything
+            raise AgentError(
+                f"{AgentName.of(thing)} cannot be sent to a worker: {first_line(error)}; name it "
+                "as FILE.py:NAME, which each worker loads by itself, or use one worker"
+            ) from error
+
+
+def _facts(request: Request) -> dict[str, str]:
+    """What the nodes must have in common."""
+    facts = versions("gymnasium", "torch", "stable-baselines3", "sb3-contrib")
+    settings = request.fixed_settings(DEFAULT_ALGORITHM) | dict(request.hyperparameters)
+    settings |= {"steps": request.steps, "minutes": request.minutes}
+    if request.policy is not None and (path := AgentName.of(request.policy).path):
+        with files.reading(path):
+            settings[f"the content of {path}"] = hashlib.sha256(path.read_bytes()).hexdigest()[:12]
+    return facts | {name: str(value) for name, value in settings.items()}

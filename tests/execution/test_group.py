@@ -1,0 +1,71 @@
+"""What four workers exchange, and where they listen."""
+
+import os
+
+import pytest
+
+pytest.importorskip("sb3_contrib")
+import psutil
+import torch
+
+from uttt_agents.execution.distributed.local import local_group
+from uttt_env import WorkerError
+
+
+@pytest.fixture(scope="module")
+def seen():
+    """By rank."""
+
+    def exchange(group):
+        rank = group.rank
+        weights = [torch.zeros(2, 3).T.requires_grad_() for _ in range(3)]
+        weights[0].grad = rank * torch.arange(6.0).view(2, 3).T
+        weights[1].grad = torch.ones(3, 2) if rank == 2 else None
+        group.average_gradients(weights)
+        copied = [torch.tensor(2**40 + rank), torch.tensor([rank == 0]), torch.ones(1).expand(3)]
+        group.copy_from_first(copied)
+        sockets = psutil.Process().net_connections()
+        own = {
+            "gradients": [each.grad for each in weights],
+            "copied": [each.tolist() for each in copied],
+            "told": group.from_first({"text": "é" * (5 - rank)}),
+            "numbers": [group.number_from_first(number) for number in (0.1 + rank, rank or None)],
+            "addresses": sorted({each.laddr.ip for each in sockets}),
+            "process": os.getpid(),
+        }
+        return group.from_each(own)
+
+    with local_group(4, exchange) as group:
+        return exchange(group)
+
+
+def test_gradients_are_averaged_also_where_some_workers_have_none(seen):
+    for worker in seen:
+        everywhere, in_one, nowhere = worker["gradients"]
+        assert torch.equal(everywhere, 1.5 * torch.arange(6.0).view(2, 3).T)
+        assert torch.equal(in_one, torch.full((3, 2), 0.25))
+        assert nowhere is None
+
+
+def test_all_get_the_first_workers_values_exactly(seen):
+    for worker in seen:
+        assert worker["copied"] == [2**40, [True], [1, 1, 1]]
+        assert (worker["told"], worker["numbers"]) == ({"text": "ééééé"}, [0.1, None])
+
+
+def test_local_workers_listen_on_loopback_only(seen):
+    assert [worker["addresses"] for worker in seen[1:]] == [["127.0.0.1"]] * 3
+
+
+def test_the_first_worker_is_the_caller_and_the_others_end_with_the_block(seen):
+    first, *others = (worker["process"] for worker in seen)
+    assert (first, len(set(others))) == (os.getpid(), 3)
+    assert not any(map(psutil.pid_exists, others))
+
+
+def test_a_worker_that_ends_before_it_connects():
+    with (
+        pytest.raises(WorkerError, match="worker 1 exited with status 7"),
+        local_group(2, lambda _group: os._exit(7)) as group,
+    ):
+        group.wait_until_loaded()

@@ -1,0 +1,96 @@
+"""A worker that fails, ends or hangs, and a run that is stopped from outside."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support import UTTT, still_running, wait_until
+from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
+
+pytest.importorskip("sb3_contrib")
+from parallel import ENDLESS, process_of, write_network
+
+pytestmark = pytest.mark.long
+
+
+@pytest.fixture
+def start():
+    processes = []
+
+    def started(algorithm="ppo"):
+        size = "n_envs=8" if algorithm == "ppo" else "games=8"
+        options = "--out", "run", "--threads", "2", "--algorithm", algorithm, "--set", size
+        command = [*UTTT, "train", *options, *ENDLESS]
+        processes.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        return processes[-1]
+
+    yield started
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+def stored_steps():
+    return Checkpoint.read(checkpoint_in(Path("run"))).steps
+
+
+def wait_until_learning():
+    wait_until(lambda: len(list(Path().glob("learning-*"))) == 2)
+
+
+@pytest.mark.usefixtures("quickly")
+@pytest.mark.parametrize(
+    ("algorithm", "fault", "rank", "cause"),
+    [
+        ("ppo", "1 / 0", 1, "worker 1 failed: ZeroDivisionError: division by zero (net.py, line"),
+        ("klent", "os.kill(os.getpid(), 9)", 1, "worker 1 was killed"),
+        ("klent", "time.sleep(1e6)", 1, "worker 1 hangs"),
+        ("ppo", "time.sleep(1e6)", 0, "worker 0 hangs"),
+        ("klent", "logits = logits * torch.nan", 1, "stopped being finite"),
+        ("ppo", "logits = logits * torch.nan", 1, "stopped being finite"),
+    ],
+)
+def test_a_fault_ends_the_run_with_its_cause_and_the_run_resumes(
+    uttt, start, algorithm, fault, rank, cause
+):
+    write_network(fault, rank, patience=4)
+    process = start(algorithm)
+    last = process.communicate(timeout=200)[1].splitlines()[-1]
+    assert (process.returncode, cause in last) == (1, True), last
+    assert f"run keeps the checkpoint of step {stored_steps():,}" in last
+    assert still_running() == []
+    write_network()
+    steps = stored_steps() + 2
+    outcome = uttt("train", "--out", "run", "--resume", "--policy", "net.py:Net", "--steps", steps)
+    assert (outcome.status, stored_steps() >= steps) == (0, True), outcome.err
+
+
+@pytest.mark.parametrize(
+    ("number", "ranks"), [(signal.SIGINT, [0]), (signal.SIGTERM, [1, 0]), (signal.SIGTERM, [1])]
+)
+def test_a_signal_to_any_worker_saves_the_run(start, number, ranks):
+    write_network()
+    process = start()
+    wait_until_learning()
+    for pid in list(map(process_of, ranks)):
+        os.kill(pid, number)
+    last = process.communicate(timeout=60)[1].splitlines()[-1]
+    assert (process.returncode, last.startswith("Interrupted. To go on")) == (130, True), last
+    assert (stored_steps() > 0, still_running()) == (True, [])
+
+
+def test_a_suspended_run_goes_on_and_no_worker_outlives_a_kill(start):
+    write_network("os.kill(os.getpid(), signal.SIGSTOP)", rank=0, patience=3)
+    process = start()
+    wait_until_learning()
+    time.sleep(5)  # longer than a worker waits for one that hangs
+    process.send_signal(signal.SIGCONT)
+    time.sleep(1)
+    assert (process.poll(), len(still_running())) == (None, 2)
+    os.kill(process_of(1), signal.SIGSTOP)  # so that it cannot end by itself
+    process.kill()
+    wait_until(lambda: not still_running(), 30)
