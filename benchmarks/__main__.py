@@ -6,7 +6,18 @@ import platform
 import sys
 from functools import partial
 
-from benchmarks import growth, guided, learners, policies, resources, sb3, search, steps, training
+from benchmarks import (
+    growth,
+    guided,
+    learners,
+    policies,
+    resources,
+    sb3,
+    search,
+    steps,
+    training,
+    workers,
+)
 from uttt_agents.storage.settings import versions
 from uttt_env.support.threads import core_count
 
@@ -27,13 +38,17 @@ BENCHMARKS = {
 }
 SLOW = {  # run only when they are named
     "champion-match": search.champion_match,
-    "klent": partial(growth.row, 1),
-    "klent-super": partial(growth.row, 1, "super"),
-    "klent-codingame": partial(growth.row, 1, "codingame"),
-    "klent-long": partial(growth.row, 10),
-    "klent-hour": partial(growth.row, 60),
+    "klent": partial(growth.row, "klent", 1),
+    "klent-super": partial(growth.row, "klent", 1, "super"),
+    "klent-codingame": partial(growth.row, "klent", 1, "codingame"),
+    "klent-long": partial(growth.row, "klent", 10),
+    "klent-hour": partial(growth.row, "klent", 60),
     "klent-growth": growth.table,
     "klent-search": guided.strength,
+    "workers": workers.table,
+    "workers-minute": workers.minute,
+    "workers-projection": workers.projection,
+    "ppo-long": partial(growth.row, "ppo", 10),
     "elo": training.elo_against_time,
     "selfplay": learners.selfplay,
     "learners": learners.table,

@@ -16,7 +16,7 @@ _SEARCHED = "search:100 against champion:100"
 
 
 def table() -> dict[str, Any]:
-    runs = {minutes: _runs(minutes, "standard") for minutes in SEEDS_BY_MINUTES}
+    runs = {minutes: _runs("klent", minutes) for minutes in SEEDS_BY_MINUTES}
     draw(runs)
     figures = {
         f"{minutes} min: {key}": value
@@ -26,8 +26,8 @@ def table() -> dict[str, Any]:
     return figures | {"plot": str(PICTURE)}
 
 
-def row(minutes: int, rules: str = "standard") -> dict[str, Any]:
-    return with_medians(_runs(minutes, rules))
+def row(algorithm: str, minutes: int, rules: str = "standard", threads: int = 2) -> dict[str, Any]:
+    return with_medians(_runs(algorithm, minutes, rules, threads))
 
 
 def draw(runs: dict[int, list[dict[str, float]]]) -> None:
@@ -40,14 +40,16 @@ def draw(runs: dict[int, list[dict[str, float]]]) -> None:
     plot_bands(PICTURE, {"score": bands}, "minutes of training", title, log_ticks=[*runs])
 
 
-def _runs(minutes: int, rules: str) -> list[dict[str, float]]:
-    options = f"--algorithm klent --minutes {minutes} --rules {rules}"
-    return [_scored(options, seed) for seed in SEEDS_BY_MINUTES[minutes]]
+def _runs(
+    algorithm: str, minutes: int, rules: str = "standard", threads: int = 2
+) -> list[dict[str, float]]:
+    options = f"--algorithm {algorithm} --minutes {minutes} --rules {rules}"
+    return [_scored(options, seed, threads) for seed in SEEDS_BY_MINUTES[minutes]]
 
 
-def _scored(options: str, seed: int) -> dict[str, float]:
+def _scored(options: str, seed: int, threads: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        return run_training(folder, options, seed) | {
+        return run_training(folder, options, seed, threads=threads) | {
             **{name: evaluate(folder, name).score for name in ("cpu", "mcts:100", "champion:1")},
             _SEARCHED: evaluate(f"search:100:{folder}", "champion:100").score,
             "exam": exam(folder).accuracy,

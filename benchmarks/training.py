@@ -31,7 +31,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def elo_against_time(minutes: float = 1) -> dict[str, Any]:
-    """One run of each learner on two threads, with every checkpoint rated afterwards."""
+    """One run of each learner on two workers, with every checkpoint rated afterwards."""
     bands = {name: _rated_run(minutes, options) for name, options in LEARNERS.items()}
     title = "Strength for training time on two cores, with 95 % intervals"
     plot_bands(PICTURE, {"Elo above random play": bands}, "seconds of training", title)
