@@ -58,8 +58,6 @@ def migrated_run(about: dict[str, Any]) -> dict[str, Any]:
         about = {"minutes": about["history"][-1]["minutes"] if about["history"] else 0.0} | about
     if version <= 2:
         settings = {"teacher": None, "init": None, "earlier_teachers": []} | settings
-    if version <= 4:
-        settings["evaluate_against"] = []
     algorithm, stored = settings.get("algorithm"), files.field(settings, "hyperparameters", dict)
     if version == 2 and algorithm == "klent":
         settings["hyperparameters"] = _KLENT_OF_VERSION_2 | stored
@@ -70,6 +68,10 @@ def migrated_run(about: dict[str, Any]) -> dict[str, Any]:
         settings["hyperparameters"] = _ppo_of_version_3(settings) | stored
     elif version <= 3 and settings.get("policy") == "cnn":
         settings["policy"] = "board"
+    if version <= 4:
+        settings["evaluate_against"] = []
+        if algorithm == "ppo":
+            settings["hyperparameters"] = {"ent_boost": 1.0} | settings["hyperparameters"]
     return about | {"settings": settings}
 
 

@@ -81,11 +81,12 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
 
     def learn(self, schedule: Schedule) -> None:
         """The loop of `MaskablePPO.learn`, which a pause leaves exactly as it was."""
-        model, callback = self.model, self._callback
+        model, callback, tuning = self.model, self._callback, self.config.hyperparameters
         assert model.env
         try:
             while (progress := schedule()) is not None:
                 model.lr_schedule = ConstantSchedule(self._rate(1 - progress))
+                model.ent_coef = tuning.ent_coef * (1 + (tuning.ent_boost - 1) * (1 - progress))
                 model.collect_rollouts(model.env, callback, model.rollout_buffer, model.n_steps)
                 self.steps += (self.group.size - 1) * model.n_steps * model.n_envs
                 self._train()
