@@ -1,4 +1,4 @@
-"""What a run asks of its machine: a device, fast arithmetic, and memory given back."""
+"""What a run asks of its machine: a device, fast arithmetic, and memory that is reused."""
 
 import contextlib
 import ctypes
@@ -8,6 +8,9 @@ from collections.abc import Iterator
 import torch
 
 from uttt_env.errors import OptionError
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_LARGEST_HEAP_BLOCK = 2**25
 
 
 def checked_device(name: str, local_rank: int = 0) -> str:
@@ -39,7 +42,21 @@ def flushing_denormals() -> Iterator[None]:
         torch.set_flush_denormal(False)
 
 
-def return_freed_memory() -> None:
-    """glibc otherwise keeps what evaluations and exports have freed between blocks in use."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
+@contextlib.contextmanager
+def reusing_freed_memory() -> Iterator[None]:
+    """Keep glibc from returning each step's memory to the system, which costs up to a fifth.
+
+    Afterwards its thresholds are those that it adapts to by itself.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    glibc = ctypes.CDLL(None)
+    glibc.malloc_trim(0)  # what evaluations and exports have freed between blocks in use
+    glibc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_HEAP_BLOCK)
+    glibc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+    try:
+        yield
+    finally:
+        glibc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_HEAP_BLOCK)
+        glibc.malloc_trim(0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uttt_agents.execution.hardware import return_freed_memory
+from uttt_agents.execution.hardware import reusing_freed_memory
 from uttt_agents.execution.processes import handling
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.optional_output import optional_output
@@ -77,7 +77,6 @@ class Run:
             while self.learner.group.from_first(self.progress < 1 and self._has_time()):
                 self._learn_until_due(on_progress)
                 on_row(self._evaluate())
-                return_freed_memory()
         except KeyboardInterrupt:
             self._save_what_there_is()
             raise
@@ -106,7 +105,8 @@ class Run:
             has_learned = self.learner.steps > steps
             return None if has_learned and (is_due or is_overdue) else self.progress
 
-        self.learner.learn(lambda: self.learner.group.number_from_first(schedule()))
+        with reusing_freed_memory():
+            self.learner.learn(lambda: self.learner.group.number_from_first(schedule()))
         if not self.learner.is_finite():
             raise FloatingPointError
         schedule()  # updates the clock, in case the learner paused without asking
@@ -182,8 +182,8 @@ def follow_run(learner: Learner) -> None:
         if isinstance(task, str):
             play_together(learner, opponent=task)
         else:
-            return_freed_memory()
-            learner.learn(learner.group.number_from_first)
+            with reusing_freed_memory():
+                learner.learn(learner.group.number_from_first)
 
 
 def _total_score(row: Row) -> float:
