@@ -42,8 +42,11 @@ def open_group(request: Request, out: str | os.PathLike[str]) -> Iterator[Group]
         if request.threads not in (1, place.local_size, place.size) and not place.rank:
             advice = f"torchrun has started {place.size} workers, so --threads has no effect"
             warnings.warn(advice, UtttWarning, stacklevel=1)
-        with torchrun_group(place, has_own_gpu=request.device in ("cuda", "auto")) as group:
-            check_agreement(group, _facts(request) | {"device": torch.device(device).type})
+        gpus = torch.cuda.device_count() if request.device in ("cuda", "auto") else 0
+        has_own_gpu = place.local_size <= gpus
+        hardware = {"device": torch.device(device).type, "a GPU for each worker": str(has_own_gpu)}
+        with torchrun_group(place, has_own_gpu) as group:
+            check_agreement(group, _facts(request) | hardware)
             yield group
         return
     if request.threads > 1:
