@@ -19,6 +19,7 @@ from torch import nn
 
 import zoo
 from uttt_agents.layers import BoardNetwork, Tactics
+from uttt_agents.networks.muon import Muon, parameter_groups
 from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback, ppo_settings
 from uttt_agents.sb3.guidance import with_auxiliary_loss
 from uttt_env.sb3 import make_vec_env
@@ -210,3 +211,13 @@ def test_settings_count_the_environments_and_let_the_rate_decay():
     assert [rate(left) for left in (1, 0.7, 0, -0.1)] == pytest.approx([1, 1, 0.05, 0.05])
     with pytest.raises(OptionError, match="the number of environments"):
         ppo_settings(ENV_ID)
+
+
+def test_muons_stored_state_moves_to_the_device_of_its_weights():
+    """Fused Adam on a GPU refuses a count of steps that is on the CPU."""
+    trained, elsewhere = torch.nn.Linear(4, 4), torch.nn.Linear(4, 4, device="meta")
+    first, second = (Muon(parameter_groups(each), 0.1) for each in (trained, elsewhere))
+    trained(torch.ones(4)).sum().backward()
+    first.step()
+    second.load_state_dict(first.state_dict())
+    assert {each.device.type for each in second.state[elsewhere.bias].values()} == {"meta"}

@@ -48,6 +48,12 @@ class Muon(torch.optim.Optimizer):
         defaults = {"lr": lr, "momentum": momentum, "weight_decay": weight_decay, "rows": rows}
         super().__init__(groups, defaults)
 
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict(state_dict)
+        for weights, state in self.state.items():
+            if "step" in state:  # torch leaves it on the CPU, where fused Adam on a GPU refuses it
+                state["step"] = state["step"].to(weights.device)
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
