@@ -127,6 +127,7 @@ def test_a_users_own_error_in_a_ppo_step_is_not_called_divergence():
         ("klent games=65536 plies=256", "lower games or plies"),
         ("klent games=65536 batch_size=500000", "lower batch_size or the network's size"),
         ("imitation batch_size=20000 channels=256", "lower batch_size or the network's size"),
+        ("ppo n_envs=4096 batch_size=20000 channels=256", "lower batch_size or the network's size"),
         ("ppo n_envs=65536 n_steps=4096", "lower n_envs or n_steps"),
     ],
 )

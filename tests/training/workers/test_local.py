@@ -141,7 +141,7 @@ def test_more_workers_than_memory_allows_are_refused_before_any_starts(uttt, mon
     monkeypatch.setattr("uttt_agents.execution.distributed.local.Child", None)
     line = uttt("train", "--out", "run", "--threads", 16).error
     assert line.endswith(
-        "6.4 GB of memory, and there are 2.0; use at most 5 workers on this machine"
+        "5.1 GB of memory, and there are 2.0; use at most 6 workers on this machine"
     )
     assert not Path("run").exists()
 

@@ -29,7 +29,7 @@ from uttt_agents.training.hyperparameters import PpoHyperparameters
 from uttt_agents.training.learner import PolicyLearner, Schedule
 from uttt_agents.training.ppo.policies import CnnPolicy
 from uttt_agents.training.ppo.symmetric_buffer import SymmetricRolloutBuffer
-from uttt_agents.training.preflight.memory import SAMPLE, check_memory
+from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
 from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
@@ -55,8 +55,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         self.exported = network.network if network else None
         self.model_file = EXPORTED if network else SB3_MODEL
         tuning = config.hyperparameters
-        rollout = tuning.n_envs * tuning.n_steps * SAMPLE
-        check_memory({"n_envs or n_steps": rollout}, group.place.local_size)
+        check_memory(needs_of_a_worker(None, config), group.place.local_size)  # before the buffer
         self._rate = DecayingRate(tuning.learning_rate, tuning.decay_share)
         opponents = [agents[name] for name in config.fixed_opponents]
         self._self_play: list[BaseCallback] = []
@@ -70,6 +69,9 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         self.trained = policy = self.model.policy
         self.optimizer = policy.optimizer
         self.parts = policy.parts() if isinstance(policy, BoardPolicy) else {"network": policy}
+        if isinstance(policy, BoardPolicy):
+            trained = network.to(config.device) if network else policy.network
+            check_memory(needs_of_a_worker(trained, config), group.place.local_size)
 
     @property
     def steps(self) -> int:

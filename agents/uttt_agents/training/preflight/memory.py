@@ -3,20 +3,21 @@
 import contextlib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import psutil
 import torch
 from torch import Tensor, nn
 
 from uttt_agents.training.config import Config
-from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_env.errors import OptionError
 from uttt_env.games import Games
 from uttt_env.players.torch_modules import as_input, evaluating
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-_PROCESS = 400_000_000  # bytes of Python, torch and the kernels that workers cannot share
-SAMPLE = 486 + 4 * 81  # bytes, at the least: the planes, and a number for each move
+_PROCESS = 320_000_000  # bytes of Python, torch and the kernels that workers cannot share
+_CHAMPION = 100_000_000  # bytes of its tables, at the least
+_SAMPLE = 486 + 4 * 81  # bytes, at the least: the planes, and a number for each move
 _COPIES_OF_WEIGHTS = 4  # themselves, their gradients, their momentum, and a checkpoint
 
 
@@ -33,15 +34,21 @@ def check_memory(needs: Mapping[str, int], workers: int) -> None:
         )
 
 
-def needs_of_a_worker(network: nn.Module, config: Config[NetworkHyperparameters]) -> dict[str, int]:
-    """The memory that KLENT, AlphaZero or imitation needs, for `check_memory`."""
+def needs_of_a_worker(network: nn.Module | None, config: Config[Any]) -> dict[str, int]:
+    """For `check_memory`: its samples, its opponents, and the training of any `network`."""
     tuning = config.hyperparameters
-    played = tuning.games * tuning.plies
-    needs = {"games or plies": 2 * played * SAMPLE}  # twice, while a rollout's plies are joined
-    if config.device != "cpu":
+    if config.algorithm == "ppo":
+        played = tuning.n_envs * tuning.n_steps
+        needs = {"n_envs or n_steps": played * _SAMPLE}
+    else:
+        played = tuning.games * tuning.plies
+        needs = {"games or plies": 2 * played * _SAMPLE}  # twice, while its plies are joined
+    if any("champion" in name for name in (*config.evaluation_opponents, config.teacher or "")):
+        needs["the number of workers"] = _CHAMPION
+    if network is None or config.device != "cpu":
         return needs
-    # KLENT has no replay buffer, so its minibatch is a rollout at most.
-    batch = min(tuning.batch_size, played) if config.algorithm == "klent" else tuning.batch_size
+    # Without a replay buffer, a minibatch is a rollout at most.
+    batch = tuning.batch_size if hasattr(tuning, "buffer_size") else min(tuning.batch_size, played)
     # Two batch sizes, because some saved tensors do not grow with the batch.
     per_position = (_kept_for_gradients(network, 64) - _kept_for_gradients(network, 32)) // 32
     weights = sum(each.nbytes for each in network.parameters() if each.requires_grad)
