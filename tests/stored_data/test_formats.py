@@ -218,6 +218,14 @@ def test_a_run_that_two_threads_trained_on_shared_weights(uttt, threads):
     assert Path("run/progress.csv").read_text().startswith(old)
 
 
+def test_a_run_of_format_5(uttt):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / "run-v5-workers", "run")
+    assert likes("run") == pytest.approx((0.11175, -0.02120), abs=1e-4)
+    outcome = uttt("train", "--out", "run", "--resume", "--steps", 129)
+    assert ("steps 192, " in outcome.err, "score vs minimax:1" in outcome.err) == (True, True)
+
+
 def test_a_run_of_format_4(uttt):
     contrib = pytest.importorskip("sb3_contrib")
     shutil.copytree(FIXTURES / "run-v4-board", "run")

@@ -45,7 +45,6 @@ class PpoHyperparameters(Hyperparameters):
     gae_lambda: float = hyperparameter(0.6, 0, 1, "Lambda of the advantage estimate.")
     clip_range: float = hyperparameter(0.2, 1e-6, 10, "Clipping range of the probability ratio.")
     ent_coef: float = hyperparameter(0.06, 0, 10, "Weight of the entropy bonus.")
-    ent_boost: float = hyperparameter(1.0, 0, 100, "Multiplies ent_coef at first; decays to 1.")
     vf_coef: float = _shared("value_weight", 8.0)
     max_grad_norm: float = hyperparameter(1e9, 1e-6, 1e9, "Gradients are clipped to this norm.")
     decay_share: float = _shared("decay_share", 0.67)
@@ -60,6 +59,7 @@ class PpoHyperparameters(Hyperparameters):
     channels: int = _shared("channels", 32)
     blocks: int = _shared("blocks", 2)
     messages: int = _shared("messages", 1)
+    ent_boost: float = hyperparameter(1.0, 0, 100, "Multiplies ent_coef at first; decays to 1.")
 
 
 class NetworkHyperparameters(Hyperparameters):

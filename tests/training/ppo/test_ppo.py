@@ -36,6 +36,15 @@ def learner_of(config):
     return PpoLearner(config, None, agents, Group())
 
 
+def test_a_boosted_entropy_bonus_decays_to_the_usual_one():
+    request = Request(minutes=2, hyperparameters={"n_envs": 8, "n_steps": 2, "channels": 4})
+    learner, bonuses = learner_of(resolve(request)[0]), []
+    for progress in 0, 0.5, 1:
+        learner.learn(iter([progress, None]).__next__)
+        bonuses.append(learner.model.ent_coef)
+    assert bonuses == pytest.approx([0.12, 0.09, 0.06])
+
+
 def logged_steps():
     with (RUN / "progress.csv").open() as file:
         return [int(row["steps"]) for row in csv.DictReader(file)]
