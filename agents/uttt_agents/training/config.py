@@ -13,6 +13,7 @@ from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
 
+LIBRARIES = "gymnasium", "torch", "stable-baselines3", "sb3-contrib"  # whose versions matter
 _BASELINES = "cpu", "random", "line-builder"
 _HARDER_OPPONENT = "mcts:100"  # for evaluating self-play, which soon beats the baselines
 

@@ -193,7 +193,8 @@ def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters
     config = config_of(checkpoint)
     asked = request.fixed_settings(config.algorithm)
     began, wanted = _without_trust(vars(config)), _without_trust(asked)
-    if set(wanted.get("evaluate_against", ())) <= set(began["evaluate_against"]):
+    evaluate_against = wanted.get("evaluate_against", ())
+    if set(evaluate_against) <= set(began["evaluate_against"]):
         wanted.pop("evaluate_against", None)  # the run may have added some by itself
     check_unchanged(began, wanted)
     check_unchanged(vars(config.hyperparameters), request.checked_hyperparameters(config.algorithm))
@@ -203,9 +204,8 @@ def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters
     an_opponent_runs_code = any(AgentName.parse(name).runs_code for name in config.opponents)
     if an_opponent_runs_code and "opponents" not in asked:
         raise name_again(folder, "--opponent", config.opponents)
-    named = _without_trust(asked).get("evaluate_against", ())
     with_code = [name for name in config.evaluate_against if AgentName.parse(name).runs_code]
-    if any(without_trust(name) not in named for name in with_code):
+    if any(without_trust(name) not in evaluate_against for name in with_code):
         raise name_again(folder, "--evaluate-against", with_code)
     if config.teacher and AgentName.parse(config.teacher).runs_code and request.teacher is None:
         raise name_again(folder, "--teacher", [config.teacher])

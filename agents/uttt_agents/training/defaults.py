@@ -20,6 +20,7 @@ Defaults = dict[str, float]  # hyperparameters, and perhaps the "opening"
 
 SHAPE_WITHOUT_MESSAGES = {"channels": 32, "blocks": 1, "messages": 0}  # also a critic's shape
 _CPU_MINUTES_OF_A_SHORT_RUN = 2
+_CPU_MINUTES_TO_EXPLORE = 2  # and then to settle
 _SYMMETRIC_TEACHERS = "champion:", "mcts:"
 _CLASSIC_PPO: Defaults = {
     "n_steps": 16,
@@ -68,8 +69,8 @@ def _ppo(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> De
         defaults |= _ppo_for(tuning.n_envs)
     elif not network:
         defaults |= dict.fromkeys(("n_envs", "batch_size"), batch_of_a_worker(run))
-    if not (network or is_trained) and cpu_minutes(run) >= _CPU_MINUTES_OF_A_SHORT_RUN:
-        defaults |= {"ent_boost": 2, "decay_share": 1}  # it has the time to explore and to settle
+    if not (network or is_trained) and cpu_minutes(run) >= _CPU_MINUTES_TO_EXPLORE:
+        defaults |= {"ent_boost": 2, "decay_share": 1}
     if is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0, "guidance": 0}
     if tuning.muon == 0:

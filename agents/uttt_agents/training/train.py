@@ -16,7 +16,7 @@ from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import RUN_FILES, SETTINGS
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.settings import versions
-from uttt_agents.training.config import Config
+from uttt_agents.training.config import LIBRARIES, Config
 from uttt_agents.training.configuring import Policy, Request, resolve
 from uttt_agents.training.defaults import Defaults
 from uttt_agents.training.hyperparameter_fields import Hyperparameters
@@ -172,6 +172,5 @@ def train(
 
 def _write_description(config: Config[Any], copies: Mapping[Path, str], folder: Path) -> None:
     make_copies(copies, folder)
-    installed = versions("gymnasium", "torch", "stable-baselines3", "sb3-contrib")
-    used = {config.algorithm: asdict(config.hyperparameters), "versions": installed}
+    used = {config.algorithm: asdict(config.hyperparameters), "versions": versions(*LIBRARIES)}
     files.write_json(folder / SETTINGS, config.document() | used)

@@ -21,7 +21,7 @@ from uttt_agents.execution.hardware import checked_device
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.settings import versions
 from uttt_agents.training.algorithms import DEFAULT_ALGORITHM
-from uttt_agents.training.config import Config, stored_config
+from uttt_agents.training.config import LIBRARIES, Config, stored_config
 from uttt_agents.training.configuring import Request, own_network
 from uttt_agents.training.loop import follow_run
 from uttt_agents.training.preflight.memory import check_memory
@@ -95,7 +95,7 @@ def _check_can_be_sent(request: Request) -> None:
 
 def _facts(request: Request) -> dict[str, str]:
     """What the nodes must have in common."""
-    facts = versions("gymnasium", "torch", "stable-baselines3", "sb3-contrib")
+    facts = versions(*LIBRARIES)
     settings = request.fixed_settings(DEFAULT_ALGORITHM) | dict(request.hyperparameters)
     settings |= {"steps": request.steps, "minutes": request.minutes}
     if request.policy is not None and (path := AgentName.of(request.policy).path):

@@ -29,8 +29,7 @@ class Group:
         """Every worker's `value`, which holds only tensors and plain data, so no code travels."""
         if not self._link:
             return [value]
-        torch.save(value, written := io.BytesIO())
-        data = torch.frombuffer(written.getbuffer(), dtype=torch.uint8)
+        data = _saved(value)
         lengths = [int(each) for each in self._link.all_gather(torch.tensor([len(data)]))]
         padded = torch.nn.functional.pad(data, (0, max(lengths) - len(data)))
         parts = zip(self._link.all_gather(padded), lengths, strict=True)
@@ -40,13 +39,14 @@ class Group:
         """The first worker's `value`, which is limited in the same way."""
         if not self._link:
             return value
-        torch.save(value, written := io.BytesIO())
-        data = torch.frombuffer(written.getbuffer(), dtype=torch.uint8)
-        length = int(self.number_from_first(len(data)) or 0)
         if self.rank:
-            data = data.new_empty(length)
+            data = torch.empty(int(self.number_from_first() or 0), dtype=torch.uint8)
+            self._link.broadcast(data)
+            return _loaded(data)
+        data = _saved(value)
+        self.number_from_first(len(data))
         self._link.broadcast(data)
-        return _loaded(data) if self.rank else value
+        return value
 
     def number_from_first(self, number: float | None = None) -> float | None:
         """As `from_first`, but quick enough for every step."""
@@ -82,6 +82,11 @@ class Group:
             parameters, gradients, means, is_used.tolist(), strict=True
         ):
             weights.grad = gradient.copy_(mean) if used else None
+
+
+def _saved(value: Any) -> Tensor:
+    torch.save(value, written := io.BytesIO())
+    return torch.frombuffer(written.getbuffer(), dtype=torch.uint8)
 
 
 def _loaded(data: Tensor) -> Any:

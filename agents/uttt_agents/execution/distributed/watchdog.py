@@ -13,6 +13,7 @@ from uttt_env.errors import UtttError, WorkerError, first_line
 
 LOOK_SECONDS = 0.05
 _LOOKS_BEFORE_TELLING = 10
+_LOOKS_FOR_A_CAUSE = 10  # a failing worker may close its connections before it says why
 _FAILURE = "failure"
 
 
@@ -75,7 +76,7 @@ class Watchdog:
 
     def cause_of(self, lost_connection: RuntimeError) -> BaseException:
         with contextlib.suppress(RuntimeError):  # the store may have gone with its machine
-            for _ in range(_LOOKS_BEFORE_TELLING):
+            for _ in range(_LOOKS_FOR_A_CAUSE):
                 if failure := self._failure():
                     return failure
                 time.sleep(LOOK_SECONDS)
