@@ -8,13 +8,14 @@ import numpy as np
 
 from uttt_env.arrays import Array
 from uttt_env.engine import step
-from uttt_env.engine.baselines import NOT_A_BASELINE
+from uttt_env.engine.baselines import NOT_A_BASELINE, TURN
 from uttt_env.errors import OptionError
 from uttt_env.openings import Opening, checked_opening, opening_range
 from uttt_env.players.agent import Agent, prepare, warn_of_caveats
 from uttt_env.players.baselines import Baseline
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import names_a_file
+from uttt_env.players.turned import Turned
 from uttt_env.render.renderer import LIST_MODES, RENDER_MODES
 from uttt_env.rules import PLAYERS, Rules, get_rules
 from uttt_env.spaces import ObservationKind, observation_kind
@@ -123,7 +124,8 @@ def _means_self_play(name: str) -> bool:
 
 
 def _baseline_code(agent: Agent) -> int:
+    agent, symmetry = (agent.inner, agent.symmetry) if type(agent) is Turned else (agent, 0)
     # A subclass with its own `act` has to be asked like any other agent.
     if isinstance(agent, Baseline) and type(agent).act is Baseline.act:
-        return agent.code
+        return agent.code + TURN * symmetry
     return NOT_A_BASELINE

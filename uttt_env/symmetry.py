@@ -11,20 +11,12 @@ from uttt_env.arrays import Array
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES
 from uttt_env.engine.state import CELLS
+from uttt_env.engine.symmetries import ACTION_SOURCES, ACTION_TARGETS
 from uttt_env.errors import InvalidActionError, OptionError
 from uttt_env.spaces import Observation
 
 COUNT = 8
 INVERSE = np.array([0, 3, 2, 1, 4, 5, 6, 7])  # INVERSE[k] undoes k
-
-
-def sources(side: int) -> Array:
-    """(8, side * side): the cell of a square grid that each symmetry brings to each cell."""
-    grid = np.arange(side * side, dtype=np.uint8).reshape(side, side)
-    return np.array([np.rot90(g, k).ravel() for g in (grid, grid[:, ::-1]) for k in range(4)])
-
-
-_SOURCES = sources(9)
 
 
 def transform_actions(actions: ArrayLike, symmetry: ArrayLike) -> Array:
@@ -42,7 +34,7 @@ def transform_actions(actions: ArrayLike, symmetry: ArrayLike) -> Array:
     actions = np.asarray(actions)
     if actions.dtype.kind not in "iu" or ((actions < 0) | (actions >= CELLS)).any():
         raise InvalidActionError("actions must be integers from 0 to 80")
-    return np.asarray(_SOURCES[INVERSE[_checked(symmetry, actions.shape)], actions], np.int64)
+    return np.asarray(ACTION_TARGETS[_checked(symmetry, actions.shape), actions], np.int64)
 
 
 def transform_masks(masks: ArrayLike, symmetry: ArrayLike) -> Array:
@@ -82,7 +74,7 @@ def _transform(values: Array, symmetry: ArrayLike, shapes: list[tuple[int, ...]]
     grids = np.ascontiguousarray(values).view(f"u{values.itemsize}")
     grids = grids.reshape(len(symmetries), int(np.prod(item)) // CELLS, CELLS)
     moved = np.empty_like(grids)
-    _move_cells(grids, symmetries, _SOURCES, moved)
+    _move_cells(grids, symmetries, ACTION_SOURCES, moved)
     return moved.view(values.dtype).reshape(values.shape)
 
 

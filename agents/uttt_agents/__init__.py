@@ -36,6 +36,7 @@ from uttt_agents.training.hyperparameters import (
 from uttt_agents.training.train import Training, train
 from uttt_env.players.baselines import FirstOpenLine, LineBuilder, RandomAgent
 from uttt_env.players.make_agent import make_agent
+from uttt_env.players.turned import Turned
 
 __all__ = [
     "AlphaZeroHyperparameters",
@@ -73,6 +74,7 @@ __all__ = [
     "TimedChampion",
     "Training",
     "Tuning",
+    "Turned",
     "Verdict",
     "View",
     "analyze",

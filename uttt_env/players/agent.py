@@ -10,7 +10,7 @@ import numpy as np
 
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import new_streams
-from uttt_env.engine.state import CELLS, NO_MOVE, RESULT
+from uttt_env.engine.state import CELLS, LAST_MOVE, NO_MOVE, RESULT
 from uttt_env.errors import AgentError, ForfeitError, GameOverError, OptionError, UtttWarning
 from uttt_env.game import Game
 from uttt_env.games import Games
@@ -59,6 +59,11 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.states)
+
+    @property
+    def last_moves(self) -> Array:
+        """(n,) actions that led to the positions; -1 on an empty board or in a given position."""
+        return self.states[:, LAST_MOVE].astype(np.int64)
 
     def observe(self, kind: str = "planes") -> tuple[Observation, Array]:
         """Observations from the mover's side, and boolean masks (n, 81)."""

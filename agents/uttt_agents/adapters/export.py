@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from uttt_agents.adapters.python_file import FromSource
-from uttt_agents.adapters.wrappers import Legal, Wrapper
+from uttt_agents.adapters.wrappers import Legal
 from uttt_agents.reporting.reports import Block, Report
 from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.players.agent import Agent, caveats_of
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName
 from uttt_env.players.sb3_agent import ModelAgent
+from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import files
 from uttt_env.support.extras import extra

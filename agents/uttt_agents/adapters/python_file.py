@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from uttt_agents.adapters.source import load_name, running
-from uttt_agents.adapters.wrappers import Wrapper
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.function_agent import takes
 from uttt_env.players.make_agent import is_network, make_agent
+from uttt_env.players.wrapper import Wrapper
 
 
 class FromSource(Wrapper):

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from uttt_agents.adapters.stored_weights import StoredWeights
-from uttt_agents.adapters.wrappers import Wrapper
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.checkpoints import checkpoint_in
 from uttt_agents.storage.run_files import EXPORTED
@@ -16,6 +15,7 @@ from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import unwrapped
+from uttt_env.players.wrapper import Wrapper
 from uttt_env.support import files
 
 

@@ -7,44 +7,12 @@ import numpy as np
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import draw_uniform
 from uttt_env.errors import OptionError, PartialForfeitError
-from uttt_env.players.agent import Agent, Batch, Opinion, checked_answers
+from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.make_agent import AgentLike, make_agent
-from uttt_env.players.opinions import checked_answers_and_opinion, checked_opinion, with_opinion
-from uttt_env.rules import Rules
+from uttt_env.players.opinions import with_opinion
+from uttt_env.players.wrapper import Wrapper
 from uttt_env.support import checks
-
-
-class Wrapper(Agent):
-    """Does all that `inner` does, until a subclass says otherwise."""
-
-    def __init__(self, inner: Agent) -> None:
-        self.inner = inner
-        self.rules, self.caveats = inner.rules, inner.caveats
-        self.one_game_at_a_time, self.takes_openings = (
-            inner.one_game_at_a_time,
-            inner.takes_openings,
-        )
-        self.can_forfeit = inner.can_forfeit
-
-    def act(self, batch: Batch) -> Array:
-        return checked_answers(self.inner, batch)
-
-    def opinion(self, batch: Batch) -> Opinion:
-        return checked_opinion(self.inner, batch)
-
-    def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
-        return checked_answers_and_opinion(self.inner, batch)
-
-    @property
-    def has_opinion(self) -> bool:
-        return self.inner.has_opinion
-
-    def prepare(self, rules: Rules) -> None:
-        self.inner.prepare(rules)
-
-    def release(self, states: Array) -> None:
-        self.inner.release(states)
 
 
 class Legal(Wrapper):

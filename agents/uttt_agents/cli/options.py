@@ -10,7 +10,7 @@ from uttt_env.move_text.words import NOTATIONS
 AGENTS = (
     "FILE.py:NAME[:WEIGHTS.pt], a run's folder, a model (.onnx, .zip, .npz), cpu, random, "
     "line-builder, minimax:N, mcts:N, champion:N or exec:COMMAND; "
-    "perhaps after search:N:, sample:, legal:, noisy:0.2:, isolated: or trusted:"
+    "perhaps after search:N:, sample:, legal:, noisy:0.2:, turned:K:, isolated: or trusted:"
 )
 
 AgentName = Annotated[str, Argument(metavar="AGENT", help=f"{AGENTS}.", show_default=False)]

@@ -1,6 +1,5 @@
 """`watch --explain`: the opinion behind each of an agent's moves, beside the board."""
 
-from uttt_agents.adapters.wrappers import Wrapper
 from uttt_agents.diagnosis.explanation import PANEL_COLUMN, draw_probabilities, draw_values
 from uttt_agents.diagnosis.themes import describe_loss
 from uttt_agents.search.solver import MOST_SOLVABLE_CELLS, Solver
@@ -9,6 +8,7 @@ from uttt_env.engine.moves import open_cells
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch
 from uttt_env.players.opinions import with_opinion
+from uttt_env.players.wrapper import Wrapper
 from uttt_env.render.text import side_by_side
 from uttt_env.rules import Player
 

@@ -4,7 +4,6 @@ import contextlib
 
 import numpy as np
 
-from uttt_agents.adapters.wrappers import Wrapper
 from uttt_agents.search.agent import SearchAgent
 from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
@@ -12,6 +11,7 @@ from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch
 from uttt_env.players.network_agent import NetworkAgent
 from uttt_env.players.sb3_agent import ModelAgent
+from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 from uttt_env.spaces import BOARD_MAJOR
 

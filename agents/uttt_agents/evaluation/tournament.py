@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uttt_agents.adapters.wrappers import Wrapper
 from uttt_agents.evaluation.evaluate import (
     Evaluation,
     first_tracebacks,
@@ -31,6 +30,7 @@ from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName, told_apart, without_trust
+from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 from uttt_env.support import files
 from uttt_env.support.threads import thread_limit

@@ -12,6 +12,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine.bits import COMPLETING, FULL, HAS_LINE, LINES, MEMBERS, SIZE
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import CLOSED, WON, marks
+from uttt_env.engine.symmetries import CELL_SOURCES
 
 
 def _open_boards() -> tuple[Array, Array]:
@@ -86,6 +87,6 @@ def pattern_symmetries() -> Array:
     """(8, PATTERNS): what each symmetry of the board turns each pattern into."""
     turned = np.tile(np.arange(PATTERNS), (symmetry.COUNT, 1))
     digits = MEMBERS[OWN] + 2 * MEMBERS[OTHER]
-    for index, origins in enumerate(symmetry.sources(3)):
+    for index, origins in enumerate(CELL_SOURCES):
         turned[index, :DRAWN_BOARD] = BY_CODE[digits[:, origins] @ 3 ** np.arange(9)]
     return turned

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_agents.adapters.wrappers import Wrapper
 from uttt_agents.search.forest import Forest, absorb, games_in_a_forest, new_forest, roll_out_each
 from uttt_agents.search.halving import (
     collect_leaves,
@@ -23,6 +22,7 @@ from uttt_env.games import Games
 from uttt_env.players.agent import Batch, Opinion, warn_of_caveats
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.opinions import malformed_opinion, opinion_as_arrays, with_opinion
+from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 from uttt_env.support import checks
 from uttt_env.support.threads import stop_if_given_up

@@ -12,9 +12,10 @@ from uttt_agents.training.champion.sparse import active_inputs
 from uttt_env import symmetry
 from uttt_env.arrays import Array
 from uttt_env.engine.state import ANY_BOARD
+from uttt_env.engine.symmetries import CELL_SOURCES
 
 BATCH = 4096
-_BOARD_SOURCES = symmetry.sources(3).astype(np.int64)
+_BOARD_SOURCES = CELL_SOURCES.astype(np.int64)
 _FORCED_BECOMES = np.column_stack([_BOARD_SOURCES.argsort(), np.full(symmetry.COUNT, ANY_BOARD)])
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 _BY_FEATURE = ("boards", "forced")
