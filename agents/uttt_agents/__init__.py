@@ -10,13 +10,14 @@ from uttt_agents.codingame.bot import ExecBot
 from uttt_agents.diagnosis.analysis import Analysis, Mistake, Review, Verdict, View
 from uttt_agents.diagnosis.analyst import analyze, review
 from uttt_agents.diagnosis.exam import Exam, exam
-from uttt_agents.diagnosis.exam_file import exam_positions
 from uttt_agents.diagnosis.summary import Summary, summarize
 from uttt_agents.diagnosis.watch import watch
 from uttt_agents.evaluation.compare import Comparison, compare
-from uttt_agents.evaluation.evaluate import Evaluation, evaluate
+from uttt_agents.evaluation.evaluate import evaluate
+from uttt_agents.evaluation.exam_file import exam_positions
 from uttt_agents.evaluation.ladder import Placement, rate
 from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.match_result import Evaluation
 from uttt_agents.evaluation.series import Series, rate_series
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.tournament import Standings, tournament

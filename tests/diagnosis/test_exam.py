@@ -7,9 +7,9 @@ import pytest
 from naive import NaiveGame, board_and_cell
 from support import ROOT
 from uttt_agents import exam, exam_positions
-from uttt_agents.diagnosis import exam_file
 from uttt_agents.diagnosis.exam import rungs_scores
 from uttt_agents.diagnosis.themes import THEMES, themes_of
+from uttt_agents.evaluation import exam_file
 from uttt_env import PRESETS, Agent, OptionError, Rules
 from uttt_env.engine.moves import open_cells
 

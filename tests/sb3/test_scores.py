@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from uttt_agents import evaluate
-from uttt_agents.evaluation.evaluate import PERIODIC_SEED
+from uttt_agents.evaluation.scoring import PERIODIC_SEED
 from uttt_env import FileError, UtttError
 
 pytest.importorskip("sb3_contrib")

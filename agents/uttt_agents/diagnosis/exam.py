@@ -8,10 +8,10 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from uttt_agents.diagnosis import exam_file
-from uttt_agents.diagnosis.exam_file import STAGES
 from uttt_agents.diagnosis.themes import SIGNS, THEMES, describe_loss, themes_of
+from uttt_agents.evaluation import exam_file
 from uttt_agents.evaluation.cell_order import order_warnings
+from uttt_agents.evaluation.exam_file import STAGES
 from uttt_agents.evaluation.match import rules_for
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span

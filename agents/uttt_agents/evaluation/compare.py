@@ -9,15 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from uttt_agents.evaluation.differences import paired_margin, runs_margin
-from uttt_agents.evaluation.evaluate import (
-    Evaluation,
-    by_opening,
-    game_numbers,
-    play_match,
-)
 from uttt_agents.evaluation.match import Match, check_one_game, opening_for, rules_for
+from uttt_agents.evaluation.match_result import Evaluation
 from uttt_agents.evaluation.merged_warnings import merged_warnings
 from uttt_agents.evaluation.name_patterns import expand_pattern, is_pattern
+from uttt_agents.evaluation.scoring import by_opening, game_numbers, play_match
 from uttt_agents.evaluation.unloaded import Unloaded
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table, span

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from uttt_agents.evaluation.evaluate import Evaluation
+from uttt_agents.evaluation.match_result import Evaluation
 from uttt_agents.evaluation.match_warnings import forfeit_warning
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from uttt_agents.evaluation.evaluate import first_tracebacks, game_numbers
 from uttt_agents.evaluation.ladder import Placement, games_in_a_rating, rate
 from uttt_agents.evaluation.match import check_one_game, rules_for
+from uttt_agents.evaluation.match_result import first_tracebacks
 from uttt_agents.evaluation.name_patterns import expand_pattern, is_pattern, natural_order
+from uttt_agents.evaluation.scoring import game_numbers
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.unloaded import Unloaded
 from uttt_agents.reporting.optional_output import optional_output

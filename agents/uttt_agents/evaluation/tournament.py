@@ -10,15 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uttt_agents.evaluation.evaluate import (
-    Evaluation,
-    first_tracebacks,
-    game_numbers,
-    sample_of,
-)
 from uttt_agents.evaluation.ladder import contradiction_warning
 from uttt_agents.evaluation.match import Match, PlayedGame, opening_for, rules_for
+from uttt_agents.evaluation.match_result import Evaluation, first_tracebacks
 from uttt_agents.evaluation.merged_warnings import merged_warnings
+from uttt_agents.evaluation.scoring import game_numbers, sample_of
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.evaluation.tournament_games import load_games, save_games
 from uttt_agents.execution.workers import Workers, open_workers

@@ -9,8 +9,10 @@ from pathlib import Path
 from stable_baselines3.common.callbacks import BaseCallback
 
 from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
-from uttt_agents.evaluation.evaluate import PERIODIC_SEED, Evaluation, evaluate, game_numbers
+from uttt_agents.evaluation.evaluate import evaluate
 from uttt_agents.evaluation.match import Match
+from uttt_agents.evaluation.match_result import Evaluation
+from uttt_agents.evaluation.scoring import PERIODIC_SEED, game_numbers
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import span
 from uttt_env.errors import FileError, OptionError, UtttWarning

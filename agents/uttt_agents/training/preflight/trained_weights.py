@@ -5,7 +5,7 @@ import math
 import numpy as np
 from torch import Tensor, nn
 
-from uttt_agents.diagnosis.exam_file import exam_positions
+from uttt_agents.evaluation.exam_file import exam_positions
 from uttt_env.games import Games
 from uttt_env.players.agent import Batch
 from uttt_env.players.torch_agent import TorchAgent

@@ -1,0 +1,134 @@
+"""`Evaluation`: the result of one match."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, TypedDict
+
+from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.match_warnings import warnings_about
+from uttt_agents.evaluation.scoring import identity, sample_of
+from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
+from uttt_env.rules import PLAYERS, Player
+
+
+class Tally(TypedDict):
+    wins: int
+    draws: int
+    losses: int
+
+
+class _MaybeTraced(TypedDict, total=False):
+    traceback: str  # of an isolated agent's exception
+
+
+class Forfeit(_MaybeTraced):
+    game: int  # its number in the match
+    by: Literal["agent", "opponent"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Evaluation(Report):
+    """A match from the agent's side. `str` gives the report that `uttt eval` prints.
+
+    Attributes:
+        agent, opponent, rules, opening, seed, games: The conditions of the match.
+        wins, draws, losses: The agent's; `by_seat` has them as "X" and as "O".
+        score: The mean of 1 for a win, 0.5 for a draw and 0 for a loss.
+        interval: Its 95 % interval, over openings rather than games; repeated ones count once.
+        distinct_games: How many differ in their moves or in which side started.
+        illegal_moves: The agent's; each lost its game.
+        forfeits: Every game that either side lost by forfeit.
+        seconds_per_move: The mean time of "agent" and "opponent", shared out over a batch.
+        warnings: Why the score may mislead.
+    """
+
+    agent: str
+    opponent: str
+    rules: str
+    opening: int
+    seed: int
+    games: int
+    wins: int
+    draws: int
+    losses: int
+    score: float
+    interval: tuple[float, float]
+    by_seat: dict[Player, Tally]
+    distinct_games: int
+    illegal_moves: int
+    forfeits: list[Forfeit]
+    seconds_per_move: dict[str, float]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, match: Match, games: list[PlayedGame]) -> "Evaluation":
+        """Sum up the finished `games` of `match`."""
+        sample = sample_of(match, games)
+        distinct = len(set(map(identity, games)))
+        forfeits = [_describe_forfeit(game) for game in games if game.forfeit is not None]
+        seats = [match.seat] if match.seat else PLAYERS
+        return cls(
+            agent=match.agent.name,
+            opponent=match.opponent.name,
+            rules=str(match.rules),
+            opening=match.opening,
+            seed=match.seed,
+            games=len(games),
+            **_tally(games),
+            score=sample.score,
+            interval=sample.interval,
+            by_seat={seat: _tally(g for g in games if g.seat == seat) for seat in seats},
+            distinct_games=distinct,
+            illegal_moves=sum(game.illegal_move and not game.points for game in games),
+            forfeits=forfeits,
+            seconds_per_move={
+                name: sum(g.seconds[side] for g in games) / (sum(g.turns[side] for g in games) or 1)
+                for side, name in enumerate(("agent", "opponent"))
+            },
+            warnings=warnings_about(match, games, distinct),
+        )
+
+    def _blocks(self) -> list[Block]:
+        rows = [(f"as {seat}", *tally.values()) for seat, tally in self.by_seat.items()]
+        rows.append(("all", self.wins, self.draws, self.losses))
+        own, theirs = (f"{1000 * seconds:.3g} ms" for seconds in self.seconds_per_move.values())
+        return [
+            f"{self.agent} against {self.opponent}",
+            f"{self.games} games, {self.rules} rules, opening of {self.opening}, seed {self.seed}",
+            Table(("", "wins", "draws", "losses"), rows),
+            f"score {self.score:.3f}, 95 % interval {span(self.interval)}",
+            f"{self.distinct_games} distinct games, {self.illegal_moves} illegal moves, "
+            f"{own} a move against {theirs}",
+            *first_tracebacks([self]),
+        ]
+
+    def forfeits_by_name(self) -> Iterator[tuple[str, Forfeit]]:
+        """Each forfeit, with the name of the player who forfeited."""
+        names = {"agent": self.agent, "opponent": self.opponent}
+        return ((names[forfeit["by"]], forfeit) for forfeit in self.forfeits)
+
+
+def first_tracebacks(matches: Iterable[Evaluation]) -> list[Block]:
+    """One traceback for each player that has any."""
+    found: dict[str, str] = {}
+    for match in matches:
+        for name, forfeit in match.forfeits_by_name():
+            if "traceback" in forfeit:
+                found.setdefault(name, forfeit["traceback"])
+    return [Verbatim(f"The first failure of {name}:\n{text}") for name, text in found.items()]
+
+
+def _describe_forfeit(game: PlayedGame) -> Forfeit:
+    forfeit = Forfeit(
+        game=game.number, by="opponent" if game.points else "agent", reason=str(game.forfeit)
+    )
+    if game.traceback is not None:
+        forfeit["traceback"] = game.traceback
+    return forfeit
+
+
+def _tally(games: Iterable[PlayedGame]) -> Tally:
+    points = Counter(game.points for game in games)
+    return {"wins": points[1], "draws": points[0.5], "losses": points[0]}
