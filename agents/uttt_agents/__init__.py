@@ -18,6 +18,7 @@ from uttt_agents.evaluation.exam_file import exam_positions
 from uttt_agents.evaluation.ladder import Placement, rate
 from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.match_result import Evaluation
+from uttt_agents.evaluation.scorecard import Scorecard
 from uttt_agents.evaluation.series import Series, rate_series
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.tournament import Standings, tournament
@@ -67,6 +68,7 @@ __all__ = [
     "Rating",
     "Review",
     "Sampling",
+    "Scorecard",
     "Search",
     "SearchResult",
     "Series",

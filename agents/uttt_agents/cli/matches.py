@@ -1,5 +1,6 @@
 """`uttt eval`, `uttt exam`, `uttt compare` and `uttt watch`."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated
 
@@ -9,14 +10,18 @@ import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import check_plot_name, new_path, note, show, working
 from uttt_agents.evaluation.name_patterns import is_pattern
+from uttt_env.errors import OptionError
 
 _SIDE = "An agent, or a quoted pattern for several runs, such as 'runs/cnn-*'."
 
 
 def evaluate(
     agent: options.AgentName,
-    opponent: options.Opponent = "cpu",
-    games: Annotated[int, Option(help="How many games to play.")] = 1000,
+    opponent: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", show_default="cpu", help="Any agent; repeat it for a table."),
+    ] = None,
+    games: Annotated[int, Option(help="How many games to play against each.")] = 1000,
     seed: options.Seed = 0,
     opening: options.Opening = None,
     rules: options.RulesName = None,
@@ -27,11 +32,12 @@ def evaluate(
     ] = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Score an agent against an opponent, from both seats."""
+    """Score an agent against one opponent or several, from both seats."""
+    opponents, done = opponent or ["cpu"], itertools.count(1)
     with working("playing") as show_progress:
         result = uttt_agents.evaluate(
             agent,
-            opponent,
+            opponents if len(opponents) > 1 else opponents[0],
             games,
             seed,
             opening,
@@ -39,11 +45,13 @@ def evaluate(
             seat,
             record=record,
             only_losses=only_losses,
-            on_game=lambda game: show_progress((game.number + 1) / games),
+            on_game=lambda _game: show_progress(next(done) / (games * len(opponents))),
         )
     show(result, as_json)
     if record:
-        note(f"Saved {result.losses if only_losses else result.games} game(s) in {record}")
+        matches = result.matches if isinstance(result, uttt_agents.Scorecard) else [result]
+        saved = sum(match.losses if only_losses else match.games for match in matches)
+        note(f"Saved {saved} game(s) in {record}")
 
 
 def exam(
@@ -62,7 +70,7 @@ def exam(
 def compare(
     a: Annotated[str, Argument(metavar="A", help=_SIDE, show_default=False)],
     b: Annotated[str, Argument(metavar="B", help=_SIDE, show_default=False)],
-    opponent: options.Opponent = "cpu",
+    opponent: options.Opponent = None,
     games: Annotated[int, Option(help="For each agent.")] = 1000,
     seed: options.Seed = 0,
     opening: options.Opening = None,
@@ -79,14 +87,14 @@ def compare(
         plot = new_path("compare", ".png")
     with working("playing") as show_progress:
         result = uttt_agents.compare(
-            a, b, opponent, games, seed, opening, rules, plot, show_progress
+            a, b, _only(opponent), games, seed, opening, rules, plot, show_progress
         )
     show(result, as_json)
 
 
 def watch(
     agent: options.AgentName,
-    opponent: options.Opponent = "cpu",
+    opponent: options.Opponent = None,
     games: Annotated[int, Option(help="The agent is X in the first, O in the second.")] = 1,
     delay: options.Delay = 0.3,
     seed: options.Seed = 0,
@@ -99,4 +107,11 @@ def watch(
     ] = False,
 ) -> None:
     """Watch an agent play in the terminal, and see what it thinks."""
-    uttt_agents.watch(agent, opponent, games, delay, seed, opening, rules, seat, record, explain)
+    rival = _only(opponent)
+    uttt_agents.watch(agent, rival, games, delay, seed, opening, rules, seat, record, explain)
+
+
+def _only(opponents: list[str] | None) -> str:
+    if opponents and len(opponents) > 1:
+        raise OptionError("this command takes one --opponent; only `uttt eval` takes several")
+    return opponents[0] if opponents else "cpu"

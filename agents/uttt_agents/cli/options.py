@@ -14,7 +14,9 @@ AGENTS = (
 )
 
 AgentName = Annotated[str, Argument(metavar="AGENT", help=f"{AGENTS}.", show_default=False)]
-Opponent = Annotated[str, Option(metavar="NAME", help="Any agent.")]
+Opponent = Annotated[  # a list, or else the last of several would win in silence
+    list[str] | None, Option(metavar="NAME", show_default="cpu", help="Any agent.")
+]
 RulesName = Annotated[
     str | None,
     Option(

@@ -10,7 +10,7 @@ import numpy as np
 
 from uttt_agents.diagnosis.themes import SIGNS, THEMES, describe_loss, themes_of
 from uttt_agents.evaluation import exam_file
-from uttt_agents.evaluation.cell_order import order_warnings
+from uttt_agents.evaluation.conventions.check import convention_warnings
 from uttt_agents.evaluation.exam_file import STAGES
 from uttt_agents.evaluation.match import rules_for
 from uttt_agents.evaluation.statistics import Sample
@@ -159,10 +159,7 @@ def exam(
     prepare(player, rules)
     failures = list[str]()
     answers = _answers(player, rules, checks.integer("seed", seed, 0), failures, on_progress)
-    rows, columns = (
-        np.arange(len(answers)),
-        np.where((answers >= 0) & (answers < CELLS), answers, CELLS),
-    )
+    rows, columns = _cells_of(answers)
     lost, illegal = paper.losses[rows, columns], ~paper.legal[rows, columns]
     by_stage = {
         name: _scores(lost[np.isin(paper.open_cells, cells)]) for name, cells in STAGES.items()
@@ -189,11 +186,18 @@ def exam(
         rungs=rungs_scores().get(preset, {}),
         worst=[_mistake(paper.questions[row], int(answers[row])) for row in order],
         warnings=[
-            *order_warnings(player, rules, refused),
+            *convention_warnings(player, rules, refused),
             *caveats_of(player, rules),
             *_warnings(player, int(illegal.sum()), failures),
         ],
     )
+
+
+def exam_accuracy(agent: Agent, rules: Rules) -> Sample:
+    """The share of best moves alone, without the report and its checks."""
+    prepare(agent, rules)
+    answers = _answers(agent, rules, 0, [], lambda _share: None)
+    return _accuracy(_paper(rules).losses[_cells_of(answers)])
 
 
 def rungs_scores() -> dict[str, dict[str, dict[str, float]]]:
@@ -213,7 +217,7 @@ def _paper(rules: Rules) -> _Paper:
             losses[row, move], legal[row, move] = best[row] - value, True
             for theme in themes_of(game, move, best[row], value) if losses[row, move] else ():
                 themes[THEMES.index(theme), row, move] = True
-    states = np.stack([game.state for game, _ in questions])
+    states = exam_file.solved_positions(rules)[0]
     return _Paper(questions, states, np.array([*map(open_cells, states)]), losses, legal, themes)
 
 
@@ -239,8 +243,17 @@ def _answers(
     return answers
 
 
+def _cells_of(answers: Array) -> tuple[Array, Array]:
+    """Their rows and columns in the tables of a `_Paper`."""
+    return np.arange(len(answers)), np.where((answers >= 0) & (answers < CELLS), answers, CELLS)
+
+
+def _accuracy(lost: Array) -> Sample:
+    return Sample(float(np.mean(lost == 0)), len(lost))
+
+
 def _scores(lost: Array) -> GroupScores:
-    sample = Sample(float(np.mean(lost == 0)), len(lost))
+    sample = _accuracy(lost)
     return {
         "positions": len(lost),
         "mistakes": int(np.count_nonzero(lost)),

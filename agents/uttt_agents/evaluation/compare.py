@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uttt_agents.evaluation.conventions.check import convention_warnings
 from uttt_agents.evaluation.differences import paired_margin, runs_margin
 from uttt_agents.evaluation.match import Match, check_one_game, opening_for, rules_for
 from uttt_agents.evaluation.match_result import Evaluation
+from uttt_agents.evaluation.match_warnings import conventions_of
 from uttt_agents.evaluation.merged_warnings import merged_warnings
 from uttt_agents.evaluation.name_patterns import expand_pattern, is_pattern
+from uttt_agents.evaluation.next_opponent import ALMOST_ALWAYS, advice_after_beating
 from uttt_agents.evaluation.scoring import by_opening, game_numbers, play_match
 from uttt_agents.evaluation.unloaded import Unloaded
 from uttt_agents.reporting.optional_output import optional_output
@@ -21,8 +24,6 @@ from uttt_env.errors import OptionError
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.rules import Rules
 from uttt_env.support import files
-
-_SATURATED = 0.97
 
 Side = AgentLike | Sequence[AgentLike]
 
@@ -106,6 +107,7 @@ def compare(
     def play(agent: Unloaded) -> _Result:
         match = Match.between(agent.load(), rival, rules, opening, seed)
         played = play_match(match, game_numbers(games), lambda _: on_progress(next(done) / total))
+        warnings.extend(conventions_of([match.agent], [(match, played)]))
         return _Result(Evaluation.of(match, played), *by_opening(match, played))
 
     first, second = ([play(agent) for agent in side] for side in sides)
@@ -113,8 +115,10 @@ def compare(
     difference, margin = score_a - score_b, _margin(first, second)
     interval = max(difference - margin, -1), min(difference + margin, 1)
     name_a, name_b = _name(a, sides[0]), _name(b, sides[1])
-    if min(score_a, score_b) > _SATURATED:
-        warnings.append(f"both beat {rival.name} almost always; try a stronger opponent")
+    warnings += convention_warnings(rival, rules)
+    if min(score_a, score_b) > ALMOST_ALWAYS:
+        advice = advice_after_beating([rival.name], str(rules))
+        warnings.append(f"both beat {rival.name} almost always; {advice}")
     matches = {"A": [each.evaluation for each in first], "B": [each.evaluation for each in second]}
     return Comparison(
         a=name_a,

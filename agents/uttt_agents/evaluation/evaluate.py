@@ -1,20 +1,43 @@
-"""Scoring one agent against one opponent."""
+"""Scoring one agent against one opponent, or against each of several."""
 
 import os
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import overload
 
+from uttt_agents.evaluation.habits import with_turned_score
 from uttt_agents.evaluation.match import Match, PlayedGame
-from uttt_agents.evaluation.match_result import Evaluation
+from uttt_agents.evaluation.match_result import Evaluation, warned
+from uttt_agents.evaluation.match_warnings import conventions_of
+from uttt_agents.evaluation.merged_warnings import merged_warnings
 from uttt_agents.evaluation.recorder import recording
+from uttt_agents.evaluation.scorecard import Scorecard
 from uttt_agents.evaluation.scoring import game_numbers, play_match
 from uttt_env.errors import OptionError
+from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent
+from uttt_env.players.names import told_apart
 from uttt_env.rules import Rules
 
 
+@overload
+def evaluate(  # type: ignore[overload-overlap]  # a name is a sequence too
+    agent: AgentLike, opponent: AgentLike = ..., games: int = ..., seed: int = ...,
+    opening: int | None = ..., rules: str | Rules | None = ..., seat: str | None = ...,
+    observation: str = ..., record: str | os.PathLike[str] | None = ..., only_losses: bool = ...,
+    on_game: Callable[[PlayedGame], None] = ...,
+) -> Evaluation: ...  # fmt: skip
+@overload
+def evaluate(
+    agent: AgentLike, opponent: Sequence[AgentLike], games: int = ..., seed: int = ...,
+    opening: int | None = ..., rules: str | Rules | None = ..., seat: str | None = ...,
+    observation: str = ..., record: str | os.PathLike[str] | None = ..., only_losses: bool = ...,
+    on_game: Callable[[PlayedGame], None] = ...,
+) -> Scorecard: ...  # fmt: skip
 def evaluate(
     agent: AgentLike,
-    opponent: AgentLike = "cpu",
+    opponent: Opponents = "cpu",
     games: int = 1000,
     seed: int = 0,
     opening: int | None = None,
@@ -24,13 +47,16 @@ def evaluate(
     record: str | os.PathLike[str] | None = None,
     only_losses: bool = False,
     on_game: Callable[[PlayedGame], None] = lambda _game: None,
-) -> Evaluation:
+) -> Evaluation | Scorecard:
     """Score an agent against an opponent. Each random opening is played from both seats.
+
+    Against `cpu` or `line-builder`, a seventh as many games follow on turned and mirrored boards.
+    They show whether the score rests on that opponent's habits, and are no part of it.
 
     Args:
         agent: A name, a path, a network, a model, an `Agent` or `f(observation, mask)`.
-        opponent: The same.
-        games: How many to play.
+        opponent: The same; or a list, which gives a `Scorecard` with a row for each.
+        games: How many to play against each opponent.
         seed: Fixes the openings and both players' randomness.
         opening: Random moves before each game: by default 4, or none with an `exec:` bot.
         rules: By default the agent's own, else the opponent's, else "standard".
@@ -43,13 +69,40 @@ def evaluate(
     >>> result = evaluate("line-builder", opponent="random", games=100)
     >>> result.wins, result.draws, result.losses, result.score
     (79, 1, 20, 0.795)
+    >>> table = evaluate("line-builder", opponent=["random", "mcts:100"], games=100)
+    >>> table.matches[0].score
+    0.795
     """
     if only_losses and record is None:
         raise OptionError("--only-losses needs --record DIR")
-    players = make_agent(agent, observation), make_agent(opponent, observation)
-    match = Match.between(*players, rules, opening, seed, seat)
+    player, listed = make_agent(agent, observation), listed_opponents(opponent)
+    rivals = [make_agent(each, observation) for each in listed]
+    names = told_apart(listed, [rival.name for rival in rivals])
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise OptionError(f"the opponent {repeated[0]} is named twice; name each once")
+    matches = [Match.between(player, rival, rules, opening, seed, seat) for rival in rivals]
     numbers = game_numbers(games)
-    match.prepare()  # so that whatever is refused is refused before the folder is made
+    for match in matches:
+        match.prepare()  # so that whatever is refused is refused before any game, or the folder
+    played = [(m, play_and_record(m, numbers, record, only_losses, on_game)) for m in matches]
+    # Our own questions come last, so they change nothing for an agent that keeps state.
+    results = [
+        with_turned_score(match, replace(Evaluation.of(match, finished), opponent=name))
+        for (match, finished), name in zip(played, names, strict=True)
+    ]
+    doubts = conventions_of([player, *rivals], played)
+    if listed is opponent:
+        return Scorecard(player.name, results, doubts + merged_warnings(results))
+    return warned(results[0], doubts)
+
+
+def play_and_record(
+    match: Match,
+    numbers: range,
+    record: str | os.PathLike[str] | None,
+    only_losses: bool,
+    on_game: Callable[[PlayedGame], None] = lambda _game: None,
+) -> list[PlayedGame]:
     with recording(record, match) as save:
 
         def keep(game: PlayedGame) -> None:
@@ -57,5 +110,4 @@ def evaluate(
                 save(game)
             on_game(game)
 
-        played = play_match(match, numbers, keep)
-    return Evaluation.of(match, played)
+        return play_match(match, numbers, keep)

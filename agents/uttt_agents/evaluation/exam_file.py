@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
@@ -23,8 +24,15 @@ Question = tuple[Game, dict[int, int]]
 
 def exam_positions(rules: str | Rules = "standard") -> list[Question]:
     """The exam of those `rules`: pairs of a `Game` and `{action: -1, 0 or 1}` for its mover."""
-    questions = _load(exam_preset(get_rules(rules)), get_rules(rules))
-    return [(game.copy(), values.copy()) for game, values in questions]
+    return [(game.copy(), values.copy()) for game, values in _questions(get_rules(rules))]
+
+
+@functools.cache
+def solved_positions(rules: Rules) -> tuple[Array, Array]:
+    """The same as rows, and as each move's value (n, 81). An illegal move has less than -1."""
+    with np.load(FOLDER / f"{exam_preset(rules)}.npz") as arrays:
+        characters, values = arrays["positions"].view(np.uint8), arrays["values"]
+    return states_from_digits(characters.reshape(len(values), -1) - ord("0"), rules), values
 
 
 def has_exam(rules: Rules) -> bool:
@@ -47,12 +55,10 @@ def save_questions(questions: list[Question], path: Path) -> None:
 
 
 @functools.cache
-def _load(preset: str, rules: Rules) -> list[Question]:
-    with np.load(FOLDER / f"{preset}.npz") as arrays:
-        characters, rows = arrays["positions"].view(np.uint8), arrays["values"].tolist()
-    states = states_from_digits(characters.reshape(len(rows), -1) - ord("0"), rules)
+def _questions(rules: Rules) -> list[Question]:
+    states, values = solved_positions(rules)
     games = [Game.from_state(state, rules) for state in states]
     return [
         (game, {move: row[move] for move in game.legal_moves()})
-        for game, row in zip(games, rows, strict=True)
+        for game, row in zip(games, values.tolist(), strict=True)
     ]

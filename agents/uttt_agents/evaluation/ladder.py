@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from uttt_agents.evaluation.match import Match, PlayedGame, rules_for
+from uttt_agents.evaluation.match import Match, Played, PlayedGame, rules_for
 from uttt_agents.evaluation.match_result import Evaluation, first_tracebacks
+from uttt_agents.evaluation.match_warnings import conventions_of
 from uttt_agents.evaluation.merged_warnings import merged_warnings
 from uttt_agents.evaluation.name_patterns import is_pattern
 from uttt_agents.evaluation.scoring import game_numbers, play_match, sample_of
-from uttt_agents.evaluation.statistics import Rating, Sample, fit_elo, misfit
+from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_env.errors import OptionError
 from uttt_env.players.make_agent import AgentLike, make_agent
@@ -94,7 +95,7 @@ def rate(
 
     others = [rung for rung in rungs if rung != player.name]
 
-    def play(count: int, elo: float, rank: int, match_seed: int) -> tuple[Evaluation, Sample]:
+    def play(count: int, elo: float, rank: int, match_seed: int) -> Played:
         """Play the rung that is `rank`-th nearest to `elo`, among those unlike the agent."""
         while True:
             rung = sorted(others, key=lambda name: abs(rungs[name].elo - elo))[rank]
@@ -103,11 +104,11 @@ def rate(
             match = Match.between(player, opponent, rules, seed=match_seed)
             played = play_match(match, range(count), on_game)
             if not _mirror_each_other(played) or len(others) <= _NEAREST:
-                return Evaluation.of(match, played), sample_of(match, played)
+                return match, played
             others.remove(rung)
 
-    def fit(matches: list[tuple[Evaluation, Sample]]) -> tuple[Rating, float]:
-        results = [(_RATED, match.opponent, sample) for match, sample in matches]
+    def fit(matches: list[Played]) -> tuple[Rating, float]:
+        results = [(_RATED, match.opponent.name, sample_of(match, each)) for match, each in matches]
         ratings = fit_elo(results, {rung: rungs[rung].elo for _, rung, _ in results})
         return ratings[_RATED], misfit(results, ratings)
 
@@ -118,10 +119,11 @@ def rate(
         probes.append(play(_PROBE_GAMES, guess, 0, seed + _NEAREST + probe))
         guess = fit(probes)[0].elo
     matches = [play(games, guess, rank, seed + rank) for rank in range(_NEAREST)]
-    (rating, widening), evaluations = fit(matches), [evaluation for evaluation, _ in matches]
+    (rating, widening), evaluations = fit(matches), [Evaluation.of(*each) for each in matches]
     rung_margin = sum(rungs[match.opponent].margin for match in evaluations) / _NEAREST
     overall = Rating.around(rating.elo, math.hypot(rating.margin, rung_margin))
-    warnings = merged_warnings(evaluations) + contradiction_warning(widening)
+    warnings = conventions_of([player], matches) + merged_warnings(evaluations)
+    warnings += contradiction_warning(widening)
     warnings += [f"it is the rung {n}, so that match is left out" for n in rungs if n not in others]
     return Placement(player.name, str(rules), *overall, rating.interval, evaluations, warnings)
 

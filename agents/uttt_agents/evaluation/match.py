@@ -67,7 +67,8 @@ class Match:
 
     Games are numbered. Unless `seat` fixes the agent's side, games 2k and 2k + 1 share an
     opening, with the agent as X and as O. A game depends on the seed and its number alone, so
-    any range of games can be played anywhere, in any order.
+    any range of games can be played anywhere, in any order. Any `stand_ins` play in the opponent's
+    place, each in turn for one game.
     """
 
     agent: Agent
@@ -76,6 +77,7 @@ class Match:
     opening: int
     seed: int
     seat: Player | None = None
+    stand_ins: Sequence[Agent] = ()
 
     @classmethod
     def between(
@@ -114,8 +116,8 @@ class Match:
 
     def prepare(self) -> None:
         """Let both players load what the rules need, or refuse them."""
-        prepare(self.agent, self.rules)
-        prepare(self.opponent, self.rules)
+        for player in self.agent, *(self.stand_ins or [self.opponent]):
+            prepare(player, self.rules)
 
     def caveats(self) -> list[str]:
         """Why the results of either player may mislead."""
@@ -130,6 +132,9 @@ class Match:
         self.prepare()
         for start in range(0, len(numbers), size):
             yield from _Table(self, numbers[start : start + size]).play_out(watch)
+
+
+Played = tuple[Match, list[PlayedGame]]
 
 
 def refused_move(game: PlayedGame, rules: Rules) -> tuple[Array, int]:
@@ -175,8 +180,11 @@ class _Table:
 
     def __init__(self, match: Match, numbers: range) -> None:
         self.match, self.numbers = match, numbers
-        self.agents = match.agent, match.opponent
-        count = len(numbers)
+        count, opponents = len(numbers), match.stand_ins or [match.opponent]
+        whose = np.array(numbers) % len(opponents)
+        # Each player's side, and the games in which it plays.
+        self.players = [(match.agent, 0, np.full(count, True))]
+        self.players += [(each, 1, whose == index) for index, each in enumerate(opponents)]
         self.states = new_states(count)
         self.moves = np.empty((count, CELLS), np.uint8)
         self.lengths = np.full(count, match.opening)
@@ -193,16 +201,16 @@ class _Table:
                 watch(self._in_progress())
             while (self.states[:, RESULT] == UNDECIDED).any():
                 stop_if_given_up()
-                for side in range(2):
-                    to_move = self.states[:, MOVER] == (self.seats ^ side)
+                for player, side, takes_part in self.players:
+                    to_move = takes_part & (self.states[:, MOVER] == (self.seats ^ side))
                     games = np.flatnonzero(to_move & (self.states[:, RESULT] == UNDECIDED))
                     if len(games):
-                        self._take_turn(side, games)
+                        self._take_turn(player, side, games)
                         if watch:
                             watch(self._in_progress())
         finally:
-            for agent in self.agents:
-                agent.release(self.states)
+            for player, _, takes_part in self.players:
+                player.release(self.states[takes_part])
         return [self._played(game) for game in range(len(self.numbers))]
 
     def _deal(self, game: int) -> Player:
@@ -212,11 +220,11 @@ class _Table:
         opening, random_starter = self.moves[game, : match.opening], match.rules.starter == "random"
         return PLAYERS[deal(self.states[game], empty, random_starter, opening, stream, scratch)]
 
-    def _take_turn(self, side: int, games: Array) -> None:
+    def _take_turn(self, player: Agent, side: int, games: Array) -> None:
         states, streams = self.states[games], self.streams[side, games]
         started, failures = time.perf_counter(), dict[int, ForfeitError]()
         try:
-            actions = ask(self.agents[side], self.match.rules, states, streams)
+            actions = ask(player, self.match.rules, states, streams)
         except PartialForfeitError as error:
             actions, failures = error.actions, error.forfeits
             actions[list(failures)] = NO_MOVE

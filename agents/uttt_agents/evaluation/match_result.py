@@ -1,12 +1,13 @@
 """`Evaluation`: the result of one match."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
 from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.match_warnings import warnings_about
+from uttt_agents.evaluation.next_opponent import ALMOST_ALWAYS, advice_after_beating
 from uttt_agents.evaluation.scoring import identity, sample_of
 from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
 from uttt_env.rules import PLAYERS, Player
@@ -16,6 +17,11 @@ class Tally(TypedDict):
     wins: int
     draws: int
     losses: int
+
+
+class TurnedScore(TypedDict):
+    score: float
+    interval: tuple[float, float]
 
 
 class _MaybeTraced(TypedDict, total=False):
@@ -42,6 +48,8 @@ class Evaluation(Report):
         forfeits: Every game that either side lost by forfeit.
         seconds_per_move: The mean time of "agent" and "opponent", shared out over a batch.
         warnings: Why the score may mislead.
+        turned: The "score" and "interval" of a smaller match against `cpu` or `line-builder` under
+            the seven other symmetries. None for other opponents, and outside `evaluate`.
     """
 
     agent: str
@@ -61,6 +69,7 @@ class Evaluation(Report):
     forfeits: list[Forfeit]
     seconds_per_move: dict[str, float]
     warnings: list[str]
+    turned: TurnedScore | None = None
 
     @classmethod
     def of(cls, match: Match, games: list[PlayedGame]) -> "Evaluation":
@@ -99,15 +108,34 @@ class Evaluation(Report):
             f"{self.games} games, {self.rules} rules, opening of {self.opening}, seed {self.seed}",
             Table(("", "wins", "draws", "losses"), rows),
             f"score {self.score:.3f}, 95 % interval {span(self.interval)}",
+            *self._turned_line(),
             f"{self.distinct_games} distinct games, {self.illegal_moves} illegal moves, "
             f"{own} a move against {theirs}",
+            *advice_on([self]),
             *first_tracebacks([self]),
         ]
+
+    def _turned_line(self) -> Iterator[str]:
+        if self.turned:
+            score, interval = self.turned["score"], span(self.turned["interval"])
+            where = f"against {self.opponent} on a turned or mirrored board"
+            yield f"{where}: {score:.3f}, 95 % interval {interval}"
 
     def forfeits_by_name(self) -> Iterator[tuple[str, Forfeit]]:
         """Each forfeit, with the name of the player who forfeited."""
         names = {"agent": self.agent, "opponent": self.opponent}
         return ((names[forfeit["by"]], forfeit) for forfeit in self.forfeits)
+
+
+def warned(result: Evaluation, warnings: Sequence[str]) -> Evaluation:
+    return replace(result, warnings=[*result.warnings, *warnings])
+
+
+def advice_on(matches: Sequence[Evaluation]) -> Iterator[str]:
+    """What to do next, if those matches of one agent are all too easy."""
+    if min(match.score for match in matches) > ALMOST_ALWAYS:
+        advice = advice_after_beating([match.opponent for match in matches], matches[0].rules)
+        yield f"It wins almost always, so {advice}."
 
 
 def first_tracebacks(matches: Iterable[Evaluation]) -> list[Block]:

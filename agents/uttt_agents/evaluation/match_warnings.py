@@ -1,22 +1,16 @@
 """Why the score of a match may mislead."""
 
-from uttt_agents.evaluation.cell_order import order_warnings
-from uttt_agents.evaluation.match import Match, PlayedGame, refused_move
+from collections.abc import Sequence
+
+from uttt_agents.evaluation.conventions.check import convention_warnings
+from uttt_agents.evaluation.match import Match, Played, PlayedGame, refused_move
 from uttt_env.players.agent import Agent
-from uttt_env.rules import Rules
 
 FEW_DISTINCT = 0.5  # the share of distinct games below which a report warns
 
 
 def warnings_about(match: Match, games: list[PlayedGame], distinct: int) -> list[str]:
-    losses = [
-        (agent, [game for game in games if game.points == losing_points])
-        for agent, losing_points in ((match.agent, 0), (match.opponent, 1))
-    ]
-    warnings = []
-    for agent, lost in losses:
-        warnings += _doubts_about_order(agent, lost, match.rules)
-    warnings += match.caveats()
+    warnings = match.caveats()
     if distinct < FEW_DISTINCT * len(games):
         warnings.append(
             f"only {distinct} of {len(games)} games were distinct, so the score says little; "
@@ -24,7 +18,7 @@ def warnings_about(match: Match, games: list[PlayedGame], distinct: int) -> list
         )
     if len(games) % match.games_per_opening:
         warnings.append("the number of games is odd, so the last opening was played as X only")
-    for agent, lost in losses:
+    for agent, lost in _losses(match, games):
         if not agent.takes_openings:
             warnings.append(f"{agent.name} cannot take an opening: games began on the empty board")
         if reasons := [game.forfeit for game in lost if game.forfeit]:
@@ -38,9 +32,27 @@ def forfeit_warning(name: str, reasons: list[str]) -> str:
     return f"{name} forfeited {len(reasons)} game(s), first by: {reasons[0]}"
 
 
-def _doubts_about_order(agent: Agent, lost: list[PlayedGame], rules: Rules) -> list[str]:
-    illegal = [game for game in lost if game.illegal_move][:100]
-    return order_warnings(agent, rules, [refused_move(game, rules) for game in illegal])
+def conventions_of(players: Sequence[Agent], played: Sequence[Played]) -> list[str]:
+    """Warnings about each of `players`, which is examined once for all the matches `played`."""
+    warnings = []
+    for player in players:
+        own = [
+            (match.rules, lost)
+            for match, games in played
+            for loser, lost in _losses(match, games)
+            if loser is player
+        ]
+        illegal = [(game, rules) for rules, lost in own for game in lost if game.illegal_move]
+        refused = [refused_move(*each) for each in illegal[:100]]
+        warnings += convention_warnings(player, own[0][0], refused)
+    return list(dict.fromkeys(warnings))
+
+
+def _losses(match: Match, games: list[PlayedGame]) -> list[tuple[Agent, list[PlayedGame]]]:
+    return [
+        (agent, [game for game in games if game.points == losing_points])
+        for agent, losing_points in ((match.agent, 0), (match.opponent, 1))
+    ]
 
 
 def _advice_on_illegal_moves(agent: Agent) -> str:

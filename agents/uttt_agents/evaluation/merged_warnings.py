@@ -18,10 +18,12 @@ def merged_warnings(matches: Sequence[Evaluation]) -> list[str]:
         about_forfeits = {forfeit_warning(*entry) for entry in own.items()}
         for warning in (each for each in match.warnings if each not in about_forfeits):
             pairs.setdefault(warning, []).append(match)
-    merged = [f"{_where(where)}: {warning}" for warning, where in pairs.items()]
+    merged = [_with_place(warning, where) for warning, where in pairs.items()]
     return merged + [forfeit_warning(*entry) for entry in reasons.items()]
 
 
-def _where(matches: list[Evaluation]) -> str:
-    first = f"{matches[0].agent} against {matches[0].opponent}"
-    return first if len(matches) == 1 else f"in {len(matches)} matches"
+def _with_place(warning: str, matches: list[Evaluation]) -> str:
+    if len(matches) > 1:
+        return f"in {len(matches)} matches: {warning}"
+    against = f"against {matches[0].opponent}"
+    return warning if against in warning else f"{matches[0].agent} {against}: {warning}"

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from uttt_agents.evaluation.ladder import contradiction_warning
 from uttt_agents.evaluation.match import Match, PlayedGame, opening_for, rules_for
 from uttt_agents.evaluation.match_result import Evaluation, first_tracebacks
+from uttt_agents.evaluation.match_warnings import conventions_of
 from uttt_agents.evaluation.merged_warnings import merged_warnings
 from uttt_agents.evaluation.scoring import game_numbers, sample_of
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
@@ -159,7 +160,7 @@ class _Event:
         seed: int,
     ) -> None:
         agents, sources = _make_agents(entrants)
-        self._names = [agent.name for agent in agents]
+        self._agents, self._names = agents, [agent.name for agent in agents]
         if len(agents) < 2 or len(set(self._names)) < len(agents):
             raise OptionError("a tournament needs two or more agents, each named once")
         rules, opening = rules_for(agents, rules), opening_for(agents, opening)
@@ -237,7 +238,8 @@ class _Event:
         anchor = ANCHOR if ANCHOR in self._names else self._names[0]
         ratings = fit_elo(results, {anchor: 0})
         evaluations = [Evaluation.of(match, each) for match, each in played]
-        warnings = merged_warnings(evaluations) + contradiction_warning(misfit(results, ratings))
+        warnings = conventions_of(self._agents, played) + merged_warnings(evaluations)
+        warnings += contradiction_warning(misfit(results, ratings))
         return Standings(anchor, ratings, evaluations, warnings)
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from stable_baselines3.common.callbacks import BaseCallback
 
 from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
-from uttt_agents.evaluation.evaluate import evaluate
+from uttt_agents.evaluation.conventions.check import convention_warnings
+from uttt_agents.evaluation.evaluate import play_and_record
 from uttt_agents.evaluation.match import Match
 from uttt_agents.evaluation.match_result import Evaluation
 from uttt_agents.evaluation.scoring import PERIODIC_SEED, game_numbers
@@ -33,7 +34,8 @@ class ScoreCallback(BaseCallback):
 
     Each score goes to SB3's logger as "eval/score vs NAME", with its 95 % interval as
     "eval/low of ..." and "eval/high of ...". The games are not those of `evaluate`'s default seed,
-    so the best model was not picked on the games that then report its score.
+    so the best model was not picked on the games that then report its score. To save time, there
+    is no match against a turned opponent.
 
     Args:
         opponents: Any agents; by default "cpu".
@@ -74,7 +76,9 @@ class ScoreCallback(BaseCallback):
         names = told_apart(self._given, [agent.name for agent in agents])
         self._opponents = dict(zip(names, agents, strict=True))
         for opponent in agents:
-            Match.between(player, opponent).prepare()
+            (match := Match.between(player, opponent)).prepare()
+            for warning in convention_warnings(opponent, match.rules):
+                warnings.warn(warning, UtttWarning, stacklevel=1)
         for folder in self._record, self._best_file and self._best_file.parent:
             if folder and folder.exists() and not folder.is_dir():
                 raise OptionError(f"{folder} is a file, but ScoreCallback needs a folder")
@@ -95,12 +99,11 @@ class ScoreCallback(BaseCallback):
     def _score(self) -> None:
         steps = self._scored_at = self.model.num_timesteps
         player, record = ModelAgent(self.model), self._record and self._record / f"step-{steps}"
-        results = {
-            name: evaluate(
-                player, agent, self._games, PERIODIC_SEED, record=record, only_losses=bool(record)
-            )
-            for name, agent in self._opponents.items()
-        }
+        results = {}
+        for name, opponent in self._opponents.items():
+            match = Match.between(player, opponent, seed=PERIODIC_SEED)
+            games = play_and_record(match, range(self._games), record, only_losses=True)
+            results[name] = Evaluation.of(match, games)
         self.history.append((steps, list(results.values())))
         self._log(steps, results)
         if self._best_file:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import astuple
 
-from uttt_agents.diagnosis.exam import exam
+from uttt_agents.diagnosis.exam import exam_accuracy
 from uttt_agents.evaluation.exam_file import has_exam
 from uttt_agents.evaluation.match import Match, PlayedGame
 from uttt_agents.evaluation.scoring import PERIODIC_SEED, play_match, sample_of
@@ -20,8 +20,8 @@ def measure(learner: Learner) -> Row:
         sample = play_together(learner, learner.group.from_first(name))
         row |= curves.columns(curves.SCORE_PREFIX + name, sample.score, sample.interval)
     if has_exam(learner.rules):
-        graded = exam(learner.agent(), learner.rules, worst=0)
-        row |= curves.columns(curves.EXAM, graded.accuracy, graded.interval)
+        sample = exam_accuracy(learner.agent(), learner.rules)
+        row |= curves.columns(curves.EXAM, sample.score, sample.interval)
     return row
 
 
