@@ -13,5 +13,5 @@ def centres_first(observation, mask):
     return np.argmax(PREFERENCE * mask)
 
 
-for opponent in "cpu", "random":
-    print(evaluate(centres_first, opponent, games=1000, seed=SEED), end="\n\n")
+print(evaluate(centres_first, "cpu", games=1000, seed=SEED), end="\n\n")
+print(evaluate(centres_first, ["random", "line-builder", "mcts:100"], games=200, seed=SEED))

@@ -48,7 +48,9 @@ def order_of_model(model: Agent, rules: Rules) -> str | None:
         finding = f"puts {here:.0%} of its probability on legal cells, but {there:.0%}"
         return _doubt(finding, _OUTPUTS)
     # One that was trained with masks shows its order only by the quality of its moves.
-    return _order_of_play(model, rules) if isinstance(model, NetworkAgent) else None
+    if isinstance(model, NetworkAgent) and has_exam(rules):
+        return _order_of_play(model, rules)
+    return None
 
 
 def _doubt(finding: str, lines: str) -> str:
@@ -92,17 +94,22 @@ class _Reordered(NetworkAgent):
 
 
 def _order_of_play(network: NetworkAgent, rules: Rules) -> str | None:
-    if has_exam(rules):
-        ways = [_OUTPUTS], [_INPUTS], [_INPUTS, _OUTPUTS]
-        others = {" and ".join(way): _accuracy(_Reordered(network, way), rules) for way in ways}
-        here, there = _accuracy(network, rules), max(others.values())
-        if there >= max(_GOOD_IN_EXAM, here + _LEAD_IN_EXAM):
-            finding = f"finds a best move in {here:.0%} of solved positions, but in {there:.0%}"
-            return _doubt(finding, max(others, key=others.__getitem__))
-        if here >= max(_GOOD_IN_EXAM, there):
-            return None
-    # The exam is too hard for a weak policy. It beats random play by cells that it always prefers,
-    # so games show the order of its outputs, but not that of its inputs.
+    ways = [_OUTPUTS], [_INPUTS], [_INPUTS, _OUTPUTS]
+    others = {" and ".join(way): _accuracy(_Reordered(network, way), rules) for way in ways}
+    here, there = _accuracy(network, rules), max(others.values())
+    if there >= max(_GOOD_IN_EXAM, here + _LEAD_IN_EXAM):
+        finding = f"finds a best move in {here:.0%} of solved positions, but in {there:.0%}"
+        return _doubt(finding, max(others, key=others.__getitem__))
+    if here >= max(_GOOD_IN_EXAM, there):
+        return None
+    return _order_in_games(network, rules)
+
+
+def _order_in_games(network: NetworkAgent, rules: Rules) -> str | None:
+    """For a policy that is too weak for the exam, but beats random play by its favourite cells.
+
+    Those show the order of its outputs, but not that of its inputs.
+    """
     reordered = _Reordered(network, [_OUTPUTS])
     if _is_undecided(reordered, rules) or _score(reordered, rules, _TRIAL_GAMES) < _GOOD_IN_TRIAL:
         return None
