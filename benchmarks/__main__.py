@@ -7,6 +7,7 @@ import sys
 from functools import partial
 
 from benchmarks import (
+    checks,
     growth,
     guided,
     learners,
@@ -49,6 +50,7 @@ SLOW = {  # run only when they are named
     "workers-minute": workers.minute,
     "workers-projection": workers.projection,
     "ppo-long": partial(growth.row, "ppo", 10),
+    "checks": checks.table,
     "elo": training.elo_against_time,
     "selfplay": learners.selfplay,
     "learners": learners.table,
