@@ -173,21 +173,21 @@ class Changed(Agent):
 
 
 @pytest.mark.parametrize(
-    ("change", "fault"),
+    ("change", "faults"),
     [
-        (lambda values: 0.8 + values / 5, "expect whichever side is to move to win"),
-        (lambda values: values / 5 - 0.8, "expect whichever side is to move to lose"),
-        (lambda values: np.sin(1000 * values), "say little about who is winning"),
-        (lambda values: -values, "say little about who is winning"),
+        (lambda values: 0.8 + values / 5, ["expect whichever side is to move to win"]),
+        (lambda values: values / 5 - 0.8, ["expect whichever side is to move to lose"]),
+        (lambda values: np.sin(1000 * values), ["say little about who is winning"]),
+        (lambda values: -values, ["say little about who is winning", "just moved"]),
     ],
 )
-def test_values_that_would_mislead_give_way_to_rollouts(change, fault):
+def test_values_that_would_mislead_give_way_to_rollouts(change, faults):
     search = Search(guide := Changed(change), 8)
     ours, without = (
         evaluate(s, "mcts:10", 20) for s in (search, Search(Changed(lambda _: None), 8))
     )
     assert ours.by_seat == without.by_seat
-    assert [fault in warning for warning in ours.warnings] == [True]
+    assert all(fault in warning for fault, warning in zip(faults, ours.warnings, strict=True))
     game = random_game(0, plies=20)
     assert search.choose(game) == Search(Changed(lambda _: None), 8).choose(game)
     guide.change = lambda values: values
