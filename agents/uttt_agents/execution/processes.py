@@ -7,13 +7,11 @@ import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
+from uttt_agents.execution.process_trees import start_tree
 from uttt_env.errors import AgentError
-
-# Waits for the end of its input, which comes when we die, however that happens.
-_GUARD = 'read _; kill -s KILL -- "-$0"'
 
 
 class Child:
@@ -21,29 +19,18 @@ class Child:
 
     def __init__(self, words: list[str], **options: Any) -> None:
         try:
-            self.process = subprocess.Popen(
-                words,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                start_new_session=True,  # so that its own children can be ended with it
-                **options,
+            self.process, kill = start_tree(
+                words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
             )
         except OSError as error:
             raise AgentError(f"cannot run {words[0]!r}: {error.strerror}") from error
-        guard = None
-        if os.name == "posix":
-            command = ["/bin/sh", "-c", _GUARD, str(self.process.pid)]
-            silent: dict[str, Any] = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
-            guard = subprocess.Popen(
-                command, stdin=subprocess.PIPE, start_new_session=True, **silent
-            )
-        self.close = weakref.finalize(self, _end, os.getpid(), self.process, guard)
+        self.close = weakref.finalize(self, _end, os.getpid(), self.process, kill)
 
     def ending(self) -> str:
         """Why its output has ended."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             status = self.process.wait(0.5)
-            if os.name == "posix" and status == -signal.SIGKILL:
+            if sys.platform != "win32" and status == -signal.SIGKILL:
                 return "was killed, perhaps for lack of memory"
             return f"exited with status {status}"
         return "closed its output"
@@ -79,17 +66,11 @@ def handling(signal_name: str, handler: Any) -> Iterator[None]:
         signal.signal(number, signal.SIG_DFL if before is None else before)
 
 
-def _end(
-    owner: int, process: "subprocess.Popen[bytes]", guard: "subprocess.Popen[bytes] | None"
-) -> None:
+def _end(owner: int, process: "subprocess.Popen[bytes]", kill_tree: Callable[[], object]) -> None:
     if os.getpid() != owner:
         return  # a forked copy of us
-    if guard:
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
-    for each in filter(None, (guard, process)):
-        each.kill()
-        each.wait()
-        assert each.stdin
-        with contextlib.suppress(OSError):
-            each.stdin.close()
+    kill_tree()
+    process.wait()
+    assert process.stdin
+    with contextlib.suppress(OSError):
+        process.stdin.close()
