@@ -15,6 +15,7 @@ import charset_normalizer
 import numpy as np
 
 from uttt_env.errors import FileError, UtttError
+from uttt_env.support.files_in_use import when_not_in_use
 
 LARGEST_FILE = 1_000_000
 # Latin-1 takes any bytes, so a comment in an encoding that is not listed does no harm.
@@ -43,7 +44,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(target)
+            when_not_in_use(path, lambda: partial.replace(target))
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()

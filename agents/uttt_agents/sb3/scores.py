@@ -22,6 +22,7 @@ from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import told_apart
 from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.support import checks, files
+from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
 from uttt_env.support.printing import printable
 
 _BEST = "best_model.zip"  # as in SB3's EvalCallback
@@ -88,13 +89,15 @@ class ScoreCallback(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         if self.model.num_timesteps // self._every > self._scored_at // self._every:
-            self._score()
+            with skipped_if_in_use():
+                self._score()
 
     def _on_step(self) -> bool:
         return True
 
     def _on_training_end(self) -> None:
-        self._score()
+        with outwaiting_readers():
+            self._score()
 
     def _score(self) -> None:
         steps = self._scored_at = self.model.num_timesteps

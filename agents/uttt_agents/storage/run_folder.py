@@ -14,6 +14,7 @@ import filelock
 from uttt_agents.storage.array_files import read_arrays
 from uttt_env.errors import FileError, UtttError, UtttWarning
 from uttt_env.support import files
+from uttt_env.support.files_in_use import outwaiting_readers, when_not_in_use
 
 _LOCK = ".lock"
 _NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP  # Lustre, or NFS without its daemon
@@ -148,7 +149,7 @@ class RunFolder:
         return [path for path in found if os.path.lexists(path) and not path.is_dir()]
 
     def _move_in(self) -> None:
-        (self / _STAGING).rename(self / _READY)
+        _patiently(Path.rename, self / _STAGING, self / _READY)
         self._finish_replacing()
 
     def _finish_replacing(self) -> None:
@@ -156,17 +157,17 @@ class RunFolder:
         ready, moving = self / _READY, self / _MOVING
         if self._present(ready):
             self._remove_run()
-            ready.rename(moving)
+            _patiently(Path.rename, ready, moving)
         if moving.is_dir():
             for path in [each for each in moving.rglob("*") if each.is_file()]:
                 target = self.path / path.relative_to(moving)
                 target.parent.mkdir(exist_ok=True)
-                shutil.move(path, target)  # a subfolder may be a link to another disk
+                _patiently(shutil.move, path, target)  # a subfolder may be a link to another disk
             _remove_tree(moving)
 
     def _remove_run(self) -> None:
         for path in self._present(self.path):
-            path.unlink(missing_ok=True)
+            _patiently(Path.unlink, path, missing_ok=True)
             if path.parent != self.path:
                 _remove_if_empty(path.parent)
 
@@ -220,9 +221,14 @@ def _lock_on(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+@outwaiting_readers()
+def _patiently(change: Callable[..., object], path: Path, *more: Path, **options: bool) -> None:
+    when_not_in_use(path, lambda: change(path, *more, **options))
+
+
 def _remove_tree(folder: Path) -> None:
     if folder.is_dir():
-        shutil.rmtree(folder)
+        _patiently(shutil.rmtree, folder)
 
 
 def _remove_if_empty(folder: Path) -> None:

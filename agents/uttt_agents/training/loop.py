@@ -22,6 +22,7 @@ from uttt_agents.training.learner import Learner
 from uttt_agents.training.measuring import measure, play_together
 from uttt_env.errors import AgentError, DivergedError, UtttWarning, WorkerError
 from uttt_env.players.torch_modules import torch_threads
+from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
 
 if TYPE_CHECKING:
     from uttt_agents.adapters.exporter import Exporter
@@ -77,6 +78,7 @@ class Run:
             while self.learner.group.from_first(self.progress < 1 and self._has_time()):
                 self._learn_until_due(on_progress)
                 on_row(self._evaluate())
+            self._save_what_there_is()  # in case the last save was skipped
         except KeyboardInterrupt:
             self._save_what_there_is()
             raise
@@ -112,7 +114,8 @@ class Run:
         schedule()  # updates the clock, in case the learner paused without asking
 
     def _save_what_there_is(self) -> None:
-        with handling("SIGTERM", signal.SIG_IGN):  # torchrun repeats the one that Slurm has sent
+        # torchrun repeats the SIGTERM that Slurm has sent.
+        with handling("SIGTERM", signal.SIG_IGN), outwaiting_readers():
             if self.learner.steps > self._saved_steps and self.learner.is_finite():
                 self._save()
 
@@ -131,8 +134,12 @@ class Run:
             row = {column: row[column] for column in self.history[0] if column in row}
         best = max(map(_total_score, self.history), default=0)
         self.history.append(row)
-        has_model = self._save(is_best=_total_score(row) >= best)
+        has_model, must_save = False, self.progress == 1 or self.folder.holds_old_run
+        with outwaiting_readers() if must_save else skipped_if_in_use():
+            has_model = self._save(is_best=_total_score(row) >= best)
+        saved = time.monotonic()
         self.folder.commit()
+        self._began += time.monotonic() - saved  # it may have waited for a reader of the old run
         if has_model:
             with optional_output():
                 keep_snapshot(self.folder / self.learner.model_file, self.learner.steps)
