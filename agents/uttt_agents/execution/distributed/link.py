@@ -4,6 +4,7 @@ We make our own backends, because torch's default group is global and belongs to
 """
 
 import contextlib
+import ctypes
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any
@@ -54,6 +55,10 @@ class Link:
                 self._nccl().allreduce([tensor]).wait()
         elif on_cpu is not tensor:
             tensor.copy_(on_cpu)
+
+    def abandon(self) -> None:
+        """Keep the backends for good: freeing one waits for its work, which may never finish."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.backends))
 
     def _patience_between_steps(self) -> float | None:
         """There the first worker saves and calls the user's code, which may take any time."""

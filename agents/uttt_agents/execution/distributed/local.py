@@ -20,6 +20,7 @@ from uttt_agents.execution.processes import Child, handling, python_calling, tak
 from uttt_env.errors import WorkerError
 
 _LOOPBACK = "127.0.0.1"
+_WINDOWS = sys.platform == "win32"
 _WAKING_SIGNAL = "SIGURG"  # gets a first worker out of the code in which it hangs; not on Windows
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -39,7 +40,10 @@ def local_group(size: int, work: Callable[[Group], object]) -> Iterator[Group]:
         path = os.path.join(folder, "store")  # a file, because a TCPStore listens on every address
         watchdog = _Parent(dist.FileStore(path), Place(0, size, 0, size))
         link = Link(watchdog, _LOOPBACK)
-        ending.callback(link.backends.clear)  # last, as gloo waits until the others have ended
+        # Last, as gloo waits until the others have ended. On Windows it does not notice that.
+        ending.push(
+            lambda failure, *_: link.abandon() if failure and _WINDOWS else link.backends.clear()
+        )
         for _ in range(1, size):
             watchdog.children.append(Child(python_calling(__name__, "serve"), env=variables))
             ending.callback(watchdog.children[-1].close)

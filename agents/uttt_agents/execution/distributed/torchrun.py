@@ -1,7 +1,6 @@
 """Workers that torchrun has started, perhaps on several machines."""
 
 import contextlib
-import ctypes
 import itertools
 import os
 from collections.abc import Iterator, Mapping
@@ -27,8 +26,7 @@ def torchrun_group(place: Place, has_own_gpu: bool) -> Iterator[Group]:
         with watchdog.reporting():
             yield Group(link)
     except BaseException:
-        # Never freed, because a backend's destructor would wait for a worker that hangs.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(link.backends))
+        link.abandon()  # another worker may hang
         raise
     if "nccl" in link.backends:
         link.backends["nccl"].shutdown()
