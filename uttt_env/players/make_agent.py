@@ -3,7 +3,6 @@
 import inspect
 import os
 import reprlib
-import shlex
 import sys
 from collections.abc import Callable
 from typing import Any, Protocol, TypeAlias
@@ -24,6 +23,7 @@ from uttt_env.players.names import (
 from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.spaces import observation_kind
 from uttt_env.support import files
+from uttt_env.support.printing import for_the_shell
 
 
 class Model(Protocol):
@@ -115,7 +115,7 @@ def _load(name: AgentName, observation: str) -> Any:
     if os.path.isdir(name.target):
         raise FileError(
             f"{name}: this folder holds no model; if it is a run that was stopped, "
-            f"`uttt train --out {shlex.quote(name.target)} --resume --steps 1` writes one"
+            f"`uttt train --out {for_the_shell(name.target)} --resume --steps 1` writes one"
         )
     if name.target.lower().endswith((".pt", ".pth", ".safetensors")):
         raise OptionError(

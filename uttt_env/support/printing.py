@@ -1,11 +1,20 @@
 """Text from users and files, made safe to print."""
 
+import os
+import shlex
+import subprocess
 import sys
 
 
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that a terminal shows and never obeys it."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def for_the_shell(*words: object) -> str:
+    """Words of a command, quoted so that the user can paste them."""
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join(map(str, words))
 
 
 def fit_for_stdout(text: str) -> str:

@@ -5,8 +5,6 @@ import ctypes
 import itertools
 import json
 import os
-import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -20,7 +18,7 @@ from typer import Context
 from uttt_agents.reporting.reports import Report, warnings_of
 from uttt_agents.storage.run_folder import Interrupted
 from uttt_env.errors import FileError
-from uttt_env.support.printing import printable
+from uttt_env.support.printing import for_the_shell, printable
 
 
 def note(message: str) -> None:
@@ -53,8 +51,8 @@ def output_aside() -> Iterator[None]:
             yield
     finally:
         sys.stdout.flush()
-        if os.name == "posix":
-            ctypes.CDLL(None).fflush(None)  # or C would write what it has buffered later
+        c_library = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
+        c_library.fflush(None)  # or C would write what it has buffered later
         os.dup2(original, 1)
         os.close(original)
 
@@ -108,7 +106,7 @@ def _command_line(context: Context, changes: dict[str, Any]) -> str:
         elif value is not None and value != parameter.default:
             for each in value if isinstance(value, list | tuple) else [value]:
                 words += [flag, str(each)] if flag.startswith("--") else [str(each)]
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+    return for_the_shell(*words)
 
 
 def new_path(stem: str, suffix: str = "") -> Path:

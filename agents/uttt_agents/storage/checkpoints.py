@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import shlex
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from uttt_agents.storage.run_files import CHECKPOINT, EXPORTED, SB3_CHECKPOINT, 
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.support import files
+from uttt_env.support.printing import for_the_shell
 
 FORMAT, VERSION = "uttt-run", 5
 RUN_ATTRIBUTE = "uttt_run"  # the run is stored in its SB3 model, so one write saves both
@@ -75,7 +75,7 @@ def lag_behind_checkpoint(model: Path, steps: str | None) -> list[str]:
             if is_behind:
                 return [
                     f"plays earlier weights than its checkpoint of step {checkpoint.steps:,}; "
-                    f"`uttt train --out {shlex.quote(str(model.parent))} --resume --steps 1` "
+                    f"`uttt train --out {for_the_shell(model.parent)} --resume --steps 1` "
                     "brings it up to date"
                 ]
     return []

@@ -3,7 +3,6 @@
 import itertools
 import os
 import secrets
-import shlex
 import threading
 import time
 from collections.abc import Callable
@@ -21,6 +20,7 @@ from uttt_env.players.names import AgentName
 from uttt_env.record import HUMAN, Record
 from uttt_env.rules import PLAYERS, Player, Rules, other
 from uttt_env.support import checks
+from uttt_env.support.printing import for_the_shell
 
 _HINT_EXPANSIONS = 50_000
 
@@ -83,7 +83,7 @@ class Session:
             if not _is_built_in(opponent):
                 raise FileError(
                     f"{path}: a saved game never loads a model or runs code, so name it again "
-                    f"with --opponent {shlex.quote(opponent[:200])}"
+                    f"with --opponent {for_the_shell(opponent[:200])}"
                 )
         agents = {} if opponent == HUMAN else {other(own): make_agent(opponent)}
         if len(record.game.moves) > 1 and not record.game.result:
