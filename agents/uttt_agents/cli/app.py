@@ -87,7 +87,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     try:
         with _warnings_as_notes():
-            return int(app(arguments, prog_name="uttt", standalone_mode=False) or 0)
+            # Commands expand patterns themselves, so Typer must not do it on Windows.
+            options = {"standalone_mode": False, "windows_expand_args": False}
+            return int(app(arguments, prog_name="uttt", **options) or 0)
     except (KeyboardInterrupt, typer.Abort):
         return INTERRUPTED
     except Exception as error:

@@ -50,7 +50,9 @@ def rate(
 
 def tournament(
     context: Context,
-    agents: Annotated[list[str], Argument(metavar="AGENT...", help=f"{options.AGENTS}.")],
+    agents: Annotated[
+        list[str], Argument(metavar="AGENT...", help=f"{options.AGENTS}, or a pattern.")
+    ],
     games: Annotated[int, Option(help="For each pair of agents.")] = 200,
     seed: options.Seed = 0,
     opening: options.Opening = None,

@@ -15,7 +15,7 @@ _RETRY_SECONDS = 0.02
 
 def interrupt_on_signals() -> None:
     """Those that are ignored, as under nohup, stay so."""
-    for name in "SIGINT", "SIGTERM", "SIGHUP":
+    for name in "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK":
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
@@ -23,10 +23,16 @@ def interrupt_on_signals() -> None:
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
     callers = (each.f_code for each, _ in traceback.walk_stack(frame))
-    if os.name == "posix" and any(map(_is_delicate, callers)):
-        threading.Timer(_RETRY_SECONDS, os.kill, (os.getpid(), number)).start()
-    else:
+    if not any(map(_is_delicate, callers)):
         raise KeyboardInterrupt
+    threading.Timer(_RETRY_SECONDS, _send_again, [number]).start()
+
+
+def _send_again(number: int) -> None:
+    if os.name == "nt":  # where os.kill would end the process
+        signal.raise_signal(number)
+    else:
+        os.kill(os.getpid(), number)
 
 
 def _is_delicate(code: CodeType) -> bool:

@@ -3,7 +3,9 @@
 import glob
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from uttt_env.errors import FileError
 from uttt_env.players.names import AgentName
@@ -34,6 +36,13 @@ def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[st
     if not names:
         raise FileError(f"the pattern {str(pattern)!r} matches no run or model")
     return names
+
+
+def with_patterns_expanded(agents: Iterable[Any], warnings: list[str]) -> list[Any]:
+    expanded: list[Any] = []
+    for each in agents:
+        expanded += expand_pattern(each, warnings) if is_pattern(each) else [each]
+    return expanded
 
 
 def natural_order(name: str) -> list[str | int]:

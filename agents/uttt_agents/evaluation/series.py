@@ -9,7 +9,7 @@ from typing import Any
 from uttt_agents.evaluation.ladder import Placement, games_in_a_rating, rate
 from uttt_agents.evaluation.match import check_one_game, rules_for
 from uttt_agents.evaluation.match_result import first_tracebacks
-from uttt_agents.evaluation.name_patterns import expand_pattern, is_pattern, natural_order
+from uttt_agents.evaluation.name_patterns import natural_order, with_patterns_expanded
 from uttt_agents.evaluation.scoring import game_numbers
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.unloaded import Unloaded
@@ -93,9 +93,7 @@ def rate_series(
 
 def _in_order(agents: Any, warnings: list[str]) -> list[AgentLike]:
     is_list = isinstance(agents, Sequence) and not isinstance(agents, str)
-    listed: list[Any] = []
-    for each in agents if is_list else [agents]:
-        listed += expand_pattern(each, warnings) if is_pattern(each) else [each]
+    listed = with_patterns_expanded(agents if is_list else [agents], warnings)
     if not listed:
         raise OptionError("a series needs at least one agent")
     if all(isinstance(each, str | os.PathLike) for each in listed):

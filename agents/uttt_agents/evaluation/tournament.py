@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +14,11 @@ from uttt_agents.evaluation.match import Match, PlayedGame, opening_for, rules_f
 from uttt_agents.evaluation.match_result import Evaluation, first_tracebacks
 from uttt_agents.evaluation.match_warnings import conventions_of
 from uttt_agents.evaluation.merged_warnings import merged_warnings
+from uttt_agents.evaluation.name_patterns import with_patterns_expanded
 from uttt_agents.evaluation.scoring import game_numbers, sample_of
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.evaluation.tournament_games import load_games, save_games
-from uttt_agents.execution.workers import Workers, open_workers
+from uttt_agents.execution.workers import Workers, as_finished, open_workers
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_agents.storage.run_folder import RunFolder
@@ -30,6 +30,7 @@ from uttt_env.players.names import AgentName, told_apart, without_trust
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 from uttt_env.support import files
+from uttt_env.support.files_in_use import outwaiting_readers
 from uttt_env.support.threads import thread_limit
 
 FORMAT, VERSION = "uttt-tournament", 1
@@ -111,7 +112,8 @@ def tournament(
     """Play a round robin on the same openings, and rate every agent.
 
     Args:
-        agents: A list, or a dict from the names that the table should show.
+        agents: A list, which may hold patterns such as "runs/a-*", or a dict from the names that
+            the table should show.
         games, seed, opening, rules: As for `evaluate`, for each pair.
         out: A folder for the games and the results. `resume` goes on with the tournament in it,
             and `overwrite` replaces that.
@@ -134,7 +136,8 @@ def tournament(
                 event.check_is_the_one_in(folder)
             with folder.continuing() if resume else folder.starting(event.describe_in, overwrite):
                 standings = event.play(folder, workers, on_progress)
-                files.write_json(folder / RESULTS, standings.to_json())
+                with outwaiting_readers():
+                    files.write_json(folder / RESULTS, standings.to_json())
                 _plot(standings, folder)
     return standings
 
@@ -159,7 +162,8 @@ class _Event:
         opening: int | None,
         seed: int,
     ) -> None:
-        agents, sources = _make_agents(entrants)
+        self._warnings = list[str]()
+        agents, sources = _make_agents(entrants, self._warnings)
         self._agents, self._names = agents, [agent.name for agent in agents]
         if len(agents) < 2 or len(set(self._names)) < len(agents):
             raise OptionError("a tournament needs two or more agents, each named once")
@@ -211,7 +215,7 @@ class _Event:
             if unit not in done
         }
         untried = set(range(len(self._names)))
-        for future in as_completed(running):
+        for future in as_finished(running):
             unit = running[future]
             done[unit] = future.result()
             if folder:
@@ -238,7 +242,8 @@ class _Event:
         anchor = ANCHOR if ANCHOR in self._names else self._names[0]
         ratings = fit_elo(results, {anchor: 0})
         evaluations = [Evaluation.of(match, each) for match, each in played]
-        warnings = conventions_of(self._agents, played) + merged_warnings(evaluations)
+        warnings = self._warnings + conventions_of(self._agents, played)
+        warnings += merged_warnings(evaluations)
         warnings += contradiction_warning(misfit(results, ratings))
         return Standings(anchor, ratings, evaluations, warnings)
 
@@ -247,11 +252,12 @@ def play_unit(match: Match, numbers: range) -> list[PlayedGame]:
     return list(copy.deepcopy(match).play(numbers))  # a user's agent may not be safe to share
 
 
-def _make_agents(entrants: Entrants) -> tuple[list[Agent], list[AgentLike]]:
+def _make_agents(entrants: Entrants, warnings: list[str]) -> tuple[list[Agent], list[AgentLike]]:
     if isinstance(entrants, Mapping):
         sources = list(entrants.values())
     else:
-        sources = [entrants] if isinstance(entrants, str) else list(entrants)
+        listed = [entrants] if isinstance(entrants, str) else entrants
+        sources = with_patterns_expanded(listed, warnings)
     # Wrapped, so that the caller's own agents keep their names.
     with thread_limit(1):  # each plays on a worker's thread
         agents = [Wrapper(make_agent(source)) for source in sources]

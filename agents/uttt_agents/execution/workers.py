@@ -3,10 +3,11 @@
 import contextlib
 import logging
 import os
+import queue
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
@@ -39,6 +40,18 @@ def open_workers(
     else:
         with contextlib.closing(_RayWorkers(ray_address)) as cluster:
             yield cluster
+
+
+def as_finished(futures: Collection[Future[Outcome]]) -> Iterator[Future[Outcome]]:
+    """Like `as_completed`, which on Windows would not see Ctrl-C while it waits."""
+    finished: queue.SimpleQueue[Future[Outcome]] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    left = len(futures)
+    while left:
+        with contextlib.suppress(queue.Empty):
+            yield finished.get(timeout=0.1)
+            left -= 1
 
 
 class _Threads:
