@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN = .venv/bin
 EXTRAS_BIN = .venv-extras/bin
+WINDOWS_PYTEST = .ci/windows python -P -m pytest
 DEMO = runs/demo
 
 .PHONY: install demo test test-long test-examples test-bounds test-extras test-wheel test-oldest \
-	test-oldest-torch release-check lint bench
+	test-oldest-torch test-windows release-check lint bench
 
 install: .venv/installed
 
@@ -53,7 +54,12 @@ test-oldest: install
 test-oldest-torch: install
 	$(BIN)/pytest tests/install/test_oldest.py -k lowest_torch
 
-release-check: test-extras test-wheel test-oldest
+# On Windows Python, under Wine. The README's runs are timed, so nothing runs beside them.
+test-windows: install
+	$(WINDOWS_PYTEST) --numprocesses 2 --dist worksteal -m "not release" tests tests/examples
+	$(WINDOWS_PYTEST) tests/install/test_readme.py
+
+release-check: test-extras test-wheel test-oldest test-windows
 	$(BIN)/pytest -m release
 
 lint: install

@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -18,6 +20,7 @@ ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 ENV_ID, SUPER_ID = "uttt_env:UltimateTicTacToe-v0", "uttt_env:SuperTicTacToe-v0"
 UTTT = [sys.executable, "-m", "uttt_agents"]
+ANY_BOT = "exec:" + shlex.join([sys.executable, "-S", "-c", "input()"])
 
 
 def random_game(seed, rules="standard", first="X", plies=81):
@@ -79,6 +82,15 @@ def python(*arguments, **options):
     return done.stdout
 
 
+def readme_script():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
+    return next(block for block in blocks if "MaskablePPO" in block)
+
+
+def score_in(output):
+    return float(re.findall(r"score (\d\.\d+)", output)[-1])
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
 
@@ -88,14 +100,6 @@ def wait_until(condition, seconds=180):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
-
-
-def still_running():
-    def alive(pid):
-        state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, check=False)
-        return state.stdout.strip()[:1] not in (b"", b"Z")
-
-    return [path.stem for path in Path().glob("*.pid") if alive(path.stem)]
 
 
 def simulated_pairs(rng, score, pairs):

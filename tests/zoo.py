@@ -116,3 +116,18 @@ SAME = [
 def seeded(make):
     torch.manual_seed(0)
     return make()
+
+
+class Assigning(Plain):
+    """Changes a buffer, a weight and a plain attribute by assignment, and not in place."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(6, 9, 9))
+        self.updates = 0
+
+    def forward(self, planes):
+        if self.training:
+            self.mean, self.updates = self.mean.lerp(planes.mean(0), 0.5), self.updates + 1
+            self.policy.weight.data = self.policy.weight.data.clamp(-9, 9)
+        return super().forward(planes - self.mean)

@@ -1,11 +1,10 @@
 import os
-import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import UTTT, still_running, wait_until
+from platforms import ON_WINDOWS, Command, still_running
+from support import wait_until
 from uttt_agents import evaluate, exam, make_agent
 from uttt_env import Game
 from uttt_env.support.threads import thread_limit
@@ -29,7 +28,8 @@ def spin():
         pass
 
 def deaf():
-    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    if hasattr(signal, "SIGALRM"):
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
     child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
     open(f"{child.pid}.pid", "w").close()
     time.sleep(300)
@@ -66,7 +66,7 @@ def test_it_plays_the_same_games_in_one_process():
         ("crashes", "ZeroDivisionError", "1 / 0"),
         ("exits", "SystemExit: 4", "sys.exit(4)"),
         ("asks", "EOFError", "return fault()"),
-        ("loops", "no answer within 0.5 s", "in spin"),
+        ("loops", "no answer within 0.5 s", "" if ON_WINDOWS else "in spin"),  # it has no alarm
         ("dies", "exited with status 3", ""),
         ("hangs", "no answer within 0.5 s", ""),
         ("cheats", "illegal move 99", ""),
@@ -104,11 +104,11 @@ def test_noise_around_it_keeps_its_forfeits():
     assert len(evaluate(make_agent("noisy:0.3:isolated:s.py:crashes"), games=6).forfeits) == 3
 
 
-@pytest.mark.parametrize("how", [signal.SIGHUP, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["SIGHUP", "SIGKILL"])
 def test_no_process_outlives_the_command(how):
-    with subprocess.Popen([*UTTT, "eval", "isolated:100s:s.py:hangs"]) as command:
+    with Command("eval", "isolated:100s:s.py:hangs") as command:
         wait_until(lambda: len(still_running()) == 2)
-        command.send_signal(how)
+        command.stop(how)
     wait_until(lambda: not still_running(), 10)
 
 

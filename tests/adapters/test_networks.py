@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from linear import WEIGHTS, batch, expected_moves
+from platforms import native
 from support import ENV_ID, FIXTURES, ROOT, python
 from uttt_agents import evaluate, export, make_agent
 from uttt_env import AgentError, Batch, Games
@@ -114,7 +115,7 @@ def test_an_export_that_plays_otherwise_is_not_saved(uttt):
 def test_a_refused_export_says_what_to_share(uttt, agent, advice):
     shutil.copy(ROOT / "tests/zoo.py", "zoo.py")
     export(Linear(), "run/model.onnx")
-    assert advice in uttt("export", agent, "net.onnx").error
+    assert native(advice) in uttt("export", agent, "net.onnx").error
 
 
 @pytest.mark.parametrize("algorithm", [MaskablePPO, PPO, A2C, DQN, QRDQN, ARS])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from linear import WEIGHTS, batch, expected_moves
+from platforms import native
 from uttt_agents import make_agent
 
 pytest.importorskip("onnx")
@@ -63,7 +64,7 @@ def test_weights_outside_the_folder_are_refused(uttt, location):
     Path("theirs").mkdir()
     Path("theirs/link").symlink_to("../w")
     Path("theirs/net.onnx").write_bytes(model.SerializeToString())
-    assert "theirs/net.onnx: damaged or unusable" in uttt("eval", "theirs/net.onnx").error
+    assert native("theirs/net.onnx: damaged or unusable") in uttt("eval", "theirs/net.onnx").error
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ atexit.register(print, "leaving")
 def play(observation, mask):
     print("thinking", file=sys.__stdout__)
     os.write(1, b"raw")
-    ctypes.CDLL(None).printf(b"from C")
+    ctypes.CDLL("ucrtbase" if os.name == "nt" else None).puts(b"from C")
     return mask.argmax()
 """
     write("bot.py", noisy)

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 from linear import batch
+from platforms import needs_rust
 from support import ROOT
 from uttt_agents import make_agent, train
 from uttt_env import UtttWarning
@@ -85,6 +86,7 @@ def test_an_averaged_model_on_either_side(network, name, is_averaged):
     assert_plays(f"{name}:weights.pt", network)
 
 
+@needs_rust
 def test_safetensors(uttt, network, monkeypatch):
     from safetensors.torch import save_file
 

@@ -12,6 +12,7 @@ import gymnasium
 import pytest
 
 from linear import batch
+from platforms import native
 from support import ENV_ID, FIXTURES, python
 from uttt_agents import make_agent, train
 from uttt_env import FileError
@@ -64,7 +65,7 @@ def a_run(name="run"):
 def test_a_pickle_that_is_needed_is_refused_by_name(uttt, key):
     replace_pickle(a_run(), key, pickle.dumps(Trap()))
     line = uttt("eval", "sample:run").error
-    assert ("io.open" in line, "trusted:run/model.zip" in line) == (True, True)
+    assert ("io.open" in line, native("trusted:run/model.zip") in line) == (True, True)
     assert not SPRUNG.exists()
 
 
@@ -149,7 +150,7 @@ def test_a_run_from_before_its_teacher_needed_trust_still_resumes(uttt):
     train("run", teacher=a_run("model"), **IMITATION)
     python("-c", EXTRACTOR + SAVING, cwd="model")
     resume = "train", "--out", "run", "--resume"
-    assert "trusted:model/model.zip" in uttt(*resume).error
+    assert native("trusted:model/model.zip") in uttt(*resume).error
     assert uttt(*resume, "--teacher", "trusted:model/model.zip").status == 0
 
 

@@ -73,7 +73,7 @@ async def test_the_board_fits_and_names_are_only_text():
     game = Game().after(X_WINS["moves"][:12])
     app = GameApp(Session(Record(game, {"X": "[b]x\x1b[0m", "O": "[/]"}), {}), blink=False)
     async with app.run_test(size=SIZE) as pilot:
-        await pilot.pause()
+        await until(pilot, lambda: "Quit" in screen_text(app))  # the footer is drawn last
         shown = screen_text(app)
         board = [line[1:42].replace("[", " ").replace("]", " ") for line in shown.split("\n")[5:22]]
         assert "\n".join(line.rstrip() for line in board) == str(game)

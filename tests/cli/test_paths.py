@@ -1,12 +1,14 @@
 """Paths as people give them: with a `~` that no shell has expanded, or with odd characters."""
 
+import json
 import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support import FIXTURES
+from platforms import windows_lacks, words_of
+from support import FIXTURES, python
 from uttt_agents import evaluate, export, rate_series, selfplay, summarize, tournament, train
 from uttt_agents.champion.weights import load_network
 from uttt_env import Game, Record
@@ -47,6 +49,7 @@ def test_the_functions_expand_a_tilde():
     assert {"run", "net.onnx", "games", "event", "curve.png"} <= set(os.listdir("home"))
 
 
+@windows_lacks("control characters in names")
 def test_the_saved_line_spells_out_escape_codes(uttt):
     pytest.importorskip("sb3_contrib")
     shutil.copytree(FIXTURES / "run-v2-self", "a\x1b[2J")
@@ -67,3 +70,26 @@ def test_curves_of_models_without_a_run(uttt):
     shutil.copy(FIXTURES / "run-v1/model.zip", "a.zip")
     outcome = uttt("compare", "a.zip", "a.zip", "--games", 2, "--plot", "curves.png")
     assert "learning curves need the folders of runs, but a.zip is a model alone" in outcome.err
+
+
+def test_patterns_reach_the_commands_as_they_are():
+    """Typer would expand them on Windows, where no shell does."""
+    Path("runs").mkdir()
+    for name in "a-1", "a-2", "b-1", "b-2":
+        shutil.copy(FIXTURES / "weights-v2.npz", f"runs/{name}.npz")
+    a, b = (os.path.join("runs", f"{side}-*") for side in "ab")
+    command = "-m", "uttt_agents", "compare", a, b, "--games", 2, "--json"
+    assert json.loads(python(*command))["difference"] == 0
+
+
+def test_a_tournament_takes_patterns(uttt):
+    for name in "a-9", "a-10":
+        shutil.copy(FIXTURES / "weights-v2.npz", f"{name}.npz")
+    report = uttt("tournament", "a-*.npz", "random", "--games", 2, "--json").json
+    assert set(report["table"]) == {"a-9.npz", "a-10.npz", "random"}
+
+
+def test_a_path_in_advice_can_be_typed(uttt):
+    folder = Path("my runs", "a")
+    folder.mkdir(parents=True)
+    assert str(folder) in words_of(uttt("eval", folder).error.split("`")[1])

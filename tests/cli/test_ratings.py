@@ -1,12 +1,11 @@
 import shutil
-import signal
-import subprocess
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, UTTT, wait_until
+from platforms import Command
+from support import ROOT, wait_until
 from uttt_agents import evaluate, rate
 from uttt_agents.champion.weights import SHIPPED
 from uttt_agents.evaluation.ladder import ladder
@@ -32,10 +31,10 @@ def test_a_round_robin(uttt):
 
 def test_an_interrupted_run_keeps_its_games_and_resumes(uttt):
     arguments = "tournament", "mcts:200", "mcts:100", "--games", "400", "--threads", "1"
-    with subprocess.Popen([*UTTT, *arguments, "--out", "event"], stderr=subprocess.PIPE) as process:
+    with Command(*arguments, "--out", "event") as process:
         wait_until(kept_games)
-        process.send_signal(signal.SIGTERM)
-        assert b"--resume" in process.communicate()[1]
+        process.stop("SIGTERM")
+        assert "--resume" in process.communicate()[1]
     kept = kept_games()
     assert 0 < len(kept) < 20
     resumed = uttt(*arguments, "--out", "event", "--resume", "--json").json

@@ -5,7 +5,8 @@ from pathlib import Path
 import gymnasium
 import pytest
 
-from support import ENV_ID, FIXTURES, UTTT, first_legal, random_game, still_running, wait_until
+from platforms import still_running
+from support import ENV_ID, FIXTURES, UTTT, first_legal, random_game, wait_until
 from uttt_agents import ExecBot, evaluate, make_agent
 from uttt_agents.codingame.bot import split_command
 from uttt_env import AgentError, OptionError, UtttError, sample_legal_actions

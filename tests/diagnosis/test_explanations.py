@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 import uttt_agents
+from platforms import native
 from support import random_game
 from uttt_agents import exam_positions, solve
 from uttt_agents.diagnosis.summary import TurningPoint
@@ -77,8 +78,8 @@ def test_a_folder_is_summed_up_and_a_damaged_game_skipped(uttt):
     )
     assert (mine["by_phase"]["moves 1-10"], mine["faded"]) == (2, 0)
     assert mine["by_theme"]["missed a deeper win"] + mine["by_theme"]["missed a win in one"] == 2
-    assert "skipped games/game-3.json" in outcome.err
-    assert "games/game-1.json" in uttt("analyze", "games").out
+    assert native("skipped games/game-3.json") in outcome.err
+    assert native("games/game-1.json") in uttt("analyze", "games").out
     Path("empty").mkdir()
     assert "holds no saved game" in uttt("analyze", "empty").error
 

@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+from platforms import windows_lacks
 from support import python
 
 CALLEE = "from uttt_env.engine.jit import kernel\n@kernel\ndef inner(): return {}\n"
@@ -25,6 +26,7 @@ def test_the_cache_is_used_until_a_callee_in_another_file_changes():
     assert run_kernel(2) == ["2", "0"]
 
 
+@windows_lacks("variable that moves the user's cache folder")
 def test_kernels_run_where_nothing_is_writable():
     Path("__pycache__").touch()  # a file in the way stops even root
     nowhere = str(Path("__pycache__/cache").absolute())

@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
+from platforms import windows_lacks
 from support import ENV_ID, SUPER_ID, Counting, assert_same, first_legal, random_game
 from uttt_env import (
     AgentError,
@@ -163,6 +164,7 @@ def test_threads_change_nothing():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@windows_lacks("fork")
 def test_threads_still_work_in_a_forked_child():
     expected = threaded_run(2)
     with multiprocessing.get_context("fork").Pool(1) as pool:

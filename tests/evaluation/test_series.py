@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from platforms import native
 from support import FIXTURES, first_legal
 from uttt_agents import rate, rate_series
 from uttt_env import OptionError
@@ -27,7 +28,7 @@ def test_a_pattern_gives_a_table_and_a_plot(uttt):
     (plot,) = Path("runs").iterdir()
     assert 0 < outcome.out.index("step-9") < outcome.out.index("step-10")
     assert (str(plot) in outcome.out, plot.read_bytes()[1:4]) == (True, b"PNG")
-    assert "saved/empty holds no model" in outcome.err
+    assert native("saved/empty holds no model") in outcome.err
 
 
 def test_objects_keep_their_order():

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from platforms import needs_rust
 from support import ROOT, python
 
 EXAMPLES = ROOT / "examples"
@@ -89,6 +90,7 @@ def test_the_walk_through(uttt, monkeypatch):
         assert (outcome.status, bool(outcome.out)) == (0, True), command + outcome.err
 
 
+@needs_rust
 def test_the_notebook_runs_and_frames_replace_each_other():
     pytest.importorskip("sb3_contrib")
     import nbformat

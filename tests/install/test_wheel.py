@@ -4,7 +4,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from support import ENV_ID, FIXTURES, ROOT
+from support import ENV_ID, FIXTURES, ROOT, readme_script, score_in
 
 USER_SCRIPT = f"""
 import gymnasium
@@ -29,13 +29,8 @@ def check_the_core(environment, **variables):
     assert "No module named 'torch'" in environment.run("python", "-c", "import torch", status=1)
 
 
-def score_in(output):
-    return float(re.findall(r"score (\d\.\d+)", output)[-1])
-
-
 def check_the_script_of_the_readme(environment):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)
-    Path("script.py").write_text(next(block for block in blocks if "MaskablePPO" in block))
+    Path("script.py").write_text(readme_script())
     assert score_in(environment.run("python", "script.py")) >= 0.93
 
 

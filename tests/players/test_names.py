@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from platforms import native
 from support import FIXTURES, Counting, first_legal
 from uttt_agents import Training, compare, evaluate, make_agent, rate, rate_series, tournament
 from uttt_agents.evaluation.name_patterns import expand_pattern
@@ -101,8 +102,8 @@ def test_the_result_of_a_run_means_its_own_model(folder, other):
 def test_a_pattern_counts_a_model_once_beside_its_folder_of_logs():
     pytest.importorskip("sb3_contrib")
     Path("runs/a").mkdir(parents=True)
-    shutil.copy(FIXTURES / "run-v1/model.zip", "runs/a.zip")
-    assert expand_pattern("runs/*", []) == ["runs/a.zip"]
+    shutil.copy(FIXTURES / "run-v1/model.zip", native("runs/a.zip"))
+    assert expand_pattern("runs/*", []) == [native("runs/a.zip")]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 
-from support import ENV_ID, Counting, endgame, first_legal, random_game
+from support import ANY_BOT, ENV_ID, Counting, endgame, first_legal, random_game
 from uttt_agents import Champion, Legal, Mcts, Noisy, Sampling, evaluate, make_agent, solve
 from uttt_agents.champion.weights import SHIPPED, load_network
 from uttt_agents.search import agent as search_agent
@@ -199,7 +199,7 @@ def test_a_bad_wrapper_is_one_line(uttt, name, cause):
         (lambda: Batch(Rules(), Game().state[None], STREAMS[0]), OptionError, "uint64 streams"),
         (lambda: Batch.of(random_game(0)), GameOverError, "^the game is over"),
         (lambda: Leaning().choose(Game().after([40])), AgentError, "illegal move 0"),
-        (lambda: Noisy("exec:true", 0.1), OptionError, "tracks its own moves"),
+        (lambda: Noisy(ANY_BOT, 0.1), OptionError, "tracks its own moves"),
     ],
 )
 def test_what_an_agent_cannot_be_asked(ask, error, cause):

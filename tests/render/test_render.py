@@ -1,7 +1,6 @@
 import contextlib
 import json
 import os
-import pty
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import gymnasium
 import numpy as np
 import pytest
 
+from platforms import windows_lacks
 from support import ENV_ID, FIXTURES, random_game
 from uttt_env import Game
 from uttt_env.drawing.board import action_at, place_of
@@ -29,7 +29,7 @@ def frame_after(*actions, **options):
 
 def shown_in_a_terminal(code):
     """The text that is left once the program's frames have replaced each other."""
-    ours, its = pty.openpty()
+    ours, its = os.openpty()
     os.write(ours, b"\n")  # typed ahead
     variables = os.environ | {"TERM": "xterm", "NO_COLOR": "1"}
     command, output = [sys.executable, "-c", code], b""
@@ -91,6 +91,7 @@ def test_human_prints_in_place_only_in_a_terminal(capsys, monkeypatch):
     "say",
     ["print('mine')", "print('mine', end='')", "logging.warning('mine')", "input('mine')"],
 )
+@windows_lacks("pseudo-terminals of this kind")
 def test_human_erases_nothing_that_is_printed_between_steps(say):
     code = f"""
 import gymnasium, logging

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, tree
+from support import ANY_BOT, FIXTURES, tree
 from uttt_agents import selfplay, tournament, train
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_env import Agent, DivergedError
@@ -49,7 +49,7 @@ def write_own(*names):
 @pytest.mark.parametrize("out", ["run", "new/run"])
 def test_a_run_that_fails_only_at_its_real_size_changes_nothing(uttt, old_run, out):
     before = tree(".")
-    options = "--overwrite", "--opponent", "exec:cat", "--opening", 0, "--steps", 1
+    options = "--overwrite", "--opponent", ANY_BOT, "--opening", 0, "--steps", 1
     outcome = uttt("train", "--out", out, *options)
     assert (outcome.status, "64" in outcome.err.splitlines()[-1]) == (1, True)
     assert tree(".") == before

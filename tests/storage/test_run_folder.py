@@ -4,14 +4,14 @@ import errno
 import os
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, UTTT, contents, still_running, wait_until
+from platforms import Command, native, still_running, windows_lacks, words_of
+from support import FIXTURES, UTTT, contents, wait_until
 from uttt_agents import make_agent
 from uttt_agents.storage.history import read_progress
 from uttt_agents.storage.run_folder import RunFolder
@@ -31,14 +31,12 @@ def begin(text, overwrite=False):
         pass
 
 
-def interrupt(arguments, when, how=signal.SIGTERM):
+def interrupt(arguments, when, how="SIGTERM"):
     """The standard error of a command that has to end at a signal, long before its work would."""
-    with subprocess.Popen(
-        [*UTTT, *map(str, arguments)], stderr=subprocess.PIPE, text=True
-    ) as process:
+    with Command(*arguments) as process:
         try:
             wait_until(lambda: when() or process.poll() is not None)
-            process.send_signal(how)
+            process.stop(how)
             told = process.communicate(timeout=30)[1]
         finally:
             process.kill()
@@ -47,7 +45,7 @@ def interrupt(arguments, when, how=signal.SIGTERM):
 
 
 def advice_in(told):
-    return shlex.split(told.rpartition("To go on: uttt ")[2])
+    return words_of(told.rpartition("To go on: uttt ")[2])
 
 
 def test_a_failure_to_begin_leaves_the_old_run():
@@ -72,7 +70,7 @@ def test_a_run_that_appeared_meanwhile_is_not_replaced():
     ("options", "cause"),
     [
         ("--out file", "file: it is a file, not a folder"),
-        ("--out file/run", "file/run: cannot write"),
+        ("--out file/run", native("file/run: cannot write")),
         ("--resume", "--resume needs the --out DIR"),
     ],
 )
@@ -82,6 +80,7 @@ def test_a_place_that_cannot_hold_a_run(uttt, options, cause):
     assert contents(".") == {"file": b"mine"}
 
 
+@windows_lacks("pipes in folders")
 def test_a_pipe_is_not_replaced_by_a_file():
     os.mkfifo("pipe")
     with pytest.raises(FileError, match="not a regular file"):
@@ -123,6 +122,7 @@ def test_one_writer_at_a_time_until_it_is_killed(uttt, command):
     assert uttt(*command.split(), "--games", 2).status == 0
 
 
+@windows_lacks("flock")
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
 def test_a_disk_without_locks_is_no_second_writer(uttt, monkeypatch, code):
     def flock(*_):
@@ -153,7 +153,7 @@ def test_a_signal_in_a_callback_from_c_is_not_lost():
 import os, signal, time
 class Doomed:
     def __del__(self):
-        os.kill(os.getpid(), signal.SIGTERM)
+        signal.raise_signal(signal.SIGINT if os.name == "nt" else signal.SIGTERM)
         sum(n for n in range(1000))
 def play(observation, mask):
     Doomed()
@@ -194,10 +194,11 @@ def test_a_users_endless_loop_gives_way():
 
 def test_no_bot_outlives_a_closed_terminal():
     bot = shlex.join([sys.executable, "-S", str(FIXTURES / "bot.py"), "hang"])
-    interrupt(["eval", f"exec:{bot}"], lambda: len(still_running()) == 2, signal.SIGHUP)
+    interrupt(["eval", f"exec:{bot}"], lambda: len(still_running()) == 2, "SIGHUP")
     wait_until(lambda: not still_running(), 10)
 
 
+@windows_lacks("permission bits")
 def test_a_replaced_file_keeps_its_permissions():
     path = Path("private")
     path.touch(0o600)

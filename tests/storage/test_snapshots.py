@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from platforms import native
 from uttt_agents import train
 from uttt_agents.storage import snapshots
 
@@ -39,9 +40,8 @@ def test_each_is_the_policy_of_its_moment_and_they_are_rated(uttt, monkeypatch, 
     seen = {}
 
     def note(row):
-        seen[f"run/snapshots/step-{row['steps']}{Path(model).suffix}"] = Path(
-            "run", model
-        ).read_bytes()
+        name = native(f"run/snapshots/step-{row['steps']}{Path(model).suffix}")
+        seen[name] = Path("run", model).read_bytes()
 
     train("run", steps=128, batch_size=64, on_row=note, **options)
     assert len(set(seen.values())) == 2

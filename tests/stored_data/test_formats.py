@@ -1,13 +1,13 @@
 """What users stored with a release opens in every later one. These fixtures never change."""
 
 import pickle
-import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from platforms import words_of
 from support import FIXTURES, python
 from uttt_agents import make_agent
 from uttt_agents.champion.weights import load_checkpoint, load_network
@@ -157,7 +157,7 @@ def test_a_stopped_run_of_the_second_release_says_what_it_plays(uttt):
     stale = likes("run")
     (warning,) = uttt("eval", "run", "--games", 2, "--json").json["warnings"]
     assert "plays earlier weights than its checkpoint" in warning
-    advice = shlex.split(warning.split("`")[1])[1:]
+    advice = words_of(warning.split("`")[1])[1:]
     assert "--policy valued.py:Valued" in uttt(*advice).error
     assert uttt(*advice, "--policy", "valued.py:Valued").status == 0
     assert (likes("run") != stale, make_agent("run").caveats) == (True, [])

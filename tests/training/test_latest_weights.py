@@ -2,14 +2,14 @@
 
 import json
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from linear import batch
-from support import FIXTURES, UTTT, wait_until
+from platforms import Command
+from support import FIXTURES, wait_until
 from uttt_agents import make_agent, train
 from uttt_env import AgentError, UtttWarning
 
@@ -61,10 +61,10 @@ def test_a_finished_run_that_goes_on_and_is_terminated():
     shutil.copytree(FIXTURES / "run-v2-finished", "run")
     before = make_agent("run").opinion(batch()).probabilities
     rows = Path("run/progress.csv").read_text()
-    command = [*UTTT, "train", "--out", "run", "--resume", "--steps", "40000"]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    with Command("train", "--out", "run", "--resume", "--steps", 40_000) as process:
         wait_until(lambda: Path("run/progress.csv").read_text() != rows)
-        process.terminate()
+        process.stop("SIGTERM")
+        process.communicate()
     assert process.returncode == 130
     assert_plays("run", checkpointed())
     assert abs(make_agent("run").opinion(batch()).probabilities - before).max() > 0.01

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from platforms import ON_WINDOWS
 from support import FIXTURES, python
 from uttt_agents import export, make_agent, train
 
@@ -91,7 +92,8 @@ def test_tensorboard_reads_the_log_of_a_run_and_of_its_resumption():
 
 def test_a_log_that_cannot_be_written_is_one_warning(uttt, monkeypatch):
     shutil.copytree(FIXTURES / "run-v2-self", "run")
-    Path("run/tensorboard").symlink_to("/proc")
+    logs = Path("run/tensorboard")
+    logs.touch() if ON_WINDOWS else logs.symlink_to("/proc")
     in_other_threads = []
     monkeypatch.setattr(threading, "excepthook", in_other_threads.append)
     outcome = uttt("train", "--out", "run", "--resume", "--steps", 300)

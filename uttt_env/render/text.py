@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import sys
 from collections.abc import Mapping
 
 from uttt_env.drawing.board import draw_board
@@ -10,6 +11,11 @@ from uttt_env.engine.state import BOARD_OF, CELL_OF
 from uttt_env.game import Game
 from uttt_env.rules import Result
 from uttt_env.support.printing import printable
+
+if sys.platform == "win32":
+    import colorama
+
+    colorama.just_fix_windows_console()  # the classic console ignores ANSI codes unless asked
 
 Score = Mapping[Result, int]
 

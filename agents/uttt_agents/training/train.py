@@ -111,8 +111,6 @@ def train(
 
     >>> from uttt_agents import evaluate, train
     >>> run = train("first", steps=1024, n_envs=64)
-    >>> run.model
-    'first/model.zip'
     >>> evaluate(run, opponent="cpu", games=10).games
     10
     """

@@ -1,6 +1,7 @@
 """What klent, alphazero and imitation have in common, and what the last two do of their own."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -8,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import FIXTURES, UTTT, contents, first_legal, wait_until
+from platforms import native
+from support import ANY_BOT, FIXTURES, UTTT, contents, first_legal, wait_until
 from uttt_agents import evaluate, make_agent, train
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_env import Agent, AgentError, Batch, Games, Opinion, UtttWarning
@@ -171,7 +173,7 @@ def test_a_teacher_without_an_opinion_is_imitated_by_its_moves(teacher):
 def test_reports_name_the_teacher_also_of_a_run_that_went_on_from_it(uttt):
     small = "--steps", 1, "--set", "games=4"
     taught = uttt("train", "--algorithm", "imitation", "--out", "a", *small)
-    assert taught.out == "Saved a/model.onnx, taught by champion:16\n"
+    assert taught.out == native("Saved a/model.onnx, taught by champion:16\n")
     assert json.loads(Path("a/settings.json").read_text())["settings"]["teacher"] == "champion:16"
     assert "taught by champion:16" in str(train("b", "klent", steps=1, init="a", games=4))
     for name in "a", "b", *Path("b/snapshots").iterdir():
@@ -188,7 +190,7 @@ def test_reports_name_the_teacher_also_of_a_run_that_went_on_from_it(uttt):
         ("imitation --set simulations=3", "unknown imitation setting 'simulations'"),
         ("alphazero --set simulations=0", "simulations must be"),
         ("imitation --teacher nobody", "unknown agent 'nobody'"),
-        ("imitation --teacher exec:cat", "cannot be a teacher"),
+        (f"imitation --teacher {shlex.quote(ANY_BOT)}", "cannot be a teacher"),
         ("imitation --teacher bad.py:play", "illegal move"),
         ("imitation --teacher super.npz:1", "has weights for super rules"),
     ],
@@ -198,7 +200,7 @@ def test_bad_input_leaves_the_old_run(uttt, options, cause):
     shutil.copy(FIXTURES / "weights-v1.npz", "super.npz")
     Path("bad.py").write_text("def play(observation, mask): return mask.argmin()")
     command = "train", "--out", "run", "--overwrite", "--steps", 1, "--algorithm"
-    assert cause in uttt(*command, *options.split()).error
+    assert cause in uttt(*command, *shlex.split(options)).error
     assert contents("run") == contents(FIXTURES / "run-v2-finished")
 
 

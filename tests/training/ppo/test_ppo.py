@@ -1,19 +1,18 @@
 import csv
-import functools
 import json
 import random
 import shutil
-import signal
-import subprocess
 import zipfile
 from collections import Counter
+from importlib.metadata import version
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 
-from support import ENV_ID, FIXTURES, SUPER_ID, UTTT, wait_until
+from platforms import ON_WINDOWS, Command
+from support import ENV_ID, FIXTURES, SUPER_ID, wait_until
 from uttt_agents import evaluate, make_agent
 from uttt_env import AgentError, FileError, transform_actions, transform_observations
 
@@ -59,7 +58,7 @@ def test_a_run_learns_and_leaves_everything(uttt):
     assert next((RUN / "tensorboard").iterdir()).stat().st_size > 1000
     stored = json.loads((RUN / "settings.json").read_text())
     assert stored["settings"]["opponents"] == ["cpu", "random"]
-    assert stored["versions"]["torch"] == torch.__version__
+    assert stored["versions"]["torch"] == version("torch")
     report = uttt("eval", RUN, "--opponent", "random", "--json").json
     assert (report["rules"], report["illegal_moves"]) == ("super", 0)
     assert report["interval"][0] > 0.6
@@ -135,17 +134,14 @@ def test_the_seed_fixes_the_weights(uttt):
     np.testing.assert_array_equal(first, second)
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 @pytest.mark.long
 def test_an_interrupted_run_resumes(how):
-    command = [*UTTT, "train", "--steps", "200000", "--out", RUN]
-    # A background job, as in CI, would inherit an ignored SIGINT.
-    listen = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=listen) as process:
+    with Command("train", "--steps", 200_000, "--out", RUN) as process:
         wait_until((RUN / "progress.csv").exists)
-        process.send_signal(how)
-        assert b"Traceback" not in process.communicate()[1]
-    assert process.returncode == (130 if how == signal.SIGINT else -how)
+        process.stop(how)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == {"SIGINT": 130, "SIGKILL": 1 if ON_WINDOWS else -9}[how]
     assert logged_steps()[-1] <= MaskablePPO.load(RUN / "model.zip").num_timesteps < 200_000
 
 

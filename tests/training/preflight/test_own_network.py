@@ -17,7 +17,7 @@ import torch
 
 import zoo
 from uttt_agents.training.network.samples import Samples, losses
-from zoo import Normalised, Plain, seeded
+from zoo import Assigning, Normalised, Plain, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 
@@ -148,21 +148,6 @@ def test_the_dry_run_changes_no_result(name, monkeypatch):
     torch.testing.assert_close(
         trained(Counting, name).state_dict(), after_a_dry_run, rtol=0, atol=0
     )
-
-
-class Assigning(Plain):
-    """Changes a buffer, a weight and a plain attribute by assignment, and not in place."""
-
-    def __init__(self):
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(6, 9, 9))
-        self.updates = 0
-
-    def forward(self, planes):
-        if self.training:
-            self.mean, self.updates = self.mean.lerp(planes.mean(0), 0.5), self.updates + 1
-            self.policy.weight.data = self.policy.weight.data.clamp(-9, 9)
-        return super().forward(planes - self.mean)
 
 
 @pytest.mark.usefixtures("evaluate_once")

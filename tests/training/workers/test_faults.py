@@ -2,19 +2,20 @@
 
 import os
 import signal
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from support import UTTT, still_running, wait_until
+from platforms import ON_WINDOWS, Command, still_running, windows_lacks
+from support import wait_until
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 
 pytest.importorskip("sb3_contrib")
 from parallel import ENDLESS, process_of, write_network
 
 pytestmark = pytest.mark.long
+NEEDS_SIGNALS = windows_lacks("signals between processes")
 
 
 @pytest.fixture
@@ -24,8 +25,7 @@ def start():
     def started(algorithm="ppo"):
         size = "n_envs=8" if algorithm == "ppo" else "games=8"
         options = "--out", "run", "--threads", "2", "--algorithm", algorithm, "--set", size
-        command = [*UTTT, "train", *options, *ENDLESS]
-        processes.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        processes.append(Command("train", *options, *ENDLESS))
         return processes[-1]
 
     yield started
@@ -47,9 +47,14 @@ def wait_until_learning():
     ("algorithm", "fault", "rank", "cause"),
     [
         ("ppo", "1 / 0", 1, "worker 1 failed: ZeroDivisionError: division by zero (net.py, line"),
-        ("klent", "os.kill(os.getpid(), 9)", 1, "worker 1 was killed"),
+        (
+            "klent",
+            "os.kill(os.getpid(), 9)",
+            1,
+            "status 9" if ON_WINDOWS else "worker 1 was killed",
+        ),
         ("klent", "time.sleep(1e6)", 1, "worker 1 hangs"),
-        ("ppo", "time.sleep(1e6)", 0, "worker 0 hangs"),
+        pytest.param("ppo", "time.sleep(1e6)", 0, "worker 0 hangs", marks=NEEDS_SIGNALS),
         ("klent", "logits = logits * torch.nan", 1, "stopped being finite"),
         ("ppo", "logits = logits * torch.nan", 1, "stopped being finite"),
     ],
@@ -70,19 +75,36 @@ def test_a_fault_ends_the_run_with_its_cause_and_the_run_resumes(
 
 
 @pytest.mark.parametrize(
-    ("number", "ranks"), [(signal.SIGINT, [0]), (signal.SIGTERM, [1, 0]), (signal.SIGTERM, [1])]
+    ("name", "ranks"),
+    [
+        ("SIGINT", [0]),
+        pytest.param("SIGTERM", [1, 0], marks=NEEDS_SIGNALS),
+        pytest.param("SIGTERM", [1], marks=NEEDS_SIGNALS),
+    ],
 )
-def test_a_signal_to_any_worker_saves_the_run(start, number, ranks):
+def test_a_signal_to_any_worker_saves_the_run(start, name, ranks):
     write_network()
     process = start()
     wait_until_learning()
-    for pid in list(map(process_of, ranks)):
-        os.kill(pid, number)
+    for rank in ranks:
+        if rank:
+            os.kill(process_of(rank), getattr(signal, name))
+        else:
+            process.stop(name)
     last = process.communicate(timeout=60)[1].splitlines()[-1]
     assert (process.returncode, last.startswith("Interrupted. To go on")) == (130, True), last
     assert (stored_steps() > 0, still_running()) == (True, [])
 
 
+def test_a_worker_that_hangs_does_not_outlive_a_kill(start):
+    write_network("time.sleep(1e6)")
+    process = start()
+    wait_until_learning()
+    process.kill()
+    wait_until(lambda: not still_running(), 30)
+
+
+@NEEDS_SIGNALS
 def test_a_suspended_run_goes_on_and_no_worker_outlives_a_kill(start):
     write_network("os.kill(os.getpid(), signal.SIGSTOP)", rank=0, patience=3)
     process = start()

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from platforms import native, windows_lacks
 from support import ROOT, wait_until
 from uttt_agents.storage.checkpoints import Checkpoint
 
 pytest.importorskip("sb3_contrib")
 import parallel
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, windows_lacks("torch with libuv, which torchrun needs")]
 
 TRAIN = "-m", "uttt_agents", "train", "--out", "run", "--set", "n_envs=8"
 
@@ -53,7 +54,7 @@ def outcomes(nodes):
 def test_the_first_node_alone_prints_and_has_the_folder_also_to_resume(nodes):
     for more, steps in (["--steps", "1"], 1024), (["--steps", "1025", "--resume"], 2048):
         first, second = outcomes(nodes(("a", [*TRAIN, *more]), ("b", [*TRAIN, *more])))
-        assert (first[0], first[2]) == ("Saved run/model.zip\n", 0), first[1]
+        assert (first[0], first[2]) == (native("Saved run/model.zip\n"), 0), first[1]
         assert f"steps {steps:,}, " in first[1]
         assert (second[0], "steps" in second[1], second[2]) == ("", False, 0), second[1]
         assert list(Path("b").iterdir()) == []
@@ -74,7 +75,7 @@ run = train("run", "klent", policy=parallel.Recording(), steps=128, games=8, bat
 print(run.model, run.history[-1]["steps"])
 """)
     for out, err, status in outcomes(nodes(*[(".", ["script.py"])] * 2)):
-        assert (out, status) == ("run/model.onnx 128\n", 0), err
+        assert (out, status) == (native("run/model.onnx 128\n"), 0), err
     parallel.assert_all_took_the_same_steps_on_their_own_games(2)
 
 
