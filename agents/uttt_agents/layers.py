@@ -25,7 +25,7 @@ class BoardNetwork(MoveNetwork):
 
     Args:
         channels, blocks: Its width and its depth.
-        messages: Whether each board hears from the boards that its cells lead to.
+        messages: Whether to pass messages between boards, along the cells that lead to them.
     """
 
     def __init__(self, channels: int = 32, blocks: int = 2, messages: bool = True) -> None:

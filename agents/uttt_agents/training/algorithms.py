@@ -45,7 +45,7 @@ class Algorithm:
 
 ALGORITHMS = {
     "ppo": Algorithm(
-        summary="An SB3 model, by self-play or against opponents of your choice.",
+        summary="The default: start here. An SB3 model, by self-play or against any opponents.",
         learner="uttt_agents.training.ppo.learner:PpoLearner",
         hyperparameters=PpoHyperparameters,
         policies=(BOARD, *CLASSIC_POLICIES),
@@ -53,7 +53,7 @@ ALGORITHMS = {
         opponents=(SELF,),
     ),
     "klent": Algorithm(
-        summary="Self-play without search that learns from both sides' moves.",
+        summary="Self-play without search or SB3, about as strong as PPO.",
         learner="uttt_agents.training.network.klent:KlentLearner",
         hyperparameters=KlentHyperparameters,
         needs_values="moves",
