@@ -107,3 +107,21 @@ def test_a_script_goes_on_and_its_last_best_model_waits(reader):
     model.learn(128, ScoreCallback(every=64, games=20, best_model_save_path=".", overwrite=True))
     assert any("this save is skipped" in warning for warning in told)
     assert sb3_contrib.MaskablePPO.load("best_model.zip").num_timesteps == 128
+
+
+def test_a_best_model_that_is_skipped_keeps_its_statistics(reader):
+    sb3_contrib = pytest.importorskip("sb3_contrib")
+    from stable_baselines3.common.callbacks import ConvertCallback
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    from uttt_agents.sb3 import ScoreCallback
+    from uttt_env.sb3 import make_vec_env
+
+    Path("best_model.zip").touch()
+    reader("best_model.zip")
+    statistics, existed = Path("best_model_vecnormalize.pkl"), []
+    envs = VecNormalize(make_vec_env(4, observation="box"))
+    scores = ScoreCallback(every=64, games=20, best_model_save_path=".", overwrite=True)
+    look = ConvertCallback(lambda *_: existed.append(statistics.exists()) or True)
+    sb3_contrib.MaskablePPO("MlpPolicy", envs, n_steps=16, batch_size=64).learn(128, [scores, look])
+    assert (any(existed), statistics.exists()) == (False, True)

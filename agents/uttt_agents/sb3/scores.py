@@ -130,14 +130,15 @@ class ScoreCallback(BaseCallback):
         mean = statistics.mean(scores.values())
         if self._best_score is not None and mean < self._best_score:
             return
-        if normaliser := self.model.get_vec_normalize_env():
-            beside = path.with_name(f"{path.stem}_vecnormalize.pkl")
-            files.write_bytes(beside, pickle.dumps(normaliser))
         setattr(self.model, _SCORES, scores)
         try:
             save_model(self.model, path)
         finally:
             delattr(self.model, _SCORES)
+        if normaliser := self.model.get_vec_normalize_env():
+            with outwaiting_readers():  # the model would play wrongly with earlier statistics
+                beside = path.with_name(f"{path.stem}_vecnormalize.pkl")
+                files.write_bytes(beside, pickle.dumps(normaliser))
         self._best_score = mean
 
     def _stored_score(self, path: Path) -> float | None:
