@@ -28,7 +28,8 @@ PICKLED_MODULES = {
     "uttt_agents.training.policies": ["uttt_agents.training.ppo.policies"],
 }
 
-# The values that runs were trained with before they stored them.
+# The values that runs were trained with before they stored them. "messages": 0 is the earlier
+# built-in network, which is three times as fast but learns less in the same time.
 _PPO_OF_VERSION_1 = {
     "n_envs": 512,
     "n_steps": 16,
