@@ -13,8 +13,9 @@ from torch import Tensor, nn
 from uttt_agents.layers import BoardNetwork
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon
+from uttt_agents.networks.policies import NEVER
 from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
-from uttt_agents.sb3.observations import NEVER, BoardReader, legal_cells
+from uttt_agents.sb3.observations import BoardReader, legal_cells
 from uttt_env.players.torch_modules import copy_module
 
 
@@ -72,7 +73,8 @@ class BoardDQNPolicy(MaskedDQNPolicy):
             self.network.play_by_values()
 
     def _build(self, lr_schedule: Schedule) -> None:
-        self.q_net = _BoardQNetwork(self, checked_network(**self._arguments))  # type: ignore[assignment]
+        network, _ = checked_network(**self._arguments)
+        self.q_net = _BoardQNetwork(self, network)  # type: ignore[assignment]
         self.after_update()
         self.q_net_target = copy_module(self.q_net, {})
         self.q_net_target.set_training_mode(False)

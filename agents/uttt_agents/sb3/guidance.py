@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from uttt_agents.sb3.observations import NEVER
+from uttt_agents.networks.policies import improved_policy
 from uttt_env.engine.state import CELLS
 
 _ENTROPY, _KL_PENALTY = 0.025, 0.1  # KLENT's alpha and beta
@@ -16,9 +16,8 @@ _ENTROPY, _KL_PENALTY = 0.025, 0.1  # KLENT's alpha and beta
 
 def guidance_loss(log_policy: Tensor, action_values: Tensor, legal: Tensor) -> Tensor:
     """The cross-entropy to KLENT's improved policy."""
-    scores = (action_values + _KL_PENALTY * log_policy).detach() / (_ENTROPY + _KL_PENALTY)
-    improved = torch.where(legal, scores, NEVER).softmax(dim=1)
-    return -(improved * log_policy).sum(dim=1).mean()
+    improved = improved_policy(log_policy, action_values, legal, _ENTROPY, _KL_PENALTY)
+    return -(improved.detach() * log_policy).sum(dim=1).mean()
 
 
 def own_value_loss(own: Tensor, log_policy: Tensor, action_values: Tensor) -> Tensor:

@@ -9,32 +9,25 @@ from torch import Tensor, nn
 
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon, parameter_groups
+from uttt_agents.networks.trial import try_network
 from uttt_env.errors import AgentError
-from uttt_env.games import Games
-from uttt_env.players.agent import Batch
 from uttt_env.players.outputs import read_outputs
-from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import call_network
 
 NetworkLike: TypeAlias = nn.Module | Callable[..., nn.Module]
 
 
-def checked_network(network: NetworkLike, network_kwargs: Mapping[str, Any] | None) -> nn.Module:
-    """The module, once it has answered a few positions with the right shapes."""
+def checked_network(
+    network: NetworkLike, network_kwargs: Mapping[str, Any] | None
+) -> tuple[nn.Module, bool]:
+    """The module, once it has answered a few positions, and whether it gives values."""
     is_made = isinstance(network, nn.Module)
     module = network(**network_kwargs or {}) if callable(network) and not is_made else network
     if not isinstance(module, nn.Module):
         raise AgentError(f"a network is a torch module, or makes one, but got {module!r}")
     if is_made and network_kwargs:
         raise AgentError("network_kwargs are for a network's class, but this one is made already")
-    if not any(weights.requires_grad for weights in module.parameters()):
-        raise AgentError(f"the network {type(module).__name__} has no weights to train")
-    TorchAgent(module.float()).opinion(_trial())  # this also fills lazy layers
-    return module
-
-
-def has_values(network: nn.Module) -> bool:
-    return TorchAgent(network).opinion(_trial()).values is not None
+    return module, try_network(module, type(module).__name__) > 0
 
 
 def logits_and_values(network: nn.Module, planes: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -55,7 +48,3 @@ def new_optimizer(
     groups = [group for module in modules for group in parameter_groups(module)]
     usual: dict[str, Any] = {"weight_decay": 0.03 if isinstance(modules[0], MoveNetwork) else 0.1}
     return Muon(groups, rate, **usual | policy.optimizer_kwargs)
-
-
-def _trial() -> Batch:
-    return Batch.of(Games(3, random_opening=4, seed=0))

@@ -13,8 +13,6 @@ from uttt_env.errors import OptionError
 from uttt_env.players.sb3_inputs import frames_of, kind_of, shapes_of
 from uttt_env.spaces import DICT_KEYS, OBSERVATION_KINDS
 
-NEVER = -1e8  # the logit or the value of an illegal move, as in sb3-contrib
-
 
 def check_actions(user: str, actions: spaces.Space[object]) -> None:
     if not (isinstance(actions, spaces.Discrete) and actions.n == CELLS):

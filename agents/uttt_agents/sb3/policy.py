@@ -16,15 +16,10 @@ from torch import Tensor, nn
 from uttt_agents.layers import BoardNetwork
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon
+from uttt_agents.networks.policies import legal_log_policy, sample_actions
 from uttt_agents.sb3.guidance import guidance_loss, own_value_loss, with_auxiliary_loss
-from uttt_agents.sb3.modules import (
-    NetworkLike,
-    checked_network,
-    has_values,
-    logits_and_values,
-    new_optimizer,
-)
-from uttt_agents.sb3.observations import NEVER, BoardReader, legal_cells
+from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
+from uttt_agents.sb3.observations import BoardReader, legal_cells
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.players.torch_modules import set_training
@@ -83,10 +78,10 @@ class BoardPolicy(MaskableActorCriticPolicy):
             optimizer_class=optimizer_class,
             optimizer_kwargs=optimizer_kwargs,
         )
-        self.network = checked_network(network, network_kwargs)
+        self.network, has_values = checked_network(network, network_kwargs)
         if critic is None:
             critic = not isinstance(self.network, MoveNetwork)
-        if not (critic or has_values(self.network)):
+        if not (critic or has_values):
             raise OptionError("this network gives no values, so it needs critic=True")
         self.critic = MoveNetwork() if critic else None
         self.optimizer = new_optimizer(self, [*self.parts().values()], lr_schedule(1))
@@ -153,7 +148,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
     def _log_policy(self, obs: PyTorchObs, action_masks: Any) -> Tensor:
         planes = self._reader.planes(obs)
         legal = legal_cells(planes, action_masks)
-        return _masked(logits_and_values(self.network, planes)[0], legal)
+        return legal_log_policy(logits_and_values(self.network, planes)[0], legal)
 
     def _outputs(self, obs: PyTorchObs, action_masks: Any) -> _Outputs:
         planes = self._reader.planes(obs)
@@ -164,7 +159,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
             own_values = torch.where(legal, own_values, 0)  # it may mask with an infinity
         values = own_values if critics is None else critics
         assert values is not None
-        return _Outputs(legal, _masked(logits, legal), own_values, values)
+        return _Outputs(legal, legal_log_policy(logits, legal), own_values, values)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return self._arguments | {
@@ -175,10 +170,6 @@ class BoardPolicy(MaskableActorCriticPolicy):
             "optimizer_class": self.optimizer_class,
             "optimizer_kwargs": self.optimizer_kwargs,
         }
-
-
-def _masked(logits: Tensor, legal: Tensor) -> Tensor:
-    return torch.where(legal, logits, NEVER).log_softmax(dim=1)
 
 
 def _of(by_move: Tensor, actions: Tensor) -> Tensor:
@@ -192,11 +183,9 @@ def _position_values(outputs: _Outputs) -> Tensor:
 
 
 def _choose(log_policy: Tensor, deterministic: bool) -> Tensor:
-    """Samples by inverting the distribution, which is several times as fast as `multinomial`."""
     if log_policy.isnan().any():
         raise FloatingPointError("the policy is no longer finite; try a lower learning_rate")
     if deterministic:
         return log_policy.argmax(dim=1)
-    cumulative = log_policy.softmax(dim=1).cumsum(dim=1)
-    shares = 1 - torch.rand(len(cumulative), 1, device=cumulative.device)
-    return torch.searchsorted(cumulative, shares * cumulative[:, -1:])[:, 0]
+    uniform = torch.rand(len(log_policy), 1, device=log_policy.device)
+    return sample_actions(log_policy.softmax(dim=1), uniform)

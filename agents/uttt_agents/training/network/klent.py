@@ -14,9 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.networks.policies import improved_policy
 from uttt_agents.training.hyperparameters import KlentHyperparameters
 from uttt_agents.training.network.learner import NetworkLearner
-from uttt_agents.training.network.samples import NEVER, Decision, Samples, draw, rollout
+from uttt_agents.training.network.samples import Decision, Samples, draw, rollout
 from uttt_env.games import Games
 
 
@@ -40,8 +41,7 @@ def improve(
     logits: Tensor, q: Tensor, masks: Tensor, tuning: KlentHyperparameters
 ) -> tuple[Tensor, Tensor]:
     """The policy that best trades Q against entropy and against change, and its mean Q."""
-    scores = (q + tuning.beta * logits) / (tuning.alpha + tuning.beta)
-    policy = torch.where(masks, scores, NEVER).softmax(dim=1)
+    policy = improved_policy(logits, q, masks, tuning.alpha, tuning.beta)
     value = (policy * torch.where(masks, q, 0)).sum(dim=1)
     if not value.isfinite().all():
         raise FloatingPointError

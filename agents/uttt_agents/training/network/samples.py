@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.networks.policies import legal_log_policy, sample_actions
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
 from uttt_env.openings import opening_range
-
-NEVER = -1e9  # the logit of an illegal move
 
 
 class Decision(NamedTuple):
@@ -83,16 +82,14 @@ def lambda_returns(
 
 
 def draw(policies: Tensor, rng: np.random.Generator) -> Tensor:
-    """(n,) actions. This is several times as fast as `torch.multinomial`."""
-    cumulative = policies.cumsum(dim=1)
-    shares = torch.as_tensor(1 - rng.random((len(policies), 1), np.float32), device=policies.device)
-    return torch.searchsorted(cumulative, shares * cumulative[:, -1:])[:, 0]
+    uniform = rng.random((len(policies), 1), np.float32)
+    return sample_actions(policies, torch.as_tensor(uniform, device=policies.device))
 
 
 def losses(network: nn.Module, samples: Samples) -> Losses:
     """After its logits, a network may give values of the actions, of the position, or both."""
     logits, *estimates = network(samples.planes.float())
-    log_policy = torch.where(samples.masks, logits, NEVER).log_softmax(dim=1)
+    log_policy = legal_log_policy(logits, samples.masks)
     cross_entropy = -(samples.policies * log_policy).sum() / len(logits)
     squared_error = logits.new_zeros(())
     for values in estimates:

@@ -8,16 +8,15 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from uttt_agents.adapters.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
+from uttt_agents.networks.trial import try_network
 from uttt_agents.training.config import Config
 from uttt_agents.training.preflight.trained_weights import seems_trained
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.games import Games
-from uttt_env.players.agent import Batch
 from uttt_env.players.make_agent import is_network
 from uttt_env.players.names import AgentName
 from uttt_env.players.outputs import read_outputs
-from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import (
     as_input,
     call_network,
@@ -93,12 +92,6 @@ def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
         policy = policy()
     if not is_network(policy):
         raise AgentError(f"the policy {config.policy} is no torch module that takes planes")
-    if not any(weights.requires_grad for weights in policy.parameters()):
-        raise AgentError(f"the policy {config.policy} has no weights to train")
-    trial = TorchAgent(policy.float(), config.policy)
-    batch = Batch.of(Games(3, random_opening=4, seed=0))
-    trial.opinion(batch)  # refuses wrong shapes and outputs that are not finite; fills lazy layers
-    values = read_outputs(trial.name, trial.outputs(batch.observe()[0]), len(batch))[1]
-    width = 0 if values is None else values.shape[1]
     needed = {"moves": CELLS, "any": 1, "none": 0}[config.method.needs_values]
-    return OwnNetwork(policy, config.policy, needs_critic=width < needed)
+    needs_critic = try_network(policy, config.policy) < needed
+    return OwnNetwork(policy, config.policy, needs_critic)
