@@ -1,23 +1,18 @@
 """The folder that a long job keeps its work in: training, self-play, tournaments, recordings."""
 
 import contextlib
-import errno
 import os
 import re
 import shutil
-import warnings
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-import filelock
-
 from uttt_agents.storage.array_files import read_arrays
-from uttt_env.errors import FileError, UtttError, UtttWarning
+from uttt_agents.storage.lock import lock_on
+from uttt_env.errors import FileError, UtttError
 from uttt_env.support import files
 from uttt_env.support.files_in_use import outwaiting_readers, when_not_in_use
 
-_LOCK = ".lock"
-_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP  # Lustre, or NFS without its daemon
 # A new run's files pass through these folders, so that a kill at any moment leaves one whole run.
 _STAGING, _READY, _MOVING = ".new-unfinished", ".new-ready", ".new-moving"
 
@@ -78,7 +73,7 @@ class RunFolder:
         if self._held or not (create or self.path.is_dir()):
             yield
             return
-        with _created(self.path), _lock_on(self.path):
+        with _created(self.path), lock_on(self.path):
             self._held = True
             try:
                 _remove_tree(self / _STAGING)
@@ -197,28 +192,6 @@ def _created(folder: Path) -> Iterator[None]:
         for each in missing:
             _remove_if_empty(each)
         raise
-
-
-@contextlib.contextmanager
-def _lock_on(folder: Path) -> Iterator[None]:
-    # No soft lock: its file would remain after a kill, and look like a second writer.
-    lock = filelock.FileLock(folder / _LOCK, blocking=False, fallback_to_soft=False)
-    with files.writing(folder):
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise FileError(f"{folder}: another job is writing to this folder") from None
-        except OSError as error:
-            if error.errno not in _NO_LOCKS:
-                raise
-            advice = f"{folder}: this disk has no locks, so start no second job in this folder"
-            warnings.warn(advice, UtttWarning, stacklevel=1)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(OSError):
-            (folder / _LOCK).unlink()  # filelock retries if the file that it opened is gone
-        lock.release()
 
 
 @outwaiting_readers()
