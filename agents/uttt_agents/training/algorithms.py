@@ -45,7 +45,7 @@ class Algorithm:
 
 ALGORITHMS = {
     "ppo": Algorithm(
-        summary="The default: start here. An SB3 model, by self-play or against any opponents.",
+        summary="The default: start here. It trains an SB3 model against itself or others.",
         learner="uttt_agents.training.ppo.learner:PpoLearner",
         hyperparameters=PpoHyperparameters,
         policies=(BOARD, *CLASSIC_POLICIES),
