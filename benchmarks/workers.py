@@ -12,8 +12,9 @@ from benchmarks import growth
 from uttt_agents import make_agent
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.execution.distributed.local import local_group
-from uttt_agents.training.configuring import Request, resolve
+from uttt_agents.training.configuring import resolve
 from uttt_agents.training.ppo.learner import PpoLearner
+from uttt_agents.training.request import Request
 from uttt_env.players.torch_modules import torch_threads
 
 _ROLLOUTS, _WARM_UP = 12, 2

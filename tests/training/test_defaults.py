@@ -16,10 +16,11 @@ from torch import nn
 import zoo
 from uttt_agents.layers import Tactics
 from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.training.configuring import Request, resolve
+from uttt_agents.training.configuring import resolve
 from uttt_agents.training.hyperparameter_fields import usual_values
 from uttt_agents.training.network.channels_last import channels_last
 from uttt_agents.training.preflight.own_network import count_flops
+from uttt_agents.training.request import Request
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning"),

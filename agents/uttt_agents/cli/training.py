@@ -12,8 +12,9 @@ from uttt_agents.cli.run_log import RunLog
 from uttt_agents.execution.distributed.place import Place, place_under_torchrun
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM
-from uttt_agents.training.configuring import Request, resolve
+from uttt_agents.training.configuring import resolve
 from uttt_agents.training.hyperparameter_fields import help_lines
+from uttt_agents.training.request import Request
 from uttt_env.errors import OptionError
 from uttt_env.support.printing import printable
 

@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from uttt_agents.execution.distributed.place import place_under_torchrun
@@ -17,80 +17,17 @@ from uttt_agents.training.defaults import (
     fitted_defaults,
     harder_opponents,
 )
-from uttt_agents.training.hyperparameter_fields import Hyperparameters, checked_values, usual_values
+from uttt_agents.training.hyperparameter_fields import Hyperparameters, usual_values
+from uttt_agents.training.request import Request
 from uttt_env.errors import OptionError, UtttWarning
-from uttt_env.options import Opponents, listed_opponents
-from uttt_env.players.make_agent import AgentLike, TorchModule
-from uttt_env.players.names import AgentName, told_apart, without_trust
-from uttt_env.rules import Rules, get_rules, same_game
+from uttt_env.players.names import AgentName, without_trust
+from uttt_env.rules import Rules, same_game
 from uttt_env.support import checks
 from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
     from uttt_agents.training.preflight.own_network import OwnNetwork
     from uttt_agents.training.preflight.starting_point import StartingPoint
-
-Policy = str | TorchModule | Callable[[], TorchModule]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """The arguments of `train` that configure a run. None stands for one that was left out."""
-
-    algorithm: str | None = None
-    steps: int | None = None
-    minutes: float | None = None
-    opponent: Opponents | None = None
-    evaluate_against: Opponents | None = None
-    rules: str | Rules | None = None
-    opening: int | None = None
-    seed: int | None = None
-    policy: Policy | None = None
-    teacher: AgentLike | None = None
-    init: str | os.PathLike[str] | None = None
-    device: str = "cpu"
-    threads: int = 1
-    hyperparameters: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def has_length(self) -> bool:
-        return self.steps is not None or self.minutes is not None
-
-    def opponents_by_name(self) -> list[tuple[str, AgentLike]]:
-        return _by_name(_listed(self.opponent))
-
-    def evaluation_opponents_by_name(self) -> list[tuple[str, AgentLike]]:
-        """Those of `evaluate_against`, named so that none is taken for another opponent."""
-        trained_against = _listed(self.opponent)
-        return _by_name(trained_against + _listed(self.evaluate_against))[len(trained_against) :]
-
-    def fixed_settings(self, algorithm: str) -> dict[str, Any]:
-        """The given fields of `Config` that cannot change when a run is resumed."""
-        named = ALGORITHMS[algorithm].policy_named
-        return given(
-            algorithm=self.algorithm,
-            opponents=tuple(name for name, _ in self.opponents_by_name()) or None,
-            evaluate_against=tuple(dict(self.evaluation_opponents_by_name())) or None,
-            rules=None if self.rules is None else get_rules(self.rules),
-            opening=self.opening,
-            seed=self.seed,
-            policy=None if self.policy is None else named(str(AgentName.of(self.policy))),
-            teacher=None if self.teacher is None else str(AgentName.of(self.teacher)),
-            init=None if self.init is None else os.fspath(self.init),
-        )
-
-    def checked_hyperparameters(self, algorithm: str) -> dict[str, Any]:
-        kind = ALGORITHMS[algorithm].hyperparameters
-        return checked_values(algorithm, kind, given(**self.hyperparameters))
-
-
-def _listed(opponents: Opponents | None) -> list[AgentLike]:
-    return [] if opponents is None else list(listed_opponents(opponents))
-
-
-def _by_name(agents: list[AgentLike]) -> list[tuple[str, AgentLike]]:
-    names = told_apart(agents, [str(AgentName.of(each)) for each in agents])
-    return list(zip(names, agents, strict=True))
 
 
 def resolve(
@@ -176,10 +113,8 @@ def _with_defaults(
     values: dict[str, Any] = usual_values(kind) | fitted | chosen
     opening = int(values.pop("opening", config.opening))
     opponents = tuple(dict.fromkeys([*harder_opponents(config), *config.evaluate_against]))
-    tuning = kind(**values)
-    return replace(
-        config, opening=opening, evaluate_against=opponents, hyperparameters=tuning
-    ), fitted
+    config = replace(config, opening=opening, evaluate_against=opponents)
+    return replace(config, hyperparameters=kind(**values)), fitted
 
 
 def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
