@@ -135,6 +135,16 @@ def test_a_trusted_model_finds_its_module_beside_it(uttt):
     assert "needs the module parts" in uttt("eval", "trusted:ann/model.zip").error
 
 
+def test_a_trusted_model_finds_its_module_in_the_current_folder_next(uttt):
+    Path("parts.py").write_text(EXTRACTOR)
+    python("-c", f"from parts import Doubled{SAVING}")
+    Path("models").mkdir(), Path("model.zip").rename("models/model.zip")
+    assert uttt("eval", "trusted:models/model.zip", "--games", 2).status == 0
+    assert "parts" not in sys.modules
+    Path("parts.py").rename("models/parts.py"), Path("parts.py").write_text("1 / 0")
+    assert uttt("eval", "trusted:models/model.zip", "--games", 2).status == 0
+
+
 @pytest.mark.parametrize("stored", ["trusted:teacher", "noisy:+0.1:trusted:teacher"])
 def test_a_stored_name_is_never_trusted_by_itself(uttt, stored):
     replace_pickle(a_run("teacher"), "anything", pickle.dumps(Trap()))

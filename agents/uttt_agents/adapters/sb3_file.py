@@ -98,7 +98,8 @@ def loading(path: Path) -> Iterator[None]:
             raise
         except ModuleNotFoundError as error:
             raise FileError(
-                f"it needs the module {error.name}, which is neither installed nor beside it"
+                f"it needs the module {error.name}, which is not installed, "
+                "nor beside it, nor in the current folder"
             ) from error
         except Exception as error:  # unpickling can raise anything
             causes = [repr(error), *(str(warning.message) for warning in told[:1])]

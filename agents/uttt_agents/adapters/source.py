@@ -39,7 +39,7 @@ def load_name(path: Path, name: str | None) -> Any:
 def running(path: Path) -> Iterator[None]:
     """Around a file's code that loads or builds something: gives its failure as one line."""
     try:
-        with neighbours_of(path):
+        with modules_in(path.resolve().parent):
             yield
     except (Exception, SystemExit) as error:
         frames = users_frames(error)
@@ -49,9 +49,9 @@ def running(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def neighbours_of(path: Path) -> Iterator[None]:
-    """Within the block, the modules beside `path` can be imported by their plain names."""
-    with lock_for(_FINDER), _on_the_path(path.resolve().parent):
+def modules_in(folder: Path) -> Iterator[None]:
+    """Within the block, the folder's modules can be imported by their plain names."""
+    with lock_for(_FINDER), _on_the_path(folder):
         yield
 
 

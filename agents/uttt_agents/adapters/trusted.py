@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from uttt_agents.adapters.python_file import FromSource
-from uttt_agents.adapters.source import neighbours_of
+from uttt_agents.adapters.source import modules_in
 from uttt_env.players.agent import Agent
 from uttt_env.players.make_agent import make_agent
 from uttt_env.players.names import TRUSTED, AgentName, without_trust
@@ -13,7 +13,7 @@ class TrustedModel(FromSource):
     def __init__(self, path: Path, setting: str | None) -> None:
         from uttt_agents.adapters.sb3_file import agent_from_file
 
-        with neighbours_of(path):
+        with modules_in(path.resolve().parent), modules_in(Path.cwd()):
             super().__init__(agent_from_file(path, setting, trusted=True))
         self._source = path.resolve(), setting
 
