@@ -70,6 +70,8 @@ def test_curves_of_models_without_a_run(uttt):
     shutil.copy(FIXTURES / "run-v1/model.zip", "a.zip")
     outcome = uttt("compare", "a.zip", "a.zip", "--games", 2, "--plot", "curves.png")
     assert "learning curves need the folders of runs, but a.zip is a model alone" in outcome.err
+    outcome = uttt("compare", "*.zip", "cpu", "--games", 2)
+    assert (outcome.status, "learning curves" in outcome.err) == (0, False)  # none were asked for
 
 
 def test_patterns_reach_the_commands_as_they_are():

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import check_plot_name, new_path, note, show, working
-from uttt_agents.evaluation.name_patterns import is_pattern
+from uttt_agents.evaluation.name_patterns import matches_runs
 from uttt_env.errors import OptionError
 
 _SIDE = "An agent, or a quoted pattern for several runs, such as 'runs/cnn-*'."
@@ -83,7 +83,7 @@ def compare(
 ) -> None:
     """Tell whether A is better than B, over games or over seeds."""
     check_plot_name(plot)
-    if plot is None and (is_pattern(a) or is_pattern(b)):
+    if plot is None and (matches_runs(a) or matches_runs(b)):
         plot = new_path("compare", ".png")
     with working("playing") as show_progress:
         result = uttt_agents.compare(

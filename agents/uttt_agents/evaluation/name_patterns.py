@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from uttt_agents.storage.run_files import HISTORY
 from uttt_env.errors import FileError
 from uttt_env.players.names import AgentName
 
@@ -36,6 +37,12 @@ def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[st
     if not names:
         raise FileError(f"the pattern {str(pattern)!r} matches no run or model")
     return names
+
+
+def matches_runs(agent: str) -> bool:
+    """Whether it is a pattern that finds a run with a learning curve, and not models alone."""
+    names = map(AgentName.parse, expand_pattern(agent, []) if is_pattern(agent) else [])
+    return any(name.path and name.path.with_name(HISTORY).exists() for name in names)
 
 
 def with_patterns_expanded(agents: Iterable[Any], warnings: list[str]) -> list[Any]:
