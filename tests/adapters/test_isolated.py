@@ -92,7 +92,7 @@ def test_failures_in_the_exam_are_mistakes():
     Path("bad.py").write_text("def play(observation, mask):\n    raise KeyError('x')")
     result = exam("isolated:bad.py:play")
     assert (result.accuracy, result.illegal_moves) == (0, 0)
-    assert "failed in 2550 position(s), first by: KeyError" in str(result)
+    assert "failed in 2550 positions, first by: KeyError" in str(result)
 
 
 def test_a_submission_that_cannot_load_is_one_line(uttt):

@@ -44,7 +44,7 @@ def test_bytes_that_are_no_text_do_no_harm(uttt):
 def test_restart_keeps_the_score_and_save_finds_a_free_name(uttt):
     Path("uttt-game-1.json").write_text("mine")
     shown = uttt("play", "--opponent", "human", keys=f"{X_WINS['keys']} 1 1\nrestart\nsave\n").out
-    assert "2 more number(s) were not used" in shown
+    assert "with 2 numbers left unused" in shown
     record = Record.load("uttt-game-2.json")
     assert (record.game.moves, record.score["X"]) == ([], 1)
 

@@ -85,7 +85,7 @@ def test_the_best_and_the_worst_possible_marks():
 def test_an_illegal_answer_is_a_mistake_and_is_reported():
     result = exam(lambda observation, mask: 99)
     assert (result.accuracy, result.illegal_moves) == (0, 2550)
-    assert "2550 illegal answer(s)" in str(result)
+    assert "2550 illegal answers" in str(result)
 
 
 @pytest.mark.parametrize("rules", PRESETS)

@@ -66,7 +66,7 @@ def test_a_bad_list_is_refused_before_any_game(opponents, message, tmp_path):
 
 def test_one_folder_records_the_games_against_all(uttt):
     outcome = uttt("eval", "line-builder", *FLAGS, "--games", 2, "--record", "games")
-    assert "Saved 6 game(s) in games" in outcome.err
+    assert "Saved 6 games in games" in outcome.err
     assert summarize("games", seconds=0).by_player.keys() == {"line-builder", *THREE}
 
 

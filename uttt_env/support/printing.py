@@ -11,6 +11,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def counted(number: int, noun: str) -> str:
+    """As in "1 game" and "2 games"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def for_the_shell(*words: object) -> str:
     """Words of a command, quoted so that the user can paste them."""
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join

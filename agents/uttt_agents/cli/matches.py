@@ -11,6 +11,7 @@ from uttt_agents.cli import options
 from uttt_agents.cli.output import check_plot_name, new_path, note, show, working
 from uttt_agents.evaluation.name_patterns import matches_runs
 from uttt_env.errors import OptionError
+from uttt_env.support.printing import counted
 
 _SIDE = "An agent, or a quoted pattern for several runs, such as 'runs/cnn-*'."
 
@@ -51,7 +52,7 @@ def evaluate(
     if record:
         matches = result.matches if isinstance(result, uttt_agents.Scorecard) else [result]
         saved = sum(match.losses if only_losses else match.games for match in matches)
-        note(f"Saved {saved} game(s) in {record}")
+        note(f"Saved {counted(saved, 'game')} in {record}")
 
 
 def exam(

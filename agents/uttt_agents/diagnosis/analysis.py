@@ -12,6 +12,7 @@ from uttt_env.engine.state import BOARD_OF, CELL_OF
 from uttt_env.game import Game
 from uttt_env.render.text import describe_move, describe_turn, side_by_side
 from uttt_env.rules import Player
+from uttt_env.support.printing import counted
 
 
 class Verdict(NamedTuple):
@@ -167,7 +168,7 @@ class Review(Report):
                 for m in self.mistakes
             ]
             blocks += [Table(("move", "by", "board: cell", "better", ""), rows, names=5)]
-        found = f"{len(self.mistakes)} mistake(s) found in {len(moves)} moves."
+        found = f"{counted(len(self.mistakes), 'mistake')} found in {counted(len(moves), 'move')}."
         return [*blocks, f"{found}   X: {self.players['X']}   O: {self.players['O']}"]
 
 

@@ -27,6 +27,7 @@ from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.render.text import describe_move, describe_turn
 from uttt_env.rules import Rules
 from uttt_env.support import checks
+from uttt_env.support.printing import counted
 
 ALL = "all"
 _BATCH = 256
@@ -289,7 +290,8 @@ def _show_mistake(mistake: WrongAnswer, rules: str) -> Iterator[Block]:
 
 def _warnings(agent: Agent, not_legal: int, failures: list[str]) -> Iterator[str]:
     if failures:
-        yield f"{agent.name} failed in {len(failures)} position(s), first by: {failures[0]}"
+        positions = counted(len(failures), "position")
+        yield f"{agent.name} failed in {positions}, first by: {failures[0]}"
     if illegal := not_legal - len(failures):
         advice = f"; try legal:{agent.name}" if agent.has_opinion else ""
-        yield f"{agent.name} gave {illegal} illegal answer(s), which count as mistakes{advice}"
+        yield f"{agent.name} gave {counted(illegal, 'illegal answer')}, counted as wrong{advice}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from uttt_agents.evaluation.conventions.check import convention_warnings
 from uttt_agents.evaluation.match import Match, Played, PlayedGame, refused_move
 from uttt_env.players.agent import Agent
+from uttt_env.support.printing import counted
 
 FEW_DISTINCT = 0.5  # the share of distinct games below which a report warns
 
@@ -29,7 +30,7 @@ def warnings_about(match: Match, games: list[PlayedGame], distinct: int) -> list
 
 
 def forfeit_warning(name: str, reasons: list[str]) -> str:
-    return f"{name} forfeited {len(reasons)} game(s), first by: {reasons[0]}"
+    return f"{name} forfeited {counted(len(reasons), 'game')}, first by: {reasons[0]}"
 
 
 def conventions_of(players: Sequence[Agent], played: Sequence[Played]) -> list[str]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from uttt_agents.evaluation.match_result import Evaluation, advice_on, first_tracebacks
 from uttt_agents.reporting.reports import Block, Report, Table, span
+from uttt_env.support.printing import counted
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Scorecard(Report):
                 row |= {"rules": match.rules, "opening": match.opening}
         headings = [name for name in rows[0] if any(row[name] != "" for row in rows)]
         return [
-            f"{self.agent} against {len(rows)} opponent(s)",
+            f"{self.agent} against {counted(len(rows), 'opponent')}",
             f"{terms}, seed {first.seed}",
             Table(headings, [[row[name] for name in headings] for row in rows]),
             *advice_on(self.matches),

@@ -14,7 +14,7 @@ from uttt_env.move_text.words import read_numbers, read_words
 from uttt_env.render.text import describe_move, draw_frame, wants_colour
 from uttt_env.rules import PLAYERS
 from uttt_env.support.files import best_reading, user_path
-from uttt_env.support.printing import printable
+from uttt_env.support.printing import counted, printable
 
 COMMANDS = "undo, restart, save [FILE], hint, rules, quit"
 _LONGEST_LINE = 100_000
@@ -40,7 +40,7 @@ class _Prompt:
                 self.session.accept(self.session.agent_turn(self.session.game))
                 self._show()
             elif self.numbers and self.session.game.result:
-                print(f"The game is over, so {len(self.numbers)} more number(s) were not used.")
+                print(f"The game is over, with {counted(len(self.numbers), 'number')} left unused.")
                 self.numbers.clear()
             elif len(self.numbers) >= 2:
                 self._enter(self.numbers.popleft(), self.numbers.popleft())
