@@ -7,6 +7,7 @@ from benchmarks.training import SEEDS, run_training, with_medians
 from uttt_agents import evaluate
 
 _TEXTBOOK = "examples/textbook_resnet.py"
+_OPPONENTS = "cpu", "mcts:100", "champion:1"
 ROWS = {
     "textbook-klent": ("klent", f"{_TEXTBOOK}:ResNet"),
     "textbook-imitation": ("imitation", f"{_TEXTBOOK}:ResNet"),
@@ -45,5 +46,5 @@ def _scored(algorithm: str, policy: str, seed: int) -> dict[str, float]:
         figures = run_training(
             folder, f"--algorithm {algorithm} --policy {policy} --minutes 1", seed
         )
-        figures |= {name: evaluate(folder, name).score for name in ("cpu", "mcts:100")}
+        figures |= {name: evaluate(folder, name).score for name in _OPPONENTS}
         return figures | {"search:32": evaluate(f"search:32:{folder}", "mcts:100").score}
