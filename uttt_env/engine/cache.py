@@ -1,6 +1,7 @@
 """numba's disk cache, made safe against stale code.
 
-numba has no public hooks for this, which is why pyproject.toml caps its version.
+numba's own misses a change to a callee or a constant, so ours is keyed on all that a kernel
+compiles in. numba has no public hooks for this, which is why pyproject.toml caps its version.
 """
 
 import contextlib

@@ -4,7 +4,9 @@
   slice an array, but cannot return the slice.
 - Random state is an integer array that the caller owns, and baselines are chosen by code. As an
   argument, a NumPy generator costs microseconds a call, and a kernel defeats the cache.
-- None uses `parallel=True`, which kills forked workers.
+- None uses `parallel=True`, which kills forked workers. All release the GIL, so that threads can
+  split a batch.
+- A kernel cannot be interrupted, so searches return to Python every 0.1 s or so.
 - To debug one, use `print` and NUMBA_BOUNDSCHECK=1, as `make test-bounds` does. Those checks do not
   reach the champion's vector code.
 """

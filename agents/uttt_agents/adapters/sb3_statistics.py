@@ -1,4 +1,10 @@
-"""Finding the `VecNormalize` statistics that were saved beside a model."""
+"""Finding the `VecNormalize` statistics that were saved beside a model.
+
+Those of NAME.zip are in NAME_vecnormalize.pkl, or where `CheckpointCallback` and RL Zoo save them.
+NAME.pkl, or a file with "norm" in its name, is accepted if it normalises the model's last
+observation as training did. RL Zoo keeps only the latest statistics, so its best_model.zip may play
+with later ones than its own, and reports then say so.
+"""
 
 import re
 from collections.abc import Callable

@@ -59,7 +59,7 @@ class Network:
     """A champion's value network, as `selfplay` trains it.
 
     Attributes:
-        weights: float32 arrays, by the names in docs/champion.md.
+        weights: float32 arrays, by the names in weights.py.
         rules, settings: Those that made it.
     """
 

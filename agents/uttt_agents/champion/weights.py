@@ -1,4 +1,15 @@
-"""Networks as `.npz` files without pickles."""
+"""Networks as `.npz` files without pickles.
+
+`about` is JSON text with "format", "version", "rules" and "settings". The other arrays are:
+
+    array           shape           in model.npz       largest weight
+    boards, forced  (9, 67, width)  int16, in 255ths   4
+    turn            (10, width)     int16, in 255ths   4
+    output          (10, width)     int16, in 128ths   1
+    bias            (10,)           float32            100
+
+Any array may be float32, as all are in a checkpoint.
+"""
 
 import functools
 from pathlib import Path

@@ -143,6 +143,9 @@ def exam(
 ) -> Exam:
     """Ask the agent for a move in 2,550 solved positions, and grade its answers.
 
+    A mistake can have several themes. "Deeper" wins take more than one move, a draw is "let go" by
+    a move that loses, and a "free move" comes from sending the opponent to a closed board.
+
     Args:
         agent, rules, seed, observation: As for `evaluate`.
         worst: How many of the costliest mistakes to show.

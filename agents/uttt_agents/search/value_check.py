@@ -2,6 +2,9 @@
 
 A policy that was trained against weak opponents expects to win wherever it is to move. To a search,
 every position is then good for the side to move, and a line's value follows its length alone.
+
+The test compares the guide's values with the mean results of random rollouts, by their average
+difference and their correlation.
 """
 
 import functools

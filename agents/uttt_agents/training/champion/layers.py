@@ -1,4 +1,9 @@
-"""The champion's two layers in torch: plainly, and with compiled kernels for speed on a CPU."""
+"""The champion's two layers in torch: plainly, and with compiled kernels for speed on a CPU.
+
+The kernels have a backward pass by hand. With torch's own,
+`uttt selfplay --minutes 0.7 --threads 2` learns from 0.68 times as many positions (the median of
+three seeds).
+"""
 
 from typing import Any
 

@@ -1,4 +1,7 @@
-"""MaskablePPO on the native vector environment, from the parts in `uttt_agents.sb3`."""
+"""MaskablePPO on the native vector environment, from the parts in `uttt_agents.sb3`.
+
+Earlier versions of the model, which self-play may meet, are not saved for a resumed run.
+"""
 
 import functools
 import math

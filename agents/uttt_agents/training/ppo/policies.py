@@ -1,4 +1,8 @@
-"""`uttt train --policy cnn`. Saved models name these classes."""
+"""`uttt train --policy cnn`. Saved models name these classes.
+
+`cnn` shares its weights across the nine boards, each of which enters as 47 of the champion's
+features.
+"""
 
 from typing import Any
 
