@@ -31,6 +31,14 @@ class Tactician(torch.nn.Module):
         return logits, (0.5 * threats + (seen[:, 3] - seen[:, 4]).sum(1) / 45).tanh()
 
 
+class Greedy(Tactician):
+    """Builds lines and takes boards, which beats random play but is too weak for the exam."""
+
+    def forward(self, planes):
+        seen = self.tactics(planes).flatten(2)
+        return 9 * seen[:, 6] + 3 * seen[:, 8], torch.zeros(len(planes))
+
+
 class Pessimist(Agent):
     """The champion, with values for the side that has just moved."""
 
@@ -108,13 +116,15 @@ def test_an_agents_values_are_checked_under_each_preset_and_inside_a_search(rule
 
 
 @pytest.mark.long
-def test_an_mlp_too_weak_for_the_exam_shows_its_habits_and_its_order(quickly):
-    network = make_agent(train("mlp", policy="mlp", steps=600_000)).as_network().module
-    assert (exam(network).accuracy < 0.45, evaluate(network, "random").score > 0.8) == (True, True)
-    result = evaluate(network, "cpu")
+def test_an_mlp_shows_its_habits_and_raises_no_other_doubt(quickly):
+    result = evaluate(train("mlp", policy="mlp", steps=600_000), "cpu")
     assert result.score > 0.95
     assert ["habits" in warning for warning in result.warnings] == [True]
-    (warning,) = doubts(evaluate(Changed(network, OUTPUTS), "random", 2))
+
+
+def test_a_network_too_weak_for_the_exam_shows_its_order_in_games():
+    assert doubts(evaluate(Greedy(), "random", 2)) == []
+    (warning,) = doubts(evaluate(Changed(Greedy(), OUTPUTS), "random", 2))
     assert "against random" in warning
     assert f"add `{OUTPUTS}`" in warning
 
