@@ -78,7 +78,7 @@ def test_a_tournament_tells_two_objects_of_one_class_apart():
 @pytest.mark.parametrize("name", ["run", "sample:run", "run:5", Path("run")])
 def test_a_name_of_both_a_zip_and_a_folder_is_refused(name):
     a_run("run"), Path("run.zip").touch()
-    with pytest.raises(FileError, match=r"could mean run\.zip or the folder run/"):
+    with pytest.raises(FileError, match=r"could mean run\.zip or the folder run[/\\];"):
         make_agent(name)
     assert str(make_agent("run/").rules) == "codingame"
 
@@ -118,7 +118,7 @@ def test_a_pattern_counts_a_model_once_beside_its_folder_of_logs():
 def test_brackets_that_are_in_a_name_are_no_pattern(pattern, matched):
     for name in "lr[1]", "lr1", "lr2":
         Path(name, "snapshots").mkdir(parents=True), a_run(f"{name}/snapshots/a")
-    assert expand_pattern(pattern, []) == matched
+    assert expand_pattern(pattern, []) == list(map(native, matched))
 
 
 def test_a_run_with_brackets_and_no_snapshots_is_not_taken_for_another():
