@@ -103,7 +103,7 @@ def _klent(
     if is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5}
         if network and (network.needs_critic or critic):
-            defaults |= {"critic_speed": 5}  # the critic may be untrained
+            defaults |= {"critic_speed": 20}  # until it has learned, it misleads the network
     return defaults
 
 
