@@ -117,7 +117,9 @@ def test_an_agents_values_are_checked_under_each_preset_and_inside_a_search(rule
 
 @pytest.mark.long
 def test_an_mlp_shows_its_habits_and_raises_no_other_doubt(quickly):
-    result = evaluate(train("mlp", policy="mlp", steps=600_000), "cpu")
+    network = make_agent(train("mlp", policy="mlp", steps=600_000)).as_network().module
+    assert (exam(network).accuracy < 0.45, evaluate(network, "random").score > 0.8) == (True, True)
+    result = evaluate(network, "cpu")
     assert result.score > 0.95
     assert ["habits" in warning for warning in result.warnings] == [True]
 

@@ -1,5 +1,6 @@
 """What a name stands for, and that it never stands for something else in silence."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -78,7 +79,8 @@ def test_a_tournament_tells_two_objects_of_one_class_apart():
 @pytest.mark.parametrize("name", ["run", "sample:run", "run:5", Path("run")])
 def test_a_name_of_both_a_zip_and_a_folder_is_refused(name):
     a_run("run"), Path("run.zip").touch()
-    with pytest.raises(FileError, match=r"could mean run\.zip or the folder run[/\\];"):
+    message = native("could mean run.zip or the folder run/")
+    with pytest.raises(FileError, match=re.escape(message)):
         make_agent(name)
     assert str(make_agent("run/").rules) == "codingame"
 
