@@ -70,8 +70,16 @@ def test_curves_of_models_without_a_run(uttt):
     shutil.copy(FIXTURES / "run-v1/model.zip", "a.zip")
     outcome = uttt("compare", "a.zip", "a.zip", "--games", 2, "--plot", "curves.png")
     assert "learning curves need the folders of runs, but a.zip is a model alone" in outcome.err
-    outcome = uttt("compare", "*.zip", "cpu", "--games", 2)
-    assert (outcome.status, "learning curves" in outcome.err) == (0, False)  # none were asked for
+    shutil.copytree(FIXTURES / "run-v1", "run-1")
+    for other in "cpu", "run-*":  # no curves are asked for
+        outcome = uttt("compare", "*.zip", other, "--games", 2)
+        assert (outcome.status, "learning curves" in outcome.err) == (0, False)
+
+
+def test_curves_of_a_run_without_its_progress_file(uttt):
+    pytest.importorskip("sb3_contrib")
+    shutil.copytree(FIXTURES / "run-v4-board", "run-1", ignore=shutil.ignore_patterns("*.csv"))
+    assert Path(uttt("compare", "run-*", "cpu", "--games", 2, "--json").json["plot"]).exists()
 
 
 def test_patterns_reach_the_commands_as_they_are():

@@ -84,7 +84,7 @@ def compare(
 ) -> None:
     """Tell whether A is better than B, over games or over seeds."""
     check_plot_name(plot)
-    if plot is None and (matches_runs(a) or matches_runs(b)):
+    if plot is None and matches_runs(a, b):
         plot = new_path("compare", ".png")
     with working("playing") as show_progress:
         result = uttt_agents.compare(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from uttt_agents.storage.run_files import HISTORY
+from uttt_agents.storage.run_files import CHECKPOINT, HISTORY, SETTINGS
 from uttt_env.errors import FileError
 from uttt_env.players.names import AgentName
 
@@ -39,10 +39,16 @@ def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[st
     return names
 
 
-def matches_runs(agent: str) -> bool:
-    """Whether it is a pattern that finds a run with a learning curve, and not models alone."""
-    names = map(AgentName.parse, expand_pattern(agent, []) if is_pattern(agent) else [])
-    return any(name.path and name.path.with_name(HISTORY).exists() for name in names)
+def matches_runs(*agents: str) -> bool:
+    """Whether a pattern is among them, and every model that they name is in a run's folder."""
+    if not any(map(is_pattern, agents)):
+        return False
+    names = map(AgentName.parse, with_patterns_expanded(agents, []))
+    folders = {name.path.parent for name in names if name.path and not name.is_source}
+    return bool(folders) and all(
+        any((folder / file).exists() for file in (SETTINGS, HISTORY, CHECKPOINT))
+        for folder in folders
+    )
 
 
 def with_patterns_expanded(agents: Iterable[Any], warnings: list[str]) -> list[Any]:
