@@ -5,6 +5,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from linear import batch
@@ -148,7 +149,11 @@ def test_weights_that_do_not_fit_lose_nothing(uttt, options, cause):
 def test_a_taught_network_is_no_weaker_after_half_a_minute_of_klent():
     """In steps, so that the seed fixes the result: 50,000 are half a minute on two threads."""
     policy = f"{ROOT}/examples/textbook_resnet.py:tactical"
-    train("taught", "imitation", steps=25_000, policy=policy)
-    train("played", "klent", steps=50_000, policy=policy, init="taught")
-    before, after = (evaluate(name, "mcts:100").score for name in ("taught", "played"))
+    scores = []
+    for seed in range(3):  # one seed's gain is within the noise of its games
+        taught, played = f"taught-{seed}", f"played-{seed}"
+        train(taught, "imitation", steps=25_000, policy=policy, seed=seed)
+        train(played, "klent", steps=50_000, policy=policy, init=taught, seed=seed)
+        scores.append([evaluate(name, "mcts:100").score for name in (taught, played)])
+    before, after = np.mean(scores, axis=0)
     assert after >= before > 0.4
