@@ -136,6 +136,7 @@ def test_weights_from_a_file_get_gentle_steps():
     torch.save(resolve(Request(policy=TEXTBOOK))[1].network.state_dict(), "weights.pt")
     train("run", "klent", policy=f"{TEXTBOOK}:weights.pt", steps=1, games=4)
     assert (stored()["learning_rate"], stored()["weight_decay"]) == (0.002, 0)
+    assert stored()["plies"] == 64
 
 
 def orthogonal():

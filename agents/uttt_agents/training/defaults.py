@@ -102,6 +102,8 @@ def _klent(
         defaults = _shape(run) | {"games": size, "batch_size": size}
     if is_trained:
         defaults |= {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5}
+        if network:  # each rollout's targets inherit the network's errors, so fewer drift less
+            defaults |= {"plies": 64}
         if network and (network.needs_critic or critic):
             defaults |= {"critic_speed": 20}  # until it has learned, it misleads the network
     return defaults
