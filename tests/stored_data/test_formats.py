@@ -1,5 +1,6 @@
 """What users stored with a release opens in every later one. These fixtures never change."""
 
+import gzip
 import pickle
 import shutil
 from pathlib import Path
@@ -253,6 +254,51 @@ def test_models_of_a_users_script(name, opinion):
     assert likes(model.learn(256)) != likes(path)
 
 
+@pytest.mark.parametrize(
+    ("name", "trust", "probability"), [("board", "", 0.11098), ("layers", "trusted:", 0.10554)]
+)
+def test_a_model_that_holds_a_ready_made_module(name, trust, probability):
+    """The built-in network's first layer was frozen before the model was made."""
+    contrib = pytest.importorskip("sb3_contrib")
+    from uttt_env.sb3 import make_vec_env
+
+    def liking(agent):
+        position = Batch.of(Game().after([40, 30, 10, 31]))
+        return make_agent(agent).opinion(position).probabilities[0, 4]
+
+    stored = (FIXTURES / f"sb3-ready-made-{name}.zip.gz").read_bytes()
+    Path("model.zip").write_bytes(gzip.decompress(stored))
+    model = contrib.MaskablePPO.load("model.zip", make_vec_env(4), device="cpu")
+    assert liking(f"{trust}model.zip") == liking(model) == pytest.approx(probability, abs=1e-5)
+    state = model.policy.optimizer.state
+    assert set(state) <= {each for each in model.policy.parameters() if each.requires_grad}
+    assert all(each.shape in ((), key.shape) for key in state for each in state[key].values())
+    assert len(state) > 10
+    assert liking(model.learn(64)) != liking(f"{trust}model.zip")
+
+
+def test_a_model_of_a2c_keeps_its_optimiser():
+    sb3 = pytest.importorskip("stable_baselines3")
+    model = sb3.A2C.load(FIXTURES / "sb3-a2c.zip", device="cpu")
+    expected = pytest.approx((0.11162, 0.04819), abs=1e-4)
+    assert (likes(FIXTURES / "sb3-a2c.zip"), likes(model)) == (expected, expected)
+    assert all("square_avg" in each for each in model.policy.optimizer.state.values())
+
+
+def test_a_best_model_with_its_statistics():
+    pytest.importorskip("sb3_contrib")
+    best = FIXTURES / "sb3-best/best_model.zip"
+    assert likes(best) == pytest.approx((0.11119, 0.12334), abs=1e-4)
+
+
+def test_exported_weights_of_the_fourth_release():
+    pytest.importorskip("sb3_contrib")
+    from uttt_agents.layers import BoardNetwork
+
+    network = BoardNetwork.load(FIXTURES / "export-v1.pt")
+    assert likes(network) == pytest.approx((0.11098, 0.01766), abs=1e-4)
+
+
 def pickled(name, release=2):
     return pickle.loads((FIXTURES / f"pickles-v{release}.pkl").read_bytes())[name]
 
@@ -274,6 +320,30 @@ def test_a_pickled_environment_of_the_third_release(opponent, moves):
     for _ in range(3):
         env.step(env.unwrapped.action_masks().argmax())
     assert env.unwrapped.game.moves == moves
+
+
+@pytest.mark.parametrize(
+    ("opponent", "moves"),
+    [
+        ("baselines", [21, 54, 18, 55, 12, 27, 9, 28, 3]),
+        ("substituted", [3, 0, 2, 6, 20, 60, 11, 33, 31]),
+        ("network", [13, 31, 12, 27, 18, 54, 19, 57, 9]),
+    ],
+)
+def test_a_pickled_environment_of_the_fourth_release(opponent, moves):
+    if opponent == "network":
+        pytest.importorskip("sb3_contrib")
+    env = pickle.loads(pickled(opponent, release=4))
+    for _ in range(3):
+        env.step(env.unwrapped.action_masks().argmax())
+    assert env.unwrapped.game.moves == [43, 30, 1, 14, 34, *moves]
+
+
+def test_a_pickled_batch_of_the_fourth_release():
+    pytest.importorskip("sb3_contrib")
+    envs = pickle.loads(pickled("sb3", release=4))
+    envs.step(envs.action_masks().argmax(axis=1))
+    assert envs.get_attr("game")[1].moves == [78, 63, 36, 46, 76, 75, 54, 20]
 
 
 def test_pickled_batches_of_the_third_release():
