@@ -25,7 +25,7 @@ DICT_KEYS = {
     "torchrl": ("observation", "action_mask"),
     "tianshou": ("obs", "mask"),
 }
-_RULES_ATTRIBUTE = "uttt_rules"
+RULES_ATTRIBUTE = "uttt_rules"
 _LARGEST_PLAIN_BATCH = 4096
 
 
@@ -36,13 +36,13 @@ def observation_kind(name: str) -> ObservationKind:
 def action_space(rules: Rules) -> spaces.Space[Any]:
     """The 81 cells. The space carries the rules, because SB3 saves it with every model."""
     space = spaces.Discrete(CELLS)
-    setattr(space, _RULES_ATTRIBUTE, rules.to_json())
+    setattr(space, RULES_ATTRIBUTE, rules.to_json())
     return space
 
 
 def rules_of(space: object) -> Rules | None:
     """The rules that `action_space` left on a model's space."""
-    stored = getattr(space, _RULES_ATTRIBUTE, None)
+    stored = getattr(space, RULES_ATTRIBUTE, None)
     return None if stored is None else Rules.from_json(stored)
 
 

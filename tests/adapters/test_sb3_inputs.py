@@ -1,5 +1,6 @@
 """A saved SB3 model plays as its live self did, or is refused with the cause and the way out."""
 
+import pickle
 from pathlib import Path
 
 import gymnasium
@@ -8,7 +9,7 @@ import pytest
 
 from linear import batch
 from support import ENV_ID, FIXTURES
-from uttt_agents import evaluate, export, make_agent
+from uttt_agents import evaluate, export, make_agent, tournament
 from uttt_env import AgentError, FileError
 
 pytest.importorskip("sb3_contrib")
@@ -68,6 +69,14 @@ def test_so_do_its_export_and_a_model_of_dicts():
     model.save("model"), envs.save("vecnormalize.pkl")
     assert export("model.zip", "shared.onnx").warnings == []
     assert moves("model.zip") == moves("shared.onnx") == live_moves(model, "torchrl")
+
+
+def test_a_saved_model_can_be_copied_with_its_statistics():
+    model, envs = normalised()
+    model.save("model"), envs.save("vecnormalize.pkl")
+    for name in "model.zip", "trusted:model.zip":
+        assert moves(pickle.loads(pickle.dumps(make_agent(name)))) == live_moves(model)
+        assert tournament([name, "random"], games=2).matches[0].games == 2
 
 
 def test_each_checkpoint_has_the_statistics_of_its_step():

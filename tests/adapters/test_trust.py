@@ -1,6 +1,7 @@
 """A model's file runs code only if the user names it as `trusted:`."""
 
 import base64
+import io
 import json
 import pickle
 import shutil
@@ -9,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 
 from linear import batch
@@ -23,6 +25,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.vec_env import VecNormalize
 
+from uttt_agents.layers import BoardNetwork
+from uttt_agents.sb3 import BoardPolicy, MaskedDQN
 from uttt_env.sb3 import make_vec_env
 
 SPRUNG = Path("sprung")
@@ -96,6 +100,120 @@ def test_being_in_a_known_package_is_not_enough(module, name):
     replace_pickle(a_run(), "policy_class", f"c{module}\n{name}\n.".encode())
     with pytest.raises(FileError, match=f"it holds {module}.{name}, whose loading could run code"):
         make_agent("run")
+
+
+class Built:
+    """Pickled as an object of a class that a model may name, with a state of its own choice."""
+
+    def __init__(self, kind, **state):
+        self.kind, self.state = kind, state
+
+    def __reduce__(self):
+        return self.kind, (), self.state
+
+
+class Called:
+    def __init__(self, function, *arguments):
+        self.function, self.arguments = function, arguments
+
+    def __reduce__(self):
+        return self.function, self.arguments
+
+
+def call_of_an_object(thing, argument):
+    """The pickle of `thing(argument)`."""
+    return pickle.dumps(thing, 2)[:-1] + pickle.dumps((argument,), 2)[2:-1] + b"R."
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Of any container of torch's, through which a pickle reaches every method of every module."""
+    noted = []
+    for kind in torch.nn.Sequential, torch.nn.ParameterDict:
+        monkeypatch.setattr(kind, "forward", lambda *_: noted.append("called"))
+        monkeypatch.setattr(kind, "__setstate__", lambda *_: noted.append("filled"))
+    return noted
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        call_of_an_object(Built(torch.nn.Sequential, training=False), "sprung"),
+        pickle.dumps({"network": Built(torch.nn.Sequential, training=False)}),
+        pickle.dumps({"net_arch": [Built(torch.nn.ParameterDict, training=False)]}),
+        pickle.dumps({"activation_fn": torch.nn.Sequential}),
+        pickle.dumps({"features_extractor_kwargs": {"activation": torch.nn.ReLU}}),
+        pickle.dumps({"activation_fn": Called(torch.nn.ReLU)}),
+    ],
+    ids=range(6),
+)
+@pytest.mark.parametrize("key", ["policy_kwargs", "action_space", "_last_obs"])
+def test_a_file_builds_no_module_and_calls_none(calls, key, content):
+    replace_pickle(a_run(), key, content)
+    with pytest.raises(FileError, match=r"whose loading could run code.*trusted:"):
+        make_agent("run")
+    assert calls == []
+
+
+def test_neither_do_statistics_nor_the_rules_of_init(calls):
+    content = call_of_an_object(Built(torch.nn.Sequential, training=False), "sprung")
+    shutil.copytree(FIXTURES / "sb3-best", "best")
+    Path("best/best_model_vecnormalize.pkl").write_bytes(content)
+    with pytest.raises(FileError, match="whose loading could run code"):
+        make_agent("best/best_model.zip")
+    shutil.copy(FIXTURES / "sb3-masked-dqn.zip", "model.zip")
+    replace_pickle("model.zip", "action_space", content)
+    with pytest.raises(FileError, match="whose loading could run code"):
+        train("run", init="model.zip", steps=1)
+    assert calls == []
+
+
+def test_an_array_of_pointers_is_refused():
+    pointers = Called(np.ndarray, (1,), np.dtype(object), bytearray(8))
+    replace_pickle(a_run(), "_last_obs", pickle.dumps(pointers))
+    with pytest.raises(FileError, match=r"it holds numpy\.ndarray"):
+        make_agent("run")
+
+
+def test_a_checkpoint_does_not_choose_what_gets_loaded(monkeypatch):
+    noted = []
+    monkeypatch.setattr(torch.nn.Identity, "load_state_dict", lambda *_, **__: noted.append(1))
+    torch.save({}, content := io.BytesIO())
+    with zipfile.ZipFile(a_run(), "a") as archive:
+        archive.writestr("policy.action_net.pth", content.getvalue())
+    assert train("run", resume=True, steps=129).history[-1]["steps"] == 256
+    assert noted == []
+
+
+@pytest.mark.parametrize("kind", [MaskablePPO, MaskedDQN])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda network: setattr(network, "activation", torch.nn.Tanh()),
+        lambda network: network.move.register_forward_hook(lambda _, __, output: -output),
+        lambda network: setattr(network.norm, "forward", lambda boards: -boards),
+    ],
+)
+def test_a_changed_built_in_network_is_not_taken_for_the_usual_one(kind, change):
+    change(network := BoardNetwork(4, 1))
+    kind(BoardPolicy, make_vec_env(1), policy_kwargs={"network": network}).save("model")
+    with pytest.raises(FileError, match="trusted:model"):
+        make_agent("model")
+    assert make_agent("trusted:model").act(batch()).tolist() == (
+        make_agent(network).act(batch()).tolist()
+    )
+
+
+@pytest.mark.parametrize("trust", ["", "trusted:"])
+def test_a_module_that_was_saved_on_a_gpu_opens_on_the_cpu(monkeypatch, trust):
+    network = BoardNetwork(4, 1)
+    MaskablePPO(BoardPolicy, make_vec_env(1), policy_kwargs={"network": network}).save("model")
+    with monkeypatch.context() as patch:
+        patch.setattr("torch.serialization.location_tag", lambda _storage: "cuda:77")
+        replace_pickle("model.zip", "policy_kwargs", pickle.dumps({"network": network}))
+    assert make_agent(f"{trust}model").act(batch()).tolist() == (
+        make_agent(network).act(batch()).tolist()
+    )
 
 
 def test_the_statistics_beside_a_model_run_no_code():

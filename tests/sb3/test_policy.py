@@ -125,10 +125,10 @@ def test_an_auxiliary_loss_adds_its_own_gradient_whatever_the_main_loss():
     [
         lambda: {"network_kwargs": {"channels": 8, "blocks": 1}},
         lambda: {"network": BoardNetwork(8)},
-        lambda: {"network": policy_only(), "optimizer_class": torch.optim.Adam},
+        lambda: {"network": BoardNetwork(8, 1, False), "optimizer_class": torch.optim.Adam},
     ],
 )
-def test_a_model_of_our_layers_and_torchs_opens_without_trust_and_exports(arguments):
+def test_a_model_of_the_built_in_network_opens_without_trust_and_exports(arguments):
     model = short_model(**arguments()).learn(64)
     model.save("model.zip")
     model.policy.save("policy.pth")
@@ -137,9 +137,12 @@ def test_a_model_of_our_layers_and_torchs_opens_without_trust_and_exports(argume
         np.testing.assert_allclose(probabilities(saved), probabilities(model), atol=1e-5)
 
 
-def test_a_users_class_needs_trust():
-    short_model(network=zoo.Plain).save("model.zip")
-    with pytest.raises(FileError, match=r"zoo\.Plain.*trusted:model\.zip"):
+@pytest.mark.parametrize(
+    ("network", "name"), [(zoo.Plain, "zoo.Plain"), (policy_only(), "container.Sequential")]
+)
+def test_any_other_network_needs_trust(network, name):
+    short_model(network=network).save("model.zip")
+    with pytest.raises(FileError, match=rf"{name}.*trusted:model\.zip"):
         make_agent("model.zip")
     assert evaluate("trusted:model.zip", games=2).illegal_moves == 0
 

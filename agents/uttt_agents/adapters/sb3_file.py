@@ -1,7 +1,8 @@
-"""Stable-Baselines3 `.zip` files, whose pickles are read through an allow-list."""
+"""Stable-Baselines3 `.zip` files. Unless one is trusted, its pickles are only read as data."""
 
 import base64
 import contextlib
+import io
 import json
 import pickle
 import random
@@ -28,12 +29,20 @@ with extra("train"):
     import torch
     from sb3_contrib.ars.policies import ARSPolicy
     from stable_baselines3.common.base_class import BaseAlgorithm
-    from stable_baselines3.common.save_util import json_to_data, load_from_zip_file
+    from stable_baselines3.common.save_util import json_to_data
 
-    from uttt_agents.adapters.sb3_pickles import UntrustedError, unpickle
+    from uttt_agents.adapters.sb3_pickles import (
+        UntrustedError,
+        as_data,
+        as_space,
+        listed_class,
+        recorded,
+    )
+    from uttt_agents.adapters.sb3_policies import POLICIES, policy_arguments
     from uttt_agents.adapters.sb3_statistics import statistics_beside
+    from uttt_agents.storage.tensors import state_in_zip
 
-_OF_THE_POLICY = "observation_space", "action_space", "policy_class", "policy_kwargs"
+_SPACES = "observation_space", "action_space"
 _LAST_OBSERVATIONS = "_last_obs", "_last_original_obs"
 _PICKLE = ":serialized:"
 
@@ -48,20 +57,17 @@ def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> 
     if argument is not None:
         raise OptionError(f"a .zip model takes no setting, but got {argument!r}")
     with loading(path):
-        text = _read_data(path)
-        fields = json_to_data(text) if trusted else _needed_fields(json.loads(text))
+        fields = _all_fields(path) if trusted else _needed_fields(path)
         caveats = teacher_caveats(_teachers_of(fields))
         policy = _policy_of(fields)
-        policy.load_state_dict(load_from_zip_file(path, load_data=False, device="cpu")[1]["policy"])
+        policy.load_state_dict(state_in_zip(path, "policy"))
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("its weights are not finite")
     observation_kind_of(policy, str(path))  # so that nobody looks for statistics in vain
     normaliser = None
     if was_normalised(fields):
         with loading(path):
-            found = statistics_beside(
-                path, fields.get("_last_obs"), pickle.loads if trusted else unpickle
-            )
+            found = statistics_beside(path, fields.get("_last_obs"), trusted)
         normaliser, caveats = found.normaliser, [*caveats, *found.caveats]
     agent = ModelAgent(policy, str(path), fields, normaliser)
     agent.caveats = caveats
@@ -75,8 +81,7 @@ def stored_fields(path: Path) -> dict[str, Any]:
 
 def stored_rules(path: Path) -> Rules | None:
     """Those that a saved model's action space names."""
-    space = stored_fields(path)["action_space"]
-    return rules_of(unpickle(base64.b64decode(space[_PICKLE])))
+    return rules_of(as_space(_recorded(stored_fields(path)["action_space"])))
 
 
 @contextlib.contextmanager
@@ -121,12 +126,39 @@ def _read_data(path: Path) -> str:
         raise FileError("damaged model: it is not a whole zip archive") from error
 
 
-def _needed_fields(stored: dict[str, Any]) -> dict[str, Any]:
+def _needed_fields(path: Path) -> dict[str, Any]:
     """The other pickles, such as a learning rate's schedule, are left as text."""
-    for key in *_OF_THE_POLICY, *_LAST_OBSERVATIONS:
-        if isinstance(field := stored.get(key), dict) and _PICKLE in field:
-            stored[key] = unpickle(base64.b64decode(field[_PICKLE]))
+    stored = stored_fields(path)
+    stored |= {key: as_space(_recorded(stored[key])) for key in _SPACES}
+    stored |= {key: as_data(_recorded(stored.get(key))) for key in _LAST_OBSERVATIONS}
+    stored["policy_class"] = listed_class(_recorded(stored["policy_class"]), POLICIES)
+    stored["policy_kwargs"] = policy_arguments(_recorded(stored["policy_kwargs"]), path)
     return stored
+
+
+def _all_fields(path: Path) -> dict[str, Any]:
+    """As SB3 loads them, except that a module which was on a GPU comes to the CPU."""
+    text = _read_data(path)
+    arguments = json.loads(text)["policy_kwargs"]
+    if content := _pickle_in(arguments):
+        arguments = _CpuUnpickler(io.BytesIO(content)).load()
+    return json_to_data(text, {"policy_kwargs": arguments})
+
+
+class _CpuUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("torch.storage", "_load_from_bytes"):
+            return lambda content: torch.load(io.BytesIO(content), "cpu", weights_only=False)
+        return super().find_class(module, name)
+
+
+def _recorded(field: Any) -> Any:
+    return recorded(content) if (content := _pickle_in(field)) else field
+
+
+def _pickle_in(field: Any) -> bytes:
+    """Empty for a field that SB3 could write as JSON."""
+    return base64.b64decode(field.get(_PICKLE, "")) if isinstance(field, dict) else b""
 
 
 def _teachers_of(stored: dict[str, Any]) -> list[str]:
@@ -135,6 +167,8 @@ def _teachers_of(stored: dict[str, Any]) -> list[str]:
 
 
 def _policy_of(fields: dict[str, Any]) -> Any:
-    *spaces, make_policy, arguments = (fields[key] for key in _OF_THE_POLICY)
+    *spaces, make_policy, arguments = (
+        fields[key] for key in (*_SPACES, "policy_class", "policy_kwargs")
+    )
     schedule = [] if issubclass(make_policy, ARSPolicy) else [lambda _progress: 0.0]
     return make_policy(*spaces, *schedule, **arguments)

@@ -1,84 +1,123 @@
-"""Unpickling the parts of an SB3 model through an allow-list, so that none of them runs code."""
+"""Reading a pickle as data. Nothing that it names is imported, and nothing is called.
+
+Each call in the pickle is only recorded. The functions here then build arrays and spaces from
+those records, and look classes up in a list that the caller gives.
+"""
 
 import io
 import pickle
-from typing import Any, NoReturn
+import pkgutil
+from collections.abc import Collection
+from typing import Any, ClassVar
 
-import torch
+import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.running_mean_std import RunningMeanStd
-from stable_baselines3.common.vec_env import VecNormalize
 
 from uttt_env.errors import FileError
+from uttt_env.spaces import RULES_ATTRIBUTE
 
-_ARRAYS = "multiarray._reconstruct", "multiarray.scalar", "numeric._frombuffer"
-_DATA = {
-    *("collections.OrderedDict", "numpy.dtype", "numpy.ndarray"),
-    *(f"numpy.{core}.{name}" for core in ("core", "_core") for name in _ARRAYS),
-    # A space that has been seeded holds a generator.
-    "numpy.random._pcg64.PCG64",
-    "numpy.random._pickle.__bit_generator_ctor",
-    "numpy.random._pickle.__generator_ctor",
-    "numpy.random.bit_generator.SeedSequence",
-    "numpy.random.bit_generator.__pyx_unpickle_SeedSequence",
-    # A module that was passed in `policy_kwargs` holds tensors.
-    *("torch._utils._rebuild_parameter", "torch._utils._rebuild_tensor_v2"),
-}
-# Beyond those, a class has to be of one of these kinds and from one of these packages.
-_KINDS = torch.nn.Module, torch.optim.Optimizer, spaces.Space, VecNormalize, RunningMeanStd
-_PACKAGES = (
-    *("gymnasium.spaces.", "stable_baselines3.", "sb3_contrib."),
-    *("torch.nn.modules.", "torch.optim."),
-    *("uttt_agents.layers.", "uttt_agents.networks.", "uttt_agents.sb3."),
-    "uttt_agents.training.ppo.policies.",
-    "uttt_agents.training.policies.",  # in the models of the first release
-)
-_REBUILDS_A_CLASS = "cloudpickle.cloudpickle._make_skeleton_class"
+_DICTS = "builtins.dict", "collections.OrderedDict"
+_CLASS_FROM_A_SCRIPT = "cloudpickle.cloudpickle._make_skeleton_class"
 
 
 class UntrustedError(FileError):
-    """A pickle that names something outside the allow-list."""
+    """A pickle that holds more than data and listed names."""
+
+    def __init__(self, name: str) -> None:
+        what = "a function of its author's" if name.startswith("cloudpickle.") else name[:200]
+        super().__init__(f"it holds {what}, whose loading could run code")
 
 
-def unpickle(content: bytes) -> Any:
-    unpickler = _Unpickler(content)
+class Recorded:
+    """Each name in a pickle becomes a subclass, and each call of that name an instance."""
+
+    name: ClassVar[str]
+    arguments: tuple[Any, ...]
+    state: Any = None
+
+    def __new__(cls, *arguments: Any) -> "Recorded":
+        if cls.name == _CLASS_FROM_A_SCRIPT:
+            raise UntrustedError(f"the class {arguments[1]}")
+        call = super().__new__(cls)
+        call.arguments = arguments
+        return call
+
+    def __setstate__(self, state: Any) -> None:
+        self.state = state
+
+
+def recorded(content: bytes) -> Any:
+    """Python's own containers and numbers, with a `Recorded` in the place of anything else."""
+    names: list[str] = []
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> type:
+            if (full_name := f"{module}.{name}") in _DICTS:
+                return dict
+            names.append(full_name)
+            return type("Recorded", (Recorded,), {"name": full_name})
+
     try:
-        loaded = unpickler.load()
-    except Exception:
-        if unpickler.refused is None:
+        return Recorder(io.BytesIO(content)).load()
+    except (TypeError, AttributeError) as error:
+        if not names:
             raise
-    if unpickler.refused is not None:
-        raise UntrustedError(f"it holds {unpickler.refused}, whose loading could run code")
-    return loaded
+        raise UntrustedError(names[0]) from error  # it tried to call or fill a record
 
 
-def _load_storage(content: bytes) -> Any:
-    return torch.load(io.BytesIO(content), "cpu", weights_only=True)
+def name_of(thing: Any) -> str | None:
+    """The name that was recorded or called. None for data."""
+    return getattr(thing, "name", None)
 
 
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, content: bytes) -> None:
-        super().__init__(io.BytesIO(content))
-        self.refused: str | None = None
+def listed_class(thing: Any, names: Collection[str]) -> Any:
+    if not (isinstance(thing, type) and name_of(thing) in names):
+        raise UntrustedError(name_of(thing) or repr(thing))
+    return pkgutil.resolve_name(":".join(str(name_of(thing)).rsplit(".", 1)))
 
-    def find_class(self, module: str, name: str) -> Any:
-        full_name = f"{module}.{name}"
-        if full_name in _DATA:
-            return super().find_class(module, name)
-        if full_name == "torch.storage._load_from_bytes":  # which would unpickle anything
-            return _load_storage
-        if f"{module}.".startswith(_PACKAGES) and name.isidentifier():
-            found = super().find_class(module, name)
-            is_class = isinstance(found, type) and issubclass(found, _KINDS)
-            if is_class and f"{found.__module__}.".startswith(_PACKAGES):
-                return found
-        self.refused = self.refused or full_name[:200]
-        return self._stop
 
-    def _stop(self, *arguments: Any) -> NoReturn:
-        """Stands in for what was refused. A class from a script is stored whole, by this call."""
-        if self.refused == _REBUILDS_A_CLASS:
-            self.refused = f"the class {str(arguments[1])[:200]}"
-        elif str(self.refused).startswith("cloudpickle."):
-            self.refused = "a function of its author's"
-        raise pickle.UnpicklingError
+def as_data(thing: Any) -> Any:
+    """With NumPy's arrays and numbers built. Any other record is refused."""
+    if isinstance(thing, dict):
+        return {as_data(key): as_data(value) for key, value in thing.items()}
+    if isinstance(thing, list | tuple | set | frozenset):
+        return type(thing)(map(as_data, thing))
+    name = name_of(thing)
+    if name is None:
+        return thing
+    match name.replace("numpy.core.", "numpy._core."), getattr(thing, "arguments", None):
+        case "numpy._core.multiarray.scalar", (dtype, content):
+            return _numbers(content, dtype)[0]
+        case "numpy._core.numeric._frombuffer", (content, dtype, shape, "K", axes):
+            return _numbers(content, dtype).reshape(shape).transpose(axes)
+        case "numpy._core.numeric._frombuffer", (content, dtype, shape, order):
+            return _numbers(content, dtype).reshape(shape, order=order)
+        case "numpy._core.multiarray._reconstruct", (*_,):
+            _version, shape, dtype, is_fortran, content = thing.state
+            return _numbers(content, dtype).reshape(shape, order="F" if is_fortran else "C")
+    raise UntrustedError(name)
+
+
+def as_space(thing: Any) -> spaces.Space[Any]:
+    """A new space with the recorded shape, bounds and rules."""
+    state: Any = getattr(thing, "state", None)
+    match name_of(thing):
+        case "gymnasium.spaces.dict.Dict":
+            return spaces.Dict(
+                [(str(key), as_space(part)) for key, part in state["spaces"].items()]
+            )
+        case "gymnasium.spaces.box.Box":
+            low, high = as_data(state["low"]), as_data(state["high"])
+            return spaces.Box(low, high, dtype=low.dtype.type)
+        case "gymnasium.spaces.multi_binary.MultiBinary":
+            return spaces.MultiBinary(as_data(state["n"]))
+        case "gymnasium.spaces.discrete.Discrete":
+            space: spaces.Space[Any] = spaces.Discrete(as_data(state["n"]))
+            setattr(space, RULES_ATTRIBUTE, as_data(state.get(RULES_ATTRIBUTE)))
+            return space
+    raise UntrustedError(name_of(thing) or repr(thing))
+
+
+def _numbers(content: bytes, dtype: Recorded) -> Any:
+    """`frombuffer` refuses a dtype of objects, whose bytes would be pointers."""
+    return np.frombuffer(content, f"{dtype.state[1]}{dtype.arguments[0]}").copy()

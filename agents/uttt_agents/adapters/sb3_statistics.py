@@ -6,14 +6,16 @@ observation as training did. RL Zoo keeps only the latest statistics, so its bes
 with later ones than its own, and reports then say so.
 """
 
+import pickle
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecNormalize
 
+from uttt_agents.adapters.sb3_pickles import UntrustedError, as_data, name_of, recorded
 from uttt_env.errors import FileError
 
 # Statistics that were saved with the model miss by about 0.001, and another run's by 0.05.
@@ -21,23 +23,36 @@ _MOST_MISFIT = 0.01
 _ZOO_NAME, _ZOO_SETTINGS = "vecnormalize.pkl", "config.yml"
 
 
+class SavedNormaliser(VecNormalize):
+    """Statistics without an environment. SB3's own class cannot be pickled in that state."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(name)  # a wrapper would ask its environment
+
+
 class Statistics(NamedTuple):
     normaliser: VecNormalize
     caveats: list[str]
 
 
-def statistics_beside(model: Path, seen: Any, unpickle: Callable[[bytes], Any]) -> Statistics:
+def statistics_beside(model: Path, seen: Any, trusted: bool) -> Statistics:
     """`seen` is the model's last observation, by which its own statistics are told from others."""
     of_checkpoint = re.sub(r"_([0-9]+_steps)$", r"_vecnormalize_\1", model.stem)
     if of_checkpoint != model.stem and (path := model.with_name(f"{of_checkpoint}.pkl")).is_file():
-        return Statistics(_read(path, unpickle), [])
+        return Statistics(_read(path, trusted), [])
     named = model.with_name(f"{model.stem}_{_ZOO_NAME}")
     beside = [each for each in sorted(model.parent.glob("*.pkl")) if _could_be_of(model, each)]
     below = sorted(model.parent.glob(f"*/{_ZOO_NAME}"))
     found, failures = {}, []
     for path in [named] if named.is_file() else beside + below:
         try:
-            found[path] = _read(path, unpickle)
+            found[path] = _read(path, trusted)
         except FileError as error:
             failures.append(error)
     if seen is None and len(found) == 1:
@@ -63,16 +78,44 @@ def _could_be_of(model: Path, path: Path) -> bool:
     return path.stem == model.stem or "norm" in path.name.lower()
 
 
-def _read(path: Path, unpickle: Callable[[bytes], Any]) -> VecNormalize:
+def _read(path: Path, trusted: bool) -> VecNormalize:
     try:
-        normaliser = unpickle(path.read_bytes())
-    except FileError as error:
-        raise type(error)(f"{path.name}: {error}") from error
+        normaliser = _unpickled(path.read_bytes(), trusted)
+    except UntrustedError as error:
+        error.args = (f"{path.name}: {error}",)
+        raise
     except Exception as error:  # unpickling can raise anything
         raise FileError(f"its statistics in {path} are damaged: {error!r}") from error
     if not isinstance(normaliser, VecNormalize):
         raise FileError(f"it was trained under VecNormalize, but {path} holds something else")
     return normaliser
+
+
+def _unpickled(content: bytes, trusted: bool) -> Any:
+    try:
+        return _as_normaliser(recorded(content))
+    except UntrustedError:
+        if trusted:  # such as the author's subclass
+            return pickle.loads(content)
+        raise
+
+
+def _as_normaliser(thing: Any) -> Any:
+    if name_of(thing) != f"{VecNormalize.__module__}.VecNormalize":
+        return as_data(thing)
+    normaliser, state = SavedNormaliser.__new__(SavedNormaliser), thing.state
+    settings = "norm_obs", "norm_obs_keys", "clip_obs", "epsilon"
+    vars(normaliser).update({name: as_data(state.get(name)) for name in settings})
+    normaliser.obs_rms = _as_moments(state["obs_rms"])
+    return normaliser
+
+
+def _as_moments(thing: Any) -> Any:
+    if isinstance(thing, dict):
+        return {key: _as_moments(part) for key, part in thing.items()}
+    moments = RunningMeanStd()
+    moments.mean, moments.var = as_data(thing.state["mean"]), as_data(thing.state["var"])
+    return moments
 
 
 def _misfit(normaliser: VecNormalize, seen: Any) -> float:

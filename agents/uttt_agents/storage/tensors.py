@@ -3,6 +3,7 @@
 import io
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -27,17 +28,24 @@ def tensors_of(checkpoint: Checkpoint) -> Tensors:
         raise FileError(f"damaged model: {error}") from error
 
 
-def tensors_in_zip(path: Path) -> Tensors:
-    """An SB3 model's "network." and any "critic.". A policy without those is itself the network."""
+def state_in_zip(path: Path, name: str) -> dict[str, Any]:
+    """The `state_dict` of an SB3 model's "policy" or "policy.optimizer"."""
     try:
         with zipfile.ZipFile(path) as archive:
             files.check_model_archive(archive, path)
-            stored = torch.load(io.BytesIO(archive.read("policy.pth")), "cpu", weights_only=True)
-        policy = migrated_policy({key: each.detach() for key, each in stored.items()})
+            content = io.BytesIO(archive.read(f"{name}.pth"))
+        state = torch.load(content, "cpu", weights_only=True)
+        return {str(key): each for key, each in dict(state).items()}
     except FileError:
         raise
     except Exception as error:  # zipfile, zlib and torch each raise kinds of their own
         raise FileError(f"damaged model: {error}") from error
+
+
+def tensors_in_zip(path: Path) -> Tensors:
+    """An SB3 model's "network." and any "critic.". A policy without those is itself the network."""
+    stored = migrated_policy(state_in_zip(path, "policy"))
+    policy = {key: each for key, each in stored.items() if torch.is_tensor(each)}
     for parts in policy, part_of(policy, "q_net"):
         if part_of(parts, "network"):
             return parts

@@ -13,7 +13,6 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import KVWriter, Logger
-from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecMonitor
 from torch import nn
@@ -26,6 +25,7 @@ from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.migrations import migrated_policy
 from uttt_agents.storage.run_files import EXPORTED, SB3_BEST, SB3_CHECKPOINT, SB3_MODEL
+from uttt_agents.storage.tensors import state_in_zip
 from uttt_agents.training.algorithms import CLASSIC_POLICIES
 from uttt_agents.training.config import Config
 from uttt_agents.training.hyperparameters import PpoHyperparameters
@@ -151,12 +151,10 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
 
     def restore(self, checkpoint: Checkpoint) -> None:
         """The configuration gives everything but weights and optimiser, so no pickle is read."""
-        model = self.model
-        with loading(checkpoint.path):
-            stored: Any = load_from_zip_file(checkpoint.path, load_data=False, device="cpu")[1]
-            stored["policy"] = migrated_policy(stored["policy"])
-            model.set_parameters(stored, device=model.device)
-            model._n_updates = int(stored_fields(checkpoint.path)["_n_updates"])
+        with loading(path := checkpoint.path):
+            self.trained.load_state_dict(migrated_policy(state_in_zip(path, "policy")))
+            self.optimizer.load_state_dict(state_in_zip(path, "policy.optimizer"))
+            self.model._n_updates = int(stored_fields(path)["_n_updates"])
         self.steps = checkpoint.steps
 
     def _new_model(self, opponents: list[Agent]) -> MaskablePPO:
