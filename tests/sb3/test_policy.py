@@ -1,5 +1,6 @@
 """`BoardPolicy` and `ppo_settings` in a user's own script."""
 
+import copy
 import runpy
 
 import gymnasium
@@ -20,7 +21,7 @@ from torch import nn
 import zoo
 from uttt_agents.layers import BoardNetwork, Tactics
 from uttt_agents.networks.muon import Muon, parameter_groups
-from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback, ppo_settings
+from uttt_agents.sb3 import BoardPolicy, MaskedDQN, SelfPlayCallback, ppo_settings
 from uttt_agents.sb3.guidance import with_auxiliary_loss
 from uttt_env.sb3 import make_vec_env
 
@@ -104,6 +105,46 @@ def test_a_module_in_any_form_is_trained_in_place_and_plays_without_its_critic(m
     model.learn(128, SelfPlayCallback(past_share=0.5))
     assert abs(probabilities(network) - before).max() > 1e-5
     np.testing.assert_array_equal(probabilities(model), probabilities(network))
+
+
+@pytest.mark.parametrize("kind", [MaskablePPO, MaskedDQN])
+@pytest.mark.parametrize("is_ready_made", [True, False])
+def test_layers_can_be_frozen_and_thawed_at_any_time_and_the_model_still_loads(kind, is_ready_made):
+    def make():
+        network = zoo.Plain()
+        network.boards.requires_grad_(False)
+        return network
+
+    def changed_by_learning(model):
+        before = copy.deepcopy(network := model.policy.network)
+        model.learn(128).save("model")
+        loaded = kind.load("model", model.env)
+        assert len(loaded.policy.optimizer.state) == len(model.policy.optimizer.state)
+        layers = "boards", "policy"
+        return [not getattr(network, n).weight.equal(getattr(before, n).weight) for n in layers]
+
+    settings = SHORT if kind is MaskablePPO else {"learning_starts": 0}
+    arguments = {"network": make() if is_ready_made else make}
+    model = kind(BoardPolicy, make_vec_env(8), policy_kwargs=arguments, **settings)
+    assert changed_by_learning(model) == [False, True]
+    model.policy.network.boards.requires_grad_(True)
+    assert changed_by_learning(model) == [True, True]
+    model.policy.network.policy.requires_grad_(False)
+    assert changed_by_learning(model) == [True, False]
+    model.policy.network.requires_grad_(False)
+    model.save("model")
+    np.testing.assert_allclose(probabilities(kind.load("model")), probabilities(model), atol=1e-6)
+
+
+def test_a_stored_group_without_weights_that_were_thawed_later_starts_anew():
+    network = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4))
+    earlier, later = (Muon(parameter_groups(each), 0.1) for each in (network[1], network))
+    network(torch.ones(4)).sum().backward()
+    earlier.step()
+    later.load_state_dict(earlier.state_dict())
+    assert not later.state
+    later.step()
+    assert len(later.state) == 4
 
 
 def test_only_a_users_network_gets_a_critic_and_its_own_values_still_learn():

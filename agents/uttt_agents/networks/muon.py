@@ -3,6 +3,7 @@
 `torch.optim.Muon` computes in bf16, which most CPUs emulate, and takes no convolutions.
 """
 
+import itertools
 import math
 from typing import Any
 
@@ -22,10 +23,11 @@ def parameter_groups(module: nn.Module, speed: float = 1) -> list[Group]:
     """The matrices of hidden layers, for Muon, and the other weights, for Adam.
 
     Each group has a share of the learning rate, because SB3 gives all groups the same rate.
+    Frozen weights are included, so that they learn once they are thawed.
     """
     layers = {id(part.weight) for part in module.modules() if _is_layer(part)}
     matrices, rest = list[Tensor](), list[Tensor]()
-    for weights in (each for each in module.parameters() if each.requires_grad):
+    for weights in module.parameters():
         is_matrix = id(weights) in layers and min(weights.flatten(1).shape) > 2
         (matrices if is_matrix else rest).append(weights)
     return [
@@ -49,7 +51,7 @@ class Muon(torch.optim.Optimizer):
         super().__init__(groups, defaults)
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        super().load_state_dict(state_dict)
+        super().load_state_dict(_with_frozen_weights(state_dict, self.param_groups))
         for weights, state in self.state.items():
             if "step" in state:  # torch leaves it on the CPU, where fused Adam on a GPU refuses it
                 state["step"] = state["step"].to(weights.device)
@@ -88,6 +90,23 @@ class Muon(torch.optim.Optimizer):
         gradients = [weights.grad for weights in rest]
         options: dict[str, Any] = _ADAM | {"lr": rate, "fused": True, "maximize": False}
         adam(rest, gradients, means, squares, [], steps, **options)
+
+
+def _with_frozen_weights(stored: dict[str, Any], groups: list[Group]) -> dict[str, Any]:
+    """Release 0.4 left frozen weights out of the groups. They get new numbers, and so no state.
+
+    If it cannot be told which were frozen, the whole group starts without momentum.
+    """
+    unused, whole = itertools.count(-1, -1), []
+    for old, group in zip(stored["param_groups"], groups, strict=True):
+        numbers, trained = old["params"], [each.requires_grad for each in group["params"]]
+        if len(numbers) < len(trained):
+            known = iter(numbers) if len(numbers) == sum(trained) else unused
+            numbers = [next(known if is_trained else unused) for is_trained in trained]
+        whole.append(old | {"params": numbers})
+    used = {number for group in whole for number in group["params"]}
+    state = {number: each for number, each in stored["state"].items() if number in used}
+    return {"state": state, "param_groups": whole}
 
 
 def _is_layer(part: nn.Module) -> bool:

@@ -14,7 +14,7 @@ def try_network(network: nn.Module, name: str) -> int:
 
     Afterwards its weights are float32, and its lazy layers are filled.
     """
-    if not any(weights.requires_grad for weights in network.parameters()):
+    if next(network.parameters(), None) is None:
         raise AgentError(f"the network {name} has no weights to train")
     agent, batch = TorchAgent(network.float(), name), Batch.of(Games(3, random_opening=4, seed=0))
     agent.opinion(batch)  # refuses wrong shapes, and outputs that are not finite

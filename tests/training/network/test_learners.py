@@ -229,3 +229,21 @@ def test_resuming_needs_a_teachers_code_named_again_and_keeps_one_that_was_repla
     train("b", "imitation", steps=1, teacher="b", overwrite=True, **SMALL)
     assert not Path("b/model.onnx").exists()  # so that only the copy can teach
     assert uttt(*resume, "b").status == 0
+
+
+@pytest.mark.usefixtures("quickly")
+def test_a_layer_that_is_thawed_during_a_run_learns_and_the_run_resumes():
+    def make():
+        network = Plain()
+        network.boards.requires_grad_(False)
+        return network
+
+    network, options = make(), {"games": 8, "plies": 8, "batch_size": 64}
+    before = network.boards.weight.clone()
+
+    def swap(_share):
+        network.boards.requires_grad_(True), network.value.requires_grad_(False)
+
+    train("run", "klent", policy=network, steps=128, on_progress=swap, **options)
+    assert not network.boards.weight.equal(before)
+    assert train("run", policy=make(), resume=True, steps=192).history[-1]["steps"] == 192

@@ -24,11 +24,13 @@ class ScheduledMuon(Muon):
             for group in parameter_groups(module, tuning.critic_speed if name == "critic" else 1)
         ]
         self._weights: list[Tensor] = [each for group in groups for each in group["params"]]
+        self._frozen_at_first = {each for each in self._weights if not each.requires_grad}
         super().__init__(groups, 0.0, tuning.momentum, tuning.weight_decay, tuning.muon_rows)
 
     def take_gradients_of(self, loss: Tensor) -> None:
-        gradients = torch.autograd.grad(loss, self._weights, materialize_grads=True)
-        for weights, gradient in zip(self._weights, gradients, strict=True):
+        trained = [each for each in self._weights if each.requires_grad]
+        gradients = torch.autograd.grad(loss, trained, materialize_grads=True)
+        for weights, gradient in zip(trained, gradients, strict=True):
             weights.grad = _laid_out_like(weights, gradient)
 
     def step_at(self, progress: float) -> None:
@@ -51,10 +53,11 @@ class ScheduledMuon(Muon):
             self.state[weights] = {key: _restored(weights, key, each) for key, each in stored}
 
     def _numbered(self) -> Iterator[tuple[str, Tensor]]:
-        """The weights under their names in a checkpoint, such as "muon.0" and "adam.0"."""
+        """The weights by their names in a checkpoint, such as "muon.0". Frozen ones come last."""
         for method in "muon", "adam":
             groups = (group for group in self.param_groups if group["method"] == method)
-            for index, weights in enumerate(each for group in groups for each in group["params"]):
+            listed = (each for group in groups for each in group["params"])
+            for index, weights in enumerate(sorted(listed, key=self._frozen_at_first.__contains__)):
                 yield f"{method}.{index}", weights
 
 

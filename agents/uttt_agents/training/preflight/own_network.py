@@ -92,6 +92,8 @@ def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
         policy = policy()
     if not is_network(policy):
         raise AgentError(f"the policy {config.policy} is no torch module that takes planes")
+    if not any(weights.requires_grad for weights in policy.parameters()):
+        raise AgentError(f"the network {config.policy} has no weights to train")
     needed = {"moves": CELLS, "any": 1, "none": 0}[config.method.needs_values]
     needs_critic = try_network(policy, config.policy) < needed
     return OwnNetwork(policy, config.policy, needs_critic)
