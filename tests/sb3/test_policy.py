@@ -202,7 +202,7 @@ def reshaped():
     [
         (lambda: gymnasium.make("CartPole-v1"), r"Discrete\(81\).*Discrete\(2\)"),
         (lambda: VecFrameStack(make_vec_env(2, observation="box"), 4), "stack 4 frames"),
-        (lambda: VecNormalize(make_vec_env(2, observation="box")), "norm_obs=False"),
+        (lambda: VecNormalize(make_vec_env(2, observation="box")), "remove the wrapper"),
         (rescaled, "normalised or rescaled"),
         (reshaped, r"cannot read observations of shape \(54, 9\)"),
     ],
@@ -219,9 +219,32 @@ def test_other_observations_are_refused_before_learning(make_env, cause):
     assert all(model.num_timesteps == 0 for model in models)
 
 
-def test_normalised_rewards_are_fine():
-    envs = VecNormalize(VecMonitor(make_vec_env(8, observation="box")), norm_obs=False)
-    assert short_model(envs).learn(64, SelfPlayCallback()).num_timesteps == 64
+def scaled(factor):
+    env = gymnasium.make(ENV_ID)
+    return gymnasium.wrappers.TransformReward(env, lambda reward: factor * reward)
+
+
+def normalised_rewards():
+    return VecNormalize(VecMonitor(make_vec_env(8, observation="box")), norm_obs=False)
+
+
+@pytest.mark.parametrize(
+    ("make_env", "cause"),
+    [
+        (normalised_rewards, "VecNormalize scales the rewards.*remove it"),
+        (lambda: scaled(10), "gives a return of size.*scale its rewards"),
+    ],
+)
+def test_rewards_beyond_the_values_range_are_refused(make_env, cause):
+    for model in short_model(make_env()), MaskedDQN(env=make_env(), learning_starts=0):
+        with pytest.raises(OptionError, match=cause):
+            model.learn(128)
+
+
+def test_a_small_bonus_is_fine_and_so_is_any_reward_for_values_of_ones_own():
+    assert short_model(scaled(1.2)).learn(128).num_timesteps == 128
+    own = short_model(normalised_rewards(), network=zoo.Plain, critic=False)
+    assert own.learn(64, SelfPlayCallback()).num_timesteps == 64
 
 
 @pytest.mark.parametrize(
@@ -265,3 +288,72 @@ def test_muons_stored_state_moves_to_the_device_of_its_weights():
     first.step()
     second.load_state_dict(first.state_dict())
     assert {each.device.type for each in second.state[elsewhere.bias].values()} == {"meta"}
+
+
+def gradient_of(loss, module):
+    parts = torch.autograd.grad(loss, [*module.parameters()], materialize_grads=True)
+    return torch.cat([each.flatten() for each in parts])
+
+
+def test_outside_the_update_each_output_has_only_its_own_gradient():
+    policy = short_model(network=zoo.Plain).learn(64).policy.cpu()
+    planes, masks = map(torch.as_tensor, POSITIONS.observe())
+    moves = masks.int().argmax(dim=1)
+    expected = policy.get_distribution(planes).log_prob(moves).mean()
+    cloning = policy.evaluate_actions(planes, moves)[1].mean()
+    torch.testing.assert_close(gradient_of(cloning, policy), gradient_of(expected, policy))
+    assert not gradient_of(policy.evaluate_actions(planes, moves)[0].mean(), policy.network).any()
+
+
+@pytest.mark.parametrize("algorithm", [MaskablePPO, PPO, A2C])
+def test_guidance_acts_in_every_algorithms_update_and_is_logged(algorithm):
+    def learned(guidance):
+        arguments = {"network": policy_only, "guidance": guidance}
+        model = algorithm(BoardPolicy, make_vec_env(8), n_steps=8, policy_kwargs=arguments, seed=0)
+        return probabilities(model.learn(64)), model.logger.name_to_value
+
+    (guided, logged), (plain, logged_without) = learned(50), learned(0)
+    assert abs(guided - plain).max() > 1e-5
+    assert 0 < logged["train/guidance_loss"] < np.log(81) + 1
+    assert "train/guidance_loss" not in logged_without
+
+
+def test_a2c_uses_muon_unless_another_optimiser_is_named():
+    arguments = {}
+    A2C(BoardPolicy, make_vec_env(2), policy_kwargs=arguments).learn(10).save("model")
+    assert (type(A2C.load("model").policy.optimizer), arguments) == (Muon, {})
+    named = A2C(
+        BoardPolicy, make_vec_env(2), policy_kwargs={"optimizer_class": torch.optim.RMSprop}
+    )
+    assert type(named.policy.optimizer) is torch.optim.RMSprop
+
+
+def test_a_ready_made_module_is_saved_from_the_cpu(monkeypatch):
+    """Its own tensors claim to be on a GPU, as they would with device="cuda"."""
+    model = short_model(network=(network := zoo.Plain()))
+    on_gpu = {each.untyped_storage().data_ptr() for each in network.parameters()}
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "torch.serialization.location_tag",
+            lambda storage: "cuda:77" if storage.data_ptr() in on_gpu else "cpu",
+        )
+        model.save("model")
+    loaded = MaskablePPO.load("model", device="cpu")
+    np.testing.assert_allclose(probabilities(loaded), probabilities(model), atol=1e-4)
+    assert model.policy_kwargs == {"network": network}
+
+
+@pytest.mark.parametrize("dynamo", [True, False])
+@pytest.mark.filterwarnings("ignore")
+def test_sb3s_recipe_for_onnx_points_to_our_export(dynamo):
+    class Onnxable(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.policy = short_model().policy.cpu()
+
+        def forward(self, observation):
+            return self.policy(observation, deterministic=True)
+
+    with pytest.raises(Exception, match="use `uttt export MODEL") as caught:
+        torch.onnx.export(Onnxable(), torch.randn(1, 6, 9, 9), "model.onnx", dynamo=dynamo)
+    assert "normalised" not in str(caught.value)

@@ -10,9 +10,11 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 from uttt_agents.sb3.dqn_policies import BoardDQNPolicy, MaskedDQNPolicy
 from uttt_agents.sb3.observations import legal_cells
 from uttt_agents.sb3.policy import BoardPolicy
+from uttt_agents.sb3.rewards import check_rewards
 from uttt_agents.sb3.settings import dqn_settings
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError
+from uttt_env.players.sb3_caller import take_rules_of_its_env
 
 
 class MaskedDQN(DQN):
@@ -66,6 +68,9 @@ class MaskedDQN(DQN):
         )
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        take_rules_of_its_env(self)
+        if self.replay_buffer and getattr(self.policy, "playing_network", None) is not None:
+            check_rewards(self, self.replay_buffer.rewards)
         super().train(gradient_steps, batch_size)
         self.policy.after_update()
 

@@ -12,9 +12,21 @@ from uttt_agents.networks.muon import Muon, parameter_groups
 from uttt_agents.networks.trial import try_network
 from uttt_env.errors import AgentError
 from uttt_env.players.outputs import read_outputs
-from uttt_env.players.torch_modules import call_network
+from uttt_env.players.sb3_caller import calling_model
+from uttt_env.players.torch_modules import call_network, copy_module
 
 NetworkLike: TypeAlias = nn.Module | Callable[..., nn.Module]
+
+
+class _SavedFromTheCpu(dict[str, Any]):
+    """`policy_kwargs` with a module. SB3 unpickles those on the device where they were saved."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        items = [
+            (key, copy_module(value, {}).cpu() if isinstance(value, nn.Module) else value)
+            for key, value in self.items()
+        ]
+        return dict, (items,)
 
 
 def checked_network(
@@ -27,6 +39,8 @@ def checked_network(
         raise AgentError(f"a network is a torch module, or makes one, but got {module!r}")
     if is_made and network_kwargs:
         raise AgentError("network_kwargs are for a network's class, but this one is made already")
+    if is_made and (model := calling_model("_setup_model")):
+        model.policy_kwargs = _SavedFromTheCpu(model.policy_kwargs)
     return module, try_network(module, type(module).__name__) > 0
 
 

@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from stable_baselines3.common.type_aliases import PyTorchObs
-from torch import Tensor, as_tensor, float32
+from torch import Tensor
 
 from uttt_env.engine.observe import LEGAL_CELLS, PLANES
 from uttt_env.engine.state import CELLS
@@ -47,21 +48,30 @@ class BoardReader:
 
     def planes(self, observations: PyTorchObs) -> Tensor:
         """(n, 6, 9, 9) float32, which a network may change."""
-        return self._part(observations).reshape(-1, *PLANES).to(float32, copy=True)
+        return self._part(observations).reshape(-1, *PLANES).to(torch.float32, copy=True)
 
     def check_unscaled(self, observations: PyTorchObs) -> None:
         """`VecNormalize` leaves no trace in the space, so only the observations show it."""
         planes = self._part(observations)
+        if torch.compiler.is_exporting():  # which gives no numbers to look at
+            raise self._exported_by_hand()
         if planes.is_floating_point() and (planes * (1 - planes)).any():
-            raise self._rescaled()
+            is_traced = torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
+            raise self._exported_by_hand() if is_traced else self._rescaled()
 
     def _part(self, observations: PyTorchObs) -> Tensor:
         return observations[self._key or ""] if isinstance(observations, dict) else observations
 
+    def _exported_by_hand(self) -> OptionError:
+        return OptionError(
+            f"{self._user} cannot be exported from made-up observations; "
+            "use `uttt export MODEL.zip FILE.onnx`, or uttt_agents.export(model, FILE)"
+        )
+
     def _rescaled(self) -> OptionError:
         return OptionError(
             f"{self._user} reads planes of 0 and 1, but these are normalised or rescaled; "
-            "remove that wrapper, or give VecNormalize norm_obs=False"
+            "remove the wrapper that does so, such as VecNormalize"
         )
 
 
@@ -70,4 +80,4 @@ def legal_cells(planes: Tensor, action_masks: Any = None) -> Tensor:
     legal = planes[:, LEGAL_CELLS].flatten(1) != 0
     if action_masks is None:
         return legal
-    return legal & as_tensor(action_masks, device=legal.device).bool().reshape(legal.shape)
+    return legal & torch.as_tensor(action_masks, device=legal.device).bool().reshape(legal.shape)

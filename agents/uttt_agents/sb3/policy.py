@@ -10,6 +10,8 @@ from sb3_contrib.common.maskable.distributions import (
     MaskableDistribution,
 )
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3 import A2C
+from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
@@ -20,8 +22,10 @@ from uttt_agents.networks.policies import legal_log_policy, sample_actions
 from uttt_agents.sb3.guidance import guidance_loss, own_value_loss, with_auxiliary_loss
 from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
 from uttt_agents.sb3.observations import BoardReader, legal_cells
+from uttt_agents.sb3.rewards import check_rewards
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
+from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
 from uttt_env.players.torch_modules import set_training
 from uttt_env.support import checks
 
@@ -37,7 +41,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
     """A policy for `MaskablePPO`, `PPO` and `A2C` that only ever plays legal moves.
 
     It reads the legal cells from the observation, in any of the environment's formats. The built-in
-    network's values lie within -1 and 1, so keep the returns of a shaped reward there too.
+    network's values lie within -1 and 1, so normalised rewards and returns beyond 1.5 are refused.
 
     These arguments go in `policy_kwargs`:
 
@@ -49,6 +53,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
             network but the built-in one gets a critic. The critic never plays.
         guidance: The weight of a loss that moves the policy towards the moves that the critic
             values most. Most new networks learn far faster with it. Give a trained one 0.
+            Only the model's own update adds it, and logs it as "train/guidance_loss".
         optimizer_class, optimizer_kwargs: By default Muon for the matrices and Adam for the rest.
 
     Attributes:
@@ -71,6 +76,8 @@ class BoardPolicy(MaskableActorCriticPolicy):
         self._reader = BoardReader("BoardPolicy", observation_space, action_space)
         self._guidance = checks.number("guidance", guidance, 0, 1e6)
         self._arguments = {"network": network, "network_kwargs": network_kwargs, "critic": critic}
+        if _undo_the_default_of_a2c():
+            optimizer_class, optimizer_kwargs = Muon, None
         super().__init__(
             observation_space,
             action_space,
@@ -107,17 +114,21 @@ class BoardPolicy(MaskableActorCriticPolicy):
         self, obs: PyTorchObs, actions: Tensor, action_masks: Tensor | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The values that should learn the returns, the log-probabilities, and the entropies."""
-        legal, log_policy, own_values, values = self._outputs(obs, action_masks)
-        log_probabilities = _of(log_policy, actions)
-        if self.critic is not None:
-            loss = self._guidance * guidance_loss(log_policy, values, legal)
-            if own_values is not None:  # a search needs those, and it has no critic
-                weight = max(1, self._guidance)
-                loss = loss + weight * own_value_loss(own_values, log_policy, values)
-            log_probabilities = with_auxiliary_loss(log_probabilities, loss)
+        _, log_policy, _, values = outputs = self._outputs(obs, action_masks)
         if values.shape[1] == CELLS:
             values = _of(values, actions)[:, None]
-        return values, log_probabilities, -(log_policy.softmax(dim=1) * log_policy).sum(dim=1)
+        # Any other caller, such as behavioural cloning, gets only the gradient of its own loss.
+        if (model := calling_model("train")) and model.policy is self:
+            take_rules_of_its_env(model)
+            if self.critic is not None or isinstance(self.network, MoveNetwork):
+                check_rewards(model, model.rollout_buffer.returns)
+            if self.critic is not None:
+                values = with_auxiliary_loss(values, self._loss_from_critic(outputs, model.logger))
+        return (
+            values,
+            _of(log_policy, actions),
+            -(log_policy.softmax(dim=1) * log_policy).sum(dim=1),
+        )
 
     def predict_values(self, obs: PyTorchObs) -> Tensor:
         return _position_values(self._outputs(obs, None))
@@ -145,6 +156,17 @@ class BoardPolicy(MaskableActorCriticPolicy):
         self._reader.check_unscaled(observation)
         return _choose(self._log_policy(observation, action_masks), deterministic)
 
+    def _loss_from_critic(self, outputs: _Outputs, logger: Logger) -> Tensor:
+        legal, log_policy, own_values, values = outputs
+        loss = guidance_loss(log_policy, values, legal)
+        if self._guidance:
+            logger.record_mean("train/guidance_loss", loss.item())
+        loss = self._guidance * loss
+        if own_values is None:
+            return loss
+        # A search needs the network's own values, because it has no critic.
+        return loss + max(1, self._guidance) * own_value_loss(own_values, log_policy, values)
+
     def _log_policy(self, obs: PyTorchObs, action_masks: Any) -> Tensor:
         planes = self._reader.planes(obs)
         legal = legal_cells(planes, action_masks)
@@ -170,6 +192,18 @@ class BoardPolicy(MaskableActorCriticPolicy):
             "optimizer_class": self.optimizer_class,
             "optimizer_kwargs": self.optimizer_kwargs,
         }
+
+
+def _undo_the_default_of_a2c() -> bool:
+    """A new `A2C` writes RMSprop into `policy_kwargs` that name no optimiser."""
+    model = calling_model("__init__")
+    given = model.policy_kwargs if isinstance(model, A2C) else {}
+    is_default = given.get("optimizer_class") is torch.optim.RMSprop and (
+        list(given.get("optimizer_kwargs") or ()) == ["alpha", "eps", "weight_decay"]
+    )
+    if is_default:
+        del given["optimizer_class"], given["optimizer_kwargs"]
+    return is_default
 
 
 def _of(by_move: Tensor, actions: Tensor) -> Tensor:
