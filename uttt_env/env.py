@@ -10,6 +10,7 @@ from uttt_env.episodes import Episodes
 from uttt_env.game import Game
 from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
+from uttt_env.players.sb3_caller import tell_a_learning_model_the_rules
 from uttt_env.render.renderer import GYMNASIUM_METADATA, Renderer
 from uttt_env.rules import Player, Rules
 from uttt_env.spaces import Observation, action_space, observation_space, present
@@ -89,6 +90,7 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
     ) -> tuple[Observation, dict[str, Any]]:
         """Begin an episode, from `options["position"]` if given. A starting opponent moves here."""
         seed = None if seed is None else checks.integer("seed", seed, 0)
+        tell_a_learning_model_the_rules()
         planes, mask = self._episodes.reset_one(seed, options)
         super().reset(seed=seed)
         if self.render_mode == "human":
@@ -121,6 +123,12 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
     def close(self) -> None:
         """Free what the opponent holds, such as a bot's process."""
         self._episodes.release()
+
+    def _lend_opponent(self, opponent: Opponents) -> None:
+        self._episodes.lend_opponent(opponent)
+
+    def _limit_loan(self, steps: float) -> bool:
+        return self._episodes.limit_loan(steps)
 
     @property
     def _renderer(self) -> Renderer:  # type: ignore[override]

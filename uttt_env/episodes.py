@@ -1,6 +1,7 @@
 """A batch of episodes around the compiled step. Each environment is a thin adapter over this."""
 
 import contextlib
+import math
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -54,6 +55,7 @@ class Episodes:
     """`count` games against the opponents. A call that raises leaves every game as it was."""
 
     _substituted: list[Agent] | None = None  # the opponents that wait while a substitute plays
+    _lent_steps: float | None = None  # how long a substitute that is only lent still plays
 
     def __init__(self, count: int, options: Options, threads: int = 1) -> None:
         self.count = checks.integer("num_envs", count, 1, MOST_GAMES)
@@ -79,12 +81,23 @@ class Episodes:
                 agent.release(self._rows[:, :WIDTH])
         self._rows[:, step.OPPONENT] %= len(agents)
         self._configure(replace(old, opponents=agents))
-        self._substituted = None
+        self._substituted = self._lent_steps = None
 
     def substitute_opponent(self, opponent: Opponents | None) -> None:
         own = self._substituted or self.options.opponents
         self.set_opponent(own if opponent is None else opponent)
         self._substituted = None if opponent is None else own
+
+    def lend_opponent(self, opponent: Opponents) -> None:
+        """A substitute that also leaves by itself, once a game is reset before its end."""
+        self.substitute_opponent(opponent)
+        self._lent_steps = math.inf
+
+    def limit_loan(self, steps: float) -> bool:
+        """Let it play at most `steps` from now on. Returns whether it is still there."""
+        if self._lent_steps is not None:
+            self._lent_steps = steps
+        return self._lent_steps is not None
 
     def reset(
         self, games: Array, seeds: Seeds = None, options: Mapping[str, Any] | None = None
@@ -93,6 +106,8 @@ class Episodes:
         starts = self._parse_starts(games, options or {})
         if not self._begun and len(games) < self.count:
             raise ResetNeeded("the first reset has to include every game")
+        if self._lent_steps is not None and not self._rows[games, RESULT].all():
+            self.substitute_opponent(None)
         with self.all_or_nothing(always=bool(starts)):
             self._seed(games, seeds)
             self.release(games)
@@ -136,6 +151,10 @@ class Episodes:
         checked = checked_actions(actions, self.count)
         if not self._begun:
             self._refuse(0, checked[0])
+        if self._lent_steps == 0:
+            self.substitute_opponent(None)
+        elif self._lent_steps:
+            self._lent_steps -= 1
         timestep = TimeStep.empty(self.count)
         if self._is_plain():
             self._step_each(checked, restart, timestep)
@@ -166,7 +185,7 @@ class Episodes:
 
     def step_one(self, action: int) -> tuple[Array, Array, int | None]:
         """The same for `step`: planes, mask, and the reward if the episode has ended."""
-        if self._asked_opponents:
+        if self._asked_opponents or self._substituted:
             timestep = self.step([action])
             reward = int(timestep.rewards[0]) if timestep.ended[0] else None
             return timestep.planes[0], timestep.masks[0], reward
@@ -210,7 +229,9 @@ class Episodes:
 
     def _is_plain(self) -> bool:
         """Whether the kernels do all the work, with nobody to ask and nothing to keep track of."""
-        return not (self._asked_opponents or self._starts or self.renderer.mode)
+        return not (
+            self._asked_opponents or self._substituted or self._starts or self.renderer.mode
+        )
 
     def _step_each(self, actions: Array, restart: bool, timestep: TimeStep) -> None:
         if self.threads == 1:

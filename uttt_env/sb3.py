@@ -11,6 +11,7 @@ from uttt_env.episodes import Episodes, TimeStep
 from uttt_env.errors import OptionError
 from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
+from uttt_env.players.sb3_caller import tell_a_learning_model_the_rules
 from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 from uttt_env.support import checks
@@ -23,7 +24,7 @@ with extra("train"):
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_OPPONENT_METHODS = "set_opponent", "substitute_opponent"
+_OPPONENT_METHODS = "set_opponent", "substitute_opponent", "_lend_opponent", "_limit_loan"
 
 
 def make_vec_env(
@@ -86,6 +87,7 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
         vars(self)["opponent"] = self._episodes.options.opponent
 
     def reset(self) -> Observation:
+        tell_a_learning_model_the_rules()
         timestep = self._episodes.reset_each(self._seeds, self._options)
         self._reset_seeds()
         self._reset_options()
@@ -135,12 +137,17 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
         if method_name in _OPPONENT_METHODS:
             if len(set(self._games(indices))) < self.num_envs:
                 raise OptionError(f"{method_name} applies to every game; leave out indices")
-            getattr(self, method_name)(*args, **kwargs)
-            return [None] * self.num_envs
+            return [getattr(self, method_name)(*args, **kwargs)] * self.num_envs
         return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._games(indices)]
+
+    def _lend_opponent(self, opponent: Opponents) -> None:
+        self._episodes.lend_opponent(opponent)
+
+    def _limit_loan(self, steps: float) -> bool:
+        return self._episodes.limit_loan(steps)
 
     @property
     def _renderer(self) -> Renderer:  # type: ignore[override]

@@ -1,5 +1,6 @@
 import csv
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from uttt_env import FileError, UtttError
 
 pytest.importorskip("sb3_contrib")
 from sb3_contrib import MaskablePPO
+from stable_baselines3.common.callbacks import CallbackList, EvalCallback, EveryNTimesteps
 from stable_baselines3.common.logger import configure
 
 from uttt_agents.sb3 import BoardPolicy, MaskedDQN, ScoreCallback, SelfPlayCallback
@@ -60,6 +62,55 @@ def test_the_best_model_is_kept_and_another_runs_is_not_replaced():
     assert evaluate(best, "random", 20, PERIODIC_SEED).score >= max(scores)
     new_model().learn(32, scoring(overwrite=True))
     assert MaskablePPO.load(best).num_timesteps == 32
+
+
+def keeping_the_best(**options):
+    return ScoreCallback("random", games=2, best_model_save_path="best", verbose=0, **options)
+
+
+def test_another_run_never_competes_for_the_best_model():
+    callback = keeping_the_best()
+    new_model().learn(32, callback).save("own")
+    before = Path("best/best_model.zip").read_bytes()
+    for other in new_model().learn(32), MaskablePPO.load("own", make_vec_env(8, rules="super")):
+        for scoring in keeping_the_best(), callback:
+            with pytest.raises(FileError, match="best model of another run"):
+                other.learn(32, scoring, reset_num_timesteps=False)
+    assert Path("best/best_model.zip").read_bytes() == before
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize("reset", [False, True])
+def test_a_saved_copy_competes_with_its_own_best_however_it_goes_on(monkeypatch, overwrite, reset):
+    new_model().learn(32, keeping_the_best()).save("own")
+    before = Path("best/best_model.zip").read_bytes()
+    monkeypatch.setattr("uttt_agents.evaluation.match_result.Evaluation.of", scoring_below_zero)
+    model = MaskablePPO.load("own", make_vec_env(8))
+    model.learn(32, keeping_the_best(overwrite=overwrite), reset_num_timesteps=reset)
+    assert Path("best/best_model.zip").read_bytes() == before
+
+
+def scoring_below_zero(*_):
+    return SimpleNamespace(score=-1, interval=(-1, -1), warnings=[])
+
+
+def evaluating(**callback):
+    return EvalCallback(make_vec_env(1), eval_freq=4, n_eval_episodes=1, warn=False, **callback)
+
+
+@pytest.mark.parametrize(
+    ("nest", "first_steps"),
+    [
+        (lambda inner: EveryNTimesteps(40, inner), [40, 80]),
+        (lambda inner: EveryNTimesteps(40, CallbackList([inner])), [40, 80]),
+        (lambda inner: evaluating(callback_after_eval=inner), [32, 64, 96]),
+        (lambda inner: evaluating(callback_on_new_best=inner), [32]),
+    ],
+)
+def test_within_an_event_callback_it_scores_at_each_event(nest, first_steps):
+    new_model().learn(96, nest(callback := keeping_the_best()))
+    assert [steps for steps, _ in callback.history][: len(first_steps)] == first_steps
+    assert Path("best/best_model.zip").exists()
 
 
 def test_lost_games_can_be_replayed(uttt):

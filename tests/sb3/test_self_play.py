@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import gymnasium
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 from support import ENV_ID, Counting
+from uttt_agents import make_agent
 from uttt_env import OptionError, UtttError
 
 pytest.importorskip("sb3_contrib")
@@ -12,7 +14,8 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import PPO
 from stable_baselines3.common import env_util
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList, EveryNTimesteps
+from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
 from torch import nn
 
@@ -67,9 +70,71 @@ def test_the_model_replies_while_it_learns_and_then_the_cpu_is_back(make_env):
 
 
 def opponents_of(envs):
-    native = envs.unwrapped
-    listed = [native.opponent] if hasattr(native, "opponent") else envs.get_attr("opponent")
-    return listed[0] if isinstance(listed[0], list) else listed
+    """Those that reply now."""
+    if isinstance(envs.unwrapped, SubprocVecEnv | DummyVecEnv):
+        return [each for one in envs.get_attr("_episodes") for each in one.options.opponents]
+    return envs.unwrapped._episodes.options.opponents
+
+
+def interrupt_after(steps):
+    counted = itertools.count(1)
+
+    def count(_envs):
+        if next(counted) == steps:
+            raise KeyboardInterrupt
+
+    return EachStep(count)
+
+
+def replies_that_are_not_the_cpus(games):
+    cpu = make_agent("cpu")
+    turns = (pair for game in games for pair in zip(game.history(), game.moves, strict=False))
+    return sum(before.to_move == "O" and move != cpu.choose(before) for before, move in turns)
+
+
+def model_of_the_last_cell(env):
+    return MaskablePPO(BoardPolicy, env, policy_kwargs={"network": likes_the_last_cell}, **SHORT)
+
+
+@pytest.mark.parametrize(
+    "make_env", [lambda: make_vec_env(4), lambda: gymnasium.make(ENV_ID), subprocesses]
+)
+def test_the_cpu_is_back_after_an_interrupt_and_after_an_event_callback(make_env):
+    model = model_of_the_last_cell(env := make_env())
+
+    def assert_is_evaluated_against_the_cpu():
+        games = []
+
+        def note(variables, _globals):
+            games.extend(variables["env"].get_attr("game"))
+
+        evaluate_policy(model, env, 4, callback=note, warn=False)
+        assert (len(games) > 10, replies_that_are_not_the_cpus(games)) == (True, 0)
+
+    with pytest.raises(KeyboardInterrupt):
+        model.learn(1000, [SelfPlayCallback(), interrupt_after(3)])
+    assert_is_evaluated_against_the_cpu()
+    model.learn(8, EveryNTimesteps(5, CallbackList([SelfPlayCallback()])))
+    for game in model.env.get_attr("game"):
+        assert game.moves == [max(before.legal_moves()) for before in game.history()[:-1]]
+    assert_is_evaluated_against_the_cpu()
+    model.env.close()
+
+
+@pytest.mark.parametrize("make_env", [make_vec_env, lambda _, **o: gymnasium.make(ENV_ID, **o)])
+def test_learning_on_after_an_interrupt_is_against_the_own_opponent(make_env):
+    model = model_of_the_last_cell(make_env(1, opponent=(own := Counting())))
+    with pytest.raises(KeyboardInterrupt):
+        model.learn(1000, [interrupt_after(3), SelfPlayCallback()])
+    assert own.batches == []
+    model.learn(8, reset_num_timesteps=False)
+    assert len(own.batches) >= 7  # SB3 makes the first move from a stale observation
+
+
+def test_self_play_goes_on_after_a_time_limit():
+    env = gymnasium.make(ENV_ID, max_episode_steps=3, opponent=(own := Counting()))
+    model_of_the_last_cell(env).learn(16, SelfPlayCallback())
+    assert own.batches == []
 
 
 def test_a_stock_policy_replies_legally_too():

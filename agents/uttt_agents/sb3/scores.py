@@ -1,14 +1,16 @@
 """`ScoreCallback`: the scores of `evaluate` while a model learns."""
 
+import contextlib
 import os
 import pickle
+import secrets
 import statistics
 import warnings
 from pathlib import Path
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
+from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields, stored_rules
 from uttt_agents.evaluation.conventions.check import convention_warnings
 from uttt_agents.evaluation.evaluate import play_and_record
 from uttt_agents.evaluation.match import Match
@@ -21,12 +23,15 @@ from uttt_env.options import listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import told_apart
 from uttt_env.players.sb3_agent import ModelAgent
+from uttt_env.players.sb3_caller import take_rules_of_its_env
+from uttt_env.spaces import rules_of
 from uttt_env.support import checks, files
 from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
 from uttt_env.support.printing import printable
 
 _BEST = "best_model.zip"  # as in SB3's EvalCallback
 _SCORES = "uttt_scores"  # the attribute under which the best model stores its scores
+_RUN = "uttt_run_id"  # the attribute by which a model and its saved copies know each other
 _LONGEST_PRINTED_KEY = 28  # SB3's table cuts longer ones, and fails if two are then equal
 
 
@@ -36,14 +41,15 @@ class ScoreCallback(BaseCallback):
     Each score goes to SB3's logger as "eval/score vs NAME", with its 95 % interval as
     "eval/low of ..." and "eval/high of ...". The games are not those of `evaluate`'s default seed,
     so the best model was not picked on the games that then report its score. To save time, there
-    is no match against a turned opponent.
+    is no match against a turned opponent. Within an event callback, such as `EveryNTimesteps`, it
+    scores at each event.
 
     Args:
         opponents: Any agents; by default "cpu".
         every: Timesteps between evaluations, counted over all environments.
         games: Against each opponent.
         best_model_save_path: A folder, in which "best_model.zip" keeps the model with the best mean
-            score. A model that goes on learning competes with the one that is there.
+            score. A model that goes on learning, or a saved copy of it, competes with its own best.
         overwrite: Whether to replace another run's best model, which is otherwise refused.
         record: A folder for the lost games of each evaluation, which `uttt replay` shows.
         verbose: 1 prints a line for each evaluation, and 0 nothing.
@@ -71,7 +77,8 @@ class ScoreCallback(BaseCallback):
         self._best_score: float | None = None
         self.history: list[tuple[int, list[Evaluation]]] = []
 
-    def _on_training_start(self) -> None:
+    def _init_callback(self) -> None:
+        take_rules_of_its_env(self.model)
         player = ModelAgent(self.model)
         agents = [make_agent(each, player.observation) for each in self._given]
         names = told_apart(self._given, [agent.name for agent in agents])
@@ -83,16 +90,21 @@ class ScoreCallback(BaseCallback):
         for folder in self._record, self._best_file and self._best_file.parent:
             if folder and folder.exists() and not folder.is_dir():
                 raise OptionError(f"{folder} is a file, but ScoreCallback needs a folder")
-        if self._best_file and self._best_score is None and not self._overwrite:
+        if self._best_file:
+            vars(self.model).setdefault(_RUN, secrets.token_hex(8))
             self._best_score = self._stored_score(self._best_file)
-        self._scored_at = self.num_timesteps
+        self._scored_at, self._hears_of_rollouts = self.model.num_timesteps, False
 
     def _on_rollout_start(self) -> None:
+        self._hears_of_rollouts = True
         if self.model.num_timesteps // self._every > self._scored_at // self._every:
             with skipped_if_in_use():
                 self._score()
 
     def _on_step(self) -> bool:
+        if not self._hears_of_rollouts:  # so this step is the event of an event callback
+            with skipped_if_in_use():
+                self._score()
         return True
 
     def _on_training_end(self) -> None:
@@ -145,12 +157,18 @@ class ScoreCallback(BaseCallback):
         """That of the best model so far, if this model goes on from the same run."""
         if not path.exists():
             return None
-        if self.num_timesteps:
-            with loading(path):
-                scores = stored_fields(path).get(_SCORES, {})
-                if scores.keys() == self._opponents.keys():
-                    return float(statistics.mean(scores.values()))
+        with contextlib.suppress(FileError), loading(path):
+            stored = stored_fields(path)
+            own = (
+                getattr(self.model, _RUN),
+                self._opponents.keys(),
+                rules_of(self.model.action_space),
+            )
+            if (stored.get(_RUN), stored[_SCORES].keys(), stored_rules(path)) == own:
+                return float(statistics.mean(stored[_SCORES].values()))
+        if self._overwrite:
+            return None
         raise FileError(
-            f"{path} is the best model of another run, or against other opponents; "
+            f"{path} is the best model of another run, or for other opponents or rules; "
             "choose another best_model_save_path, or pass overwrite=True"
         )

@@ -17,6 +17,7 @@ from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.agent import Agent
 from uttt_env.players.make_agent import make_agent
 from uttt_env.players.sb3_agent import ModelAgent
+from uttt_env.players.sb3_caller import take_rules_of_its_env
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import copy_module
 from uttt_env.support import checks
@@ -29,8 +30,9 @@ _RENEWALS_BETWEEN_PAST_SELVES = 10
 class SelfPlayCallback(BaseCallback):
     """While `learn` runs, the model is the environment's opponent, and samples its replies.
 
-    The environment's own opponent returns at the end. Under `SubprocVecEnv`, each process has a
-    copy of the model, which is renewed every 4,096 steps.
+    The environment's own opponent returns when `learn` ends or is interrupted. Within an event
+    callback, which hides that from it, the opponent returns at the next `reset`. Under
+    `SubprocVecEnv`, each process has a copy of the model, which is renewed every 4,096 steps.
 
     Args:
         opponents: Other agents to meet, one or a list.
@@ -58,23 +60,38 @@ class SelfPlayCallback(BaseCallback):
         self._rng: np.random.Generator | None = None
         self._renewals, self._renewed_at = 0, 0
 
-    def _on_training_start(self) -> None:
+    def _init_callback(self) -> None:
         check_actions("SelfPlayCallback", self.model.action_space)
         if not self.training_env.has_attr("substitute_opponent"):
             raise OptionError("SelfPlayCallback needs an environment of uttt_env, but this is none")
+        take_rules_of_its_env(self.model)
         player = ModelAgent(self.model)
         self._network = TorchAgent(player.as_network().module, "self")
         self._others = [make_agent(each, player.observation) for each in self._opponents]
         self._rng = self._rng or np.random.default_rng(self.model.seed)
+        self._loan_steps = math.inf
         self._renew()
+
+    def _on_rollout_start(self) -> None:
+        """No callback hears of an exception, so the model is lent for one step at a time.
+
+        An event callback skips this call and most steps, and so keeps the unlimited loan.
+        """
+        self._loan_steps = 1
+        self._keep_lending()
 
     def _on_step(self) -> bool:
         if self.num_timesteps - self._renewed_at >= _STEPS_BETWEEN_RENEWALS:
             self._renew()
+        self._keep_lending()
         return True
 
     def _on_training_end(self) -> None:
         self.training_env.env_method("substitute_opponent", None)
+
+    def _keep_lending(self) -> None:
+        while not all(self.training_env.env_method("_limit_loan", self._loan_steps)):
+            self._renew()  # a time limit or an evaluation has reset a game
 
     def _renew(self) -> None:
         """An episode draws its opponent from a list, so each is listed as often as its share."""
@@ -86,8 +103,8 @@ class SelfPlayCallback(BaseCallback):
         shares += [(agent, self._other_percent) for agent in self._others]
         unit = math.gcd(*(count for _, count in shares))
         lineup = _Lineup(agent for agent, count in shares for _ in range(count // unit))
-        self.training_env.env_method("substitute_opponent", lineup)
-        self._renewals, self._renewed_at = self._renewals + 1, self.num_timesteps
+        self.training_env.env_method("_lend_opponent", lineup)
+        self._renewals, self._renewed_at = self._renewals + 1, self.model.num_timesteps
 
     def _past_self(self) -> Agent:
         """Only one plays at a time, because each costs a forward pass in every step."""
