@@ -8,6 +8,7 @@ import pytest
 from support import FIXTURES, simulated_pairs
 from uttt_agents import compare, evaluate
 from uttt_agents.evaluation.differences import paired_margin, runs_margin, student_t
+from uttt_env import OptionError
 
 
 def a_run(name, weights="weights-v2.npz", gain=0.0):
@@ -79,3 +80,12 @@ def test_bad_sides(uttt):
     a_run("a-1"), a_run("a-2", "weights-v1.npz")
     assert "'b-*' matches no run" in uttt("compare", "a-1", "b-*").error
     assert "for codingame rules and a-2 for super" in uttt("compare", "a-*", "cpu").error
+
+
+def test_a_run_counts_once(uttt):
+    for name in "ent0.0-1", "ent0.0-2", "ent0.06-1", "ent0.06-2":
+        shutil.copy(FIXTURES / "weights-v2.npz", f"{name}.npz")
+    assert "ent0.06-1.npz is on both sides" in uttt("compare", "ent0.0*", "ent0.06*").error
+    with pytest.raises(OptionError, match="is twice in B"):
+        compare("cpu", ["ent0.0-1.npz", "./ent0.0-1.npz"])
+    assert compare(["ent0.0-1.npz:1", "ent0.0-2.npz:1"], "ent0.0-1.npz:2", games=2).unit == "run"

@@ -22,6 +22,7 @@ from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table, span
 from uttt_env.errors import OptionError
 from uttt_env.players.make_agent import AgentLike, make_agent
+from uttt_env.players.names import AgentName, without_trust
 from uttt_env.rules import Rules
 from uttt_env.support import files
 
@@ -98,6 +99,7 @@ def compare(
     """
     warnings = list[str]()
     sources = [_expand(side, warnings) for side in (a, b)]
+    _check_each_run_counts_once(*sources)
     sides, rival = [[Unloaded(each) for each in side] for side in sources], make_agent(opponent)
     agents = [*sides[0], *sides[1]]
     check_one_game(agents)
@@ -166,6 +168,21 @@ def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:
             f"{os.fspath(side)} matches one run, so the luck of its seed is not in the interval"
         )
     return [*names]
+
+
+def _check_each_run_counts_once(first: list[AgentLike], second: list[AgentLike]) -> None:
+    """The interval over runs takes them for independent. One agent may still meet itself."""
+    seen = dict[Hashable, str]()
+    for side, source in [*(("A", each) for each in first), *(("B", each) for each in second)]:
+        name = AgentName.of(source)
+        paths = tuple(path.resolve() for path in (name.path, name.weights) if path)
+        run = (without_trust(name.wrappers), paths, name.setting, name.key) if paths else id(source)
+        if run in seen and not name.family and len(first) + len(second) > 2:
+            place = f"twice in {side}" if seen[run] == side else "on both sides"
+            raise OptionError(
+                f"{name} is {place}; narrow the patterns, so that each run counts once"
+            )
+        seen[run] = side
 
 
 def _name(side: Side, agents: list[Unloaded]) -> str:
