@@ -90,13 +90,31 @@ def test_each_checkpoint_has_the_statistics_of_its_step():
         assert list(make_agent(name).caveats) == []
 
 
-def test_rl_zoos_best_model_has_the_statistics_that_the_zoo_kept():
+@pytest.mark.parametrize("later", ["Id-v0/vecnormalize.pkl", "best_model_vecnormalize.pkl"])
+def test_later_statistics_such_as_rl_zoos_have_to_be_named(uttt, later):
     model, envs = normalised()
     Path("Id-v0").mkdir(), Path("Id-v0/config.yml").touch()
     model.save("best_model")
-    model.learn(256), envs.save("Id-v0/vecnormalize.pkl")
-    assert moves("best_model") == live_moves(MaskablePPO.load("best_model", envs))
-    assert "saved at another point" in make_agent("best_model").caveats[0]
+    model.learn(256), envs.save(later)
+    name = uttt("eval", "best_model").error.rpartition("by naming ")[2]
+    assert name == f"best_model.zip:{Path(later)}"
+    for spelling in name, f"trusted:best_model:{Path(later).resolve()}":
+        assert moves(spelling) == live_moves(MaskablePPO.load("best_model", envs))
+
+
+def test_statistics_that_cannot_be_checked_have_to_be_named(uttt):
+    model, envs = normalised()
+    model.set_env(envs), model.save("model"), envs.save("vecnormalize.pkl")
+    assert "by naming model.zip:vecnormalize.pkl" in uttt("eval", "model").error
+    assert moves("model.zip:vecnormalize.pkl") == live_moves(model)
+
+
+def test_named_statistics_that_do_not_apply(uttt):
+    normalised()[0].save("model"), dqn().save("plain")
+    normalised(observation="torchrl", norm_obs_keys=["observation"])[1].save("other.pkl")
+    assert "another form of observation" in uttt("eval", "model:other.pkl").error
+    assert "none.pkl: cannot read" in uttt("eval", "model:none.pkl").error
+    assert "was not trained under VecNormalize" in uttt("eval", "plain:other.pkl").error
 
 
 def test_without_its_own_statistics_a_model_is_refused():

@@ -15,7 +15,6 @@ from linear import batch
 from platforms import needs_rust
 from support import ROOT
 from uttt_agents import make_agent, train
-from uttt_env import UtttWarning
 
 pytest.importorskip("sb3_contrib")
 import torch
@@ -121,10 +120,21 @@ def test_a_network_in_another_form(network, form):
     assert_plays(f"zoo.py:{form}:a b.pth", plain)
 
 
-def test_a_choice_between_two_is_told(network):
-    torch.save({"ema": zoo.Normalised().state_dict(), "model": network.state_dict()}, "weights.pt")
-    with pytest.warns(UtttWarning, match="under 'model' are used, not those under 'ema'"):
-        assert_plays(NAME, network)
+def test_of_two_that_fit_one_has_to_be_named(uttt, network):
+    other = zoo.Normalised()
+    both = {"target_net": other.state_dict(), "agent": {"model": network.state_dict()}}
+    torch.save(both, "weights.pt")
+    assert "name those that you mean, as in weights.pt:target_net" in uttt("eval", NAME).error
+    assert_plays(f"{NAME}:target_net", other)
+    assert_plays(pickle.loads(pickle.dumps(make_agent(f"{NAME}:agent/model"))), network)
+    assert "no state_dict under 'ema', but under ['target_net'" in uttt("eval", f"{NAME}:ema").error
+    series = uttt("rate", "zoo.py:Normalised:w*.pt:target_net", "--games", 2, "--json").json
+    assert f"{NAME}:target_net" in str(series)
+
+
+def test_two_equal_copies_are_no_choice(network):
+    torch.save({"last": network.state_dict(), "best": network.state_dict()}, "weights.pt")
+    assert_plays(NAME, network)
 
 
 def test_a_pickled_agent_finds_its_weights_from_any_folder(network):

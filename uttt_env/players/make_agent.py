@@ -14,9 +14,11 @@ from uttt_env.players.function_agent import FunctionAgent, Policy, takes
 from uttt_env.players.names import (
     FILE_GROUP,
     NAME_GROUP,
+    TORCH_FILES,
     WRAPPER_GROUP,
     AgentName,
     agent_names,
+    file_kind,
     model_suffixes,
     registered,
 )
@@ -106,21 +108,23 @@ def _load(name: AgentName, observation: str) -> Any:
         return BASELINES[name.target](name.target)
     if name.family:
         return registered(NAME_GROUP)[name.family].load()(name.setting)
-    if name.path:
+    kind = file_kind(name.path or files.user_path(name.target))
+    if name.path and kind[1:] in registered(FILE_GROUP):
         files.check_readable(name.path)
-        reader = registered(FILE_GROUP)[name.path.suffix.lower()[1:]].load()
+        reader = registered(FILE_GROUP)[kind[1:]].load()
         if name.is_source:  # it may hold a function, which has to know its form of observation
-            return reader(name.path, name.setting, observation, name.weights)
+            return reader(name.path, name.setting, observation, name.weights, name.key)
         return reader(name.path, name.setting)
     if os.path.isdir(name.target):
         raise FileError(
             f"{name}: this folder holds no model; if it is a run that was stopped, "
             f"`uttt train --out {for_the_shell(name.target)} --resume --steps 1` writes one"
         )
-    if name.target.lower().endswith((".pt", ".pth", ".safetensors")):
+    if kind in TORCH_FILES:
         raise OptionError(
             f"{name.target} holds weights without their network; "
-            f"name its class too, as in FILE.py:NAME:{name.target}"
+            f"name its class too, as in FILE.py:NAME:{name.target}. "
+            "If SB3's policy.save wrote it, use model.save, whose file plays by itself"
         )
     raise OptionError(
         f"unknown agent {str(name)!r}; choose from {', '.join(agent_names())}, or give "

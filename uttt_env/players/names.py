@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import re
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.metadata import EntryPoint, entry_points
@@ -23,6 +24,9 @@ _SOURCE, _EXPORT, _COMMAND = ".py", ".onnx", "exec"
 _CHECKPOINTS = "checkpoint.npz", "checkpoint.zip"  # of runs whose model is a separate file
 _OBJECT = " (a Python object)"  # how a run's settings write an agent that has no name to load
 _WITH_WEIGHTS = re.compile(r"([^\0]+?\.py):(\w+):([^\0]+)", re.I)
+_WITH_KEY = re.compile(r"(.+\.\w+):(.*)")
+_WITH_STATISTICS = re.compile(r"(.+?):((?:[A-Z]:)?[^:]+\.pkl)", re.I)  # perhaps on a drive
+TORCH_FILES = ".pt", ".pth", ".safetensors"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class AgentName:
         path: Or else the file that it points to, such as runs/a/model.npz.
         setting: What follows either after a colon.
         weights: What follows the setting of a source file, as in "net.py:Net:weights.pt".
+        key: What follows those to choose within a checkpoint, as in "weights.pt:policy_net".
         is_object: Whether it only labels an object that was passed in Python.
     """
 
@@ -43,6 +48,7 @@ class AgentName:
     path: Path | None = None
     setting: str | None = None
     weights: Path | None = None
+    key: str | None = None
     is_object: bool = False
 
     @classmethod
@@ -64,8 +70,8 @@ class AgentName:
             means_a_file = not isinstance(name, str) and built_in.hides_a_file
             return cls.parse(f"{wrappers}./{target}") if means_a_file else built_in
         if (parts := _WITH_WEIGHTS.fullmatch(target)) and not os.path.exists(target):
-            source, weights = (Path(os.path.expanduser(parts[at])) for at in (1, 3))
-            return cls(wrappers, target, None, source, parts[2], weights)
+            source = Path(os.path.expanduser(parts[1]))
+            return cls(wrappers, target, None, source, parts[2], *weights_and_key(parts[3]))
         return cls(wrappers, target, None, *_file_and_setting(target))
 
     @classmethod
@@ -103,6 +109,25 @@ class AgentName:
 
     def __str__(self) -> str:
         return self.wrappers + self.target
+
+
+def weights_and_key(name: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """For "checkpoint.pt:policy_net", the file and the key of a `state_dict` in it."""
+    text = os.path.expanduser(name)
+    parts = None if os.path.exists(text) else _WITH_KEY.fullmatch(text)
+    return (Path(parts[1]), parts[2]) if parts else (Path(text), None)
+
+
+def file_kind(path: Path) -> str:
+    """Its suffix; or ".zip" or ".pt" for an archive of SB3 or torch, which may have any name."""
+    suffix = path.suffix.lower()
+    if os.path.isfile(path) and (suffix == ".zip" or suffix[1:] not in registered(FILE_GROUP)):
+        with contextlib.suppress(Exception), zipfile.ZipFile(path) as archive:  # readers say why
+            if "policy.pth" in archive.namelist():
+                return ".zip"
+            if any(name.endswith("/data.pkl") for name in archive.namelist()):
+                return ".pt"
+    return suffix
 
 
 def without_trust(name: str) -> str:
@@ -152,7 +177,8 @@ def registered(group: str) -> dict[str, EntryPoint]:
 def _file_and_setting(target: str) -> tuple[Path | None, str | None]:
     if "\0" not in target:
         whole = os.path.expanduser(target)
-        stem, _, last_part = whole.rpartition(":")
+        parts = _WITH_STATISTICS.fullmatch(whole)
+        stem, last_part = parts.groups() if parts else whole.rpartition(":")[::2]
         for spelling, setting in (whole, None), (stem, last_part):
             if path := spelling and _model_file(spelling):
                 return path, setting
@@ -166,6 +192,8 @@ def _model_file(spelling: str) -> Path | None:
         return Path(spelling)
     inside = [Path(spelling, f"model{suffix}") for suffix in model_suffixes()]
     models = [path for path in inside if os.path.isfile(path)]
+    if file_kind(Path(spelling)) == ".zip":  # SB3 adds no suffix to a name such as "lr0.003"
+        return Path(spelling)
     has_checkpoint = any(os.path.isfile(Path(spelling, name)) for name in _CHECKPOINTS)
     if os.path.isfile(archive := f"{spelling}.zip"):
         if models or has_checkpoint:

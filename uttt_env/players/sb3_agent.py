@@ -61,6 +61,10 @@ class ModelAgent(Agent):
             return self.as_network().opinion(batch)
 
     @property
+    def is_normalised(self) -> bool:
+        return self._normaliser is not None
+
+    @property
     def has_opinion(self) -> bool:
         return hasattr(self._policy, "extract_features")
 

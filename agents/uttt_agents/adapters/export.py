@@ -41,9 +41,9 @@ class Export(Report):
     warnings: list[str]
 
     def _blocks(self) -> list[Block]:
-        if not self.positions:
-            return [f"Saved {self.file}, the state_dict of {self.agent}"]
         rules = f"for {self.rules} rules" if self.rules else "for any rules"
+        if not self.positions:
+            return [f"Saved {self.file}, the state_dict of {self.agent}, {rules}"]
         return [
             f"Saved {self.file}, {rules}",
             f"It picks the moves of {self.agent} in {self.positions} positions; "
@@ -64,7 +64,7 @@ def export(
     Args:
         agent: A torch module or an SB3 model, or the name of one. Weights come from any run too.
         file: Its name ends in ".onnx" or ".pt". An existing one is refused without `overwrite`.
-        rules: For an ONNX file to name; by default the agent's own.
+        rules: For the file to name; by default the agent's own.
     """
     path = files.user_path(file)
     if path.suffix.lower() not in (".onnx", ".pt", ".pth"):
@@ -72,22 +72,19 @@ def export(
     if path.exists() and not overwrite:
         raise FileError(f"{path} already exists; pass --overwrite or another name")
     player, source = make_agent(agent), AgentName.of(agent).path
+    named = player.rules if rules is None else get_rules(rules)
+    difference, positions = 0.0, 0
     if path.suffix.lower() != ".onnx":
-        if rules is not None:
-            raise OptionError(f"{path}: a state_dict cannot name rules; leave them out")
         with extra("train"):
             from uttt_agents.adapters.weights_export import write_weights
-        write_weights(_inside(player), source, path)
-        return Export(
-            player.name, str(path), None, 0, 0.0, caveats_of(player, player.rules or Rules())
-        )
-    if source and source.suffix.lower() == ".onnx":
+        write_weights(_inside(player), source, path, named)
+    elif source and source.suffix.lower() == ".onnx":
         raise AgentError(f"{source} is an ONNX file already; share it as it is")
-    named = player.rules if rules is None else get_rules(rules)
-    with extra("export"):
-        from uttt_agents.adapters.exporter import Exporter
-    exporter = Exporter(_network_of(player), named)
-    difference, positions = exporter.write(path), len(exporter.positions)
+    else:
+        with extra("export"):
+            from uttt_agents.adapters.exporter import Exporter
+        exporter = Exporter(_network_of(player), named)
+        difference, positions = exporter.write(path), len(exporter.positions)
     caveats = caveats_of(player, named or Rules())
     label = None if named is None else str(named)
     return Export(player.name, str(path), label, positions, difference, caveats)

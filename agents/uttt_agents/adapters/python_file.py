@@ -2,14 +2,18 @@
 
 import copy
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from uttt_agents.adapters.source import load_name, running
+from uttt_agents.storage.teachers import teacher_caveats
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.function_agent import takes
 from uttt_env.players.make_agent import is_network, make_agent
 from uttt_env.players.wrapper import Wrapper
+
+if TYPE_CHECKING:
+    from uttt_agents.adapters.state_dicts import TorchFile
 
 
 class FromSource(Wrapper):
@@ -30,30 +34,46 @@ class PythonFileAgent(FromSource):
     """What a file defines."""
 
     def __init__(
-        self, path: Path, attribute: str | None, observation: str, weights: Path | None = None
+        self,
+        path: Path,
+        attribute: str | None,
+        observation: str,
+        weights: Path | None = None,
+        key: str | None = None,
     ) -> None:
-        thing = build(path, attribute, weights)
+        thing, stored = build(path, attribute, weights, key)
         try:
-            super().__init__(make_agent(thing, observation))
+            agent = make_agent(thing, observation)
         except (AgentError, OptionError) as error:
             raise type(error)(f"{path}:{attribute}: {error}") from error
-        self.name = self.inner.name = f"{path}:{attribute}" + (f":{weights}" if weights else "")
-        self._source = path.resolve(), attribute, observation, weights and weights.resolve()
+        if stored:
+            agent.rules = stored.rules or agent.rules
+            agent.caveats = [*agent.caveats, *teacher_caveats(stored.teachers)]
+        super().__init__(agent)
+        self.name = agent.name = ":".join(str(e) for e in (path, attribute, weights, key) if e)
+        self._source = path.resolve(), attribute, observation, weights and weights.resolve(), key
 
 
-def build(path: Path, attribute: str | None, weights: Path | None = None) -> Any:
-    """The thing of that name, or what it makes if it is a class or a function without arguments."""
+def build(
+    path: Path, attribute: str | None, weights: Path | None, key: str | None
+) -> tuple[Any, "TorchFile | None"]:
+    """The thing of that name, or what it makes if it is a class or a function without arguments.
+
+    With it comes the file of its `weights`.
+    """
     thing = load_name(path, attribute)
     if is_factory(thing):
         with running(path):
             thing = thing()
-    if weights:
-        if not hasattr(thing, "load_state_dict"):
-            raise AgentError(f"{path}:{attribute} is no torch module, so it takes no weights")
-        from uttt_agents.adapters.state_dicts import load_weights
+    if weights is None:
+        return thing, None
+    if not hasattr(thing, "load_state_dict"):
+        raise AgentError(f"{path}:{attribute} is no torch module, so it takes no weights")
+    from uttt_agents.adapters.state_dicts import TorchFile
 
-        load_weights(thing, weights)
-    return thing
+    stored = TorchFile.read(weights, key)
+    stored.fill(thing)
+    return thing, stored
 
 
 def is_factory(thing: Any) -> bool:

@@ -39,7 +39,7 @@ with extra("train"):
         recorded,
     )
     from uttt_agents.adapters.sb3_policies import POLICIES, policy_arguments
-    from uttt_agents.adapters.sb3_statistics import statistics_beside
+    from uttt_agents.adapters.sb3_statistics import named_statistics, statistics_beside
     from uttt_agents.storage.tensors import state_in_zip
 
 _SPACES = "observation_space", "action_space"
@@ -53,9 +53,9 @@ def save_model(model: BaseAlgorithm, path: Path) -> None:
 
 
 def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> Agent:
-    """The policy alone, which is the same to load whatever algorithm trained it."""
-    if argument is not None:
-        raise OptionError(f"a .zip model takes no setting, but got {argument!r}")
+    """The policy alone, whatever algorithm trained it. `argument` may name its statistics."""
+    if argument is not None and not argument.lower().endswith(".pkl"):
+        raise OptionError(f"a .zip model takes no setting but its statistics; got {argument!r}")
     with loading(path):
         fields = _all_fields(path) if trusted else _needed_fields(path)
         caveats = teacher_caveats(_teachers_of(fields))
@@ -67,8 +67,13 @@ def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> 
     normaliser = None
     if was_normalised(fields):
         with loading(path):
-            found = statistics_beside(path, fields.get("_last_obs"), trusted)
-        normaliser, caveats = found.normaliser, [*caveats, *found.caveats]
+            seen = fields.get("_last_obs")
+            if argument is None:
+                normaliser = statistics_beside(path, seen, trusted)
+            else:
+                normaliser = named_statistics(files.user_path(argument), seen, trusted)
+    elif argument is not None:
+        raise OptionError(f"{path} was not trained under VecNormalize, so leave out :{argument}")
     agent = ModelAgent(policy, str(path), fields, normaliser)
     agent.caveats = caveats
     return agent
@@ -82,6 +87,12 @@ def stored_fields(path: Path) -> dict[str, Any]:
 def stored_rules(path: Path) -> Rules | None:
     """Those that a saved model's action space names."""
     return rules_of(as_space(_recorded(stored_fields(path)["action_space"])))
+
+
+def check_not_normalised(path: Path) -> None:
+    stored = stored_fields(path)
+    if was_normalised(stored | _last_observations(stored)):
+        raise FileError("its weights were trained under VecNormalize, and do not fit plain planes")
 
 
 @contextlib.contextmanager
@@ -130,10 +141,14 @@ def _needed_fields(path: Path) -> dict[str, Any]:
     """The other pickles, such as a learning rate's schedule, are left as text."""
     stored = stored_fields(path)
     stored |= {key: as_space(_recorded(stored[key])) for key in _SPACES}
-    stored |= {key: as_data(_recorded(stored.get(key))) for key in _LAST_OBSERVATIONS}
+    stored |= _last_observations(stored)
     stored["policy_class"] = listed_class(_recorded(stored["policy_class"]), POLICIES)
     stored["policy_kwargs"] = policy_arguments(_recorded(stored["policy_kwargs"]), path)
     return stored
+
+
+def _last_observations(stored: dict[str, Any]) -> dict[str, Any]:
+    return {key: as_data(_recorded(stored.get(key))) for key in _LAST_OBSERVATIONS}
 
 
 def _all_fields(path: Path) -> dict[str, Any]:

@@ -1,15 +1,14 @@
 """Finding the `VecNormalize` statistics that were saved beside a model.
 
-Those of NAME.zip are in NAME_vecnormalize.pkl, or where `CheckpointCallback` and RL Zoo save them.
-NAME.pkl, or a file with "norm" in its name, is accepted if it normalises the model's last
-observation as training did. RL Zoo keeps only the latest statistics, so its best_model.zip may play
-with later ones than its own, and reports then say so.
+Those of NAME.zip are where `CheckpointCallback` or RL Zoo save them, in NAME.pkl, or in a file with
+"norm" in its name. They are accepted if they normalise the model's last observation as training
+did. Any others have to be named, as in NAME.zip:later.pkl.
 """
 
 import pickle
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from stable_baselines3.common.running_mean_std import RunningMeanStd
@@ -17,10 +16,11 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from uttt_agents.adapters.sb3_pickles import UntrustedError, as_data, name_of, recorded
 from uttt_env.errors import FileError
+from uttt_env.support import files
 
 # Statistics that were saved with the model miss by about 0.001, and another run's by 0.05.
 _MOST_MISFIT = 0.01
-_ZOO_NAME, _ZOO_SETTINGS = "vecnormalize.pkl", "config.yml"
+_ZOO_NAME = "vecnormalize.pkl"
 
 
 class SavedNormaliser(VecNormalize):
@@ -36,46 +36,46 @@ class SavedNormaliser(VecNormalize):
         raise AttributeError(name)  # a wrapper would ask its environment
 
 
-class Statistics(NamedTuple):
-    normaliser: VecNormalize
-    caveats: list[str]
-
-
-def statistics_beside(model: Path, seen: Any, trusted: bool) -> Statistics:
+def statistics_beside(model: Path, seen: Any, trusted: bool) -> VecNormalize:
     """`seen` is the model's last observation, by which its own statistics are told from others."""
-    of_checkpoint = re.sub(r"_([0-9]+_steps)$", r"_vecnormalize_\1", model.stem)
-    if of_checkpoint != model.stem and (path := model.with_name(f"{of_checkpoint}.pkl")).is_file():
-        return Statistics(_read(path, trusted), [])
-    named = model.with_name(f"{model.stem}_{_ZOO_NAME}")
-    beside = [each for each in sorted(model.parent.glob("*.pkl")) if _could_be_of(model, each)]
-    below = sorted(model.parent.glob(f"*/{_ZOO_NAME}"))
+    stem = model.stem if model.suffix.lower() == ".zip" else model.name
+    of_checkpoint = re.sub(r"_([0-9]+_steps)$", r"_vecnormalize_\1", stem)
+    if of_checkpoint != stem and (path := model.with_name(f"{of_checkpoint}.pkl")).is_file():
+        return _read(path, trusted)
+    usual = model.with_name(f"{stem}_{_ZOO_NAME}")
+    if seen is None and usual.is_file():
+        return _read(usual, trusted)
+    pickles = sorted(model.parent.glob("*.pkl"))
+    beside = [path for path in pickles if path.stem == stem or "norm" in path.name.lower()]
     found, failures = {}, []
-    for path in [named] if named.is_file() else beside + below:
+    for path in (
+        [usual] if usual.is_file() else beside + sorted(model.parent.glob(f"*/{_ZOO_NAME}"))
+    ):
         try:
             found[path] = _read(path, trusted)
         except FileError as error:
             failures.append(error)
-    if seen is None and len(found) == 1:
-        return Statistics(found.popitem()[1], [])
-    misfits = {path: _misfit(normaliser, seen) for path, normaliser in found.items()}
-    if found and misfits[best := min(misfits, key=misfits.__getitem__)] < np.inf:
-        if misfits[best] <= _MOST_MISFIT:
-            return Statistics(found[best], [])
-        # RL Zoo keeps only the latest statistics, and plays its earlier models with them too.
-        if best == named or (best in below and best.with_name(_ZOO_SETTINGS).is_file()):
-            later = f"is normalised by {best}, which was saved at another point of its training"
-            return Statistics(found[best], [later])
+    best = min(found, key=lambda path: _misfit(found[path], seen), default=None)
+    if best and _misfit(found[best], seen) <= _MOST_MISFIT:
+        return found[best]
     if failures:
         raise failures[0]
-    lack = f"those in {next(iter(found))} are not its own" if found else "none are beside it"
+    needs = "it was trained under VecNormalize and needs those statistics"
+    how_to_save = f"save them in its folder, by env.save({usual.name!r})"
+    if best is None:
+        raise FileError(f"{needs}, but none are beside it; {how_to_save}")
     raise FileError(
-        f"it was trained under VecNormalize and needs those statistics, but {lack}; "
-        f"save them in its folder, by env.save({named.name!r})"
+        f"{needs}, but those in {best} are not its own, or are from another point of its "
+        f"training; {how_to_save}, or play with those by naming {model}:{best}"
     )
 
 
-def _could_be_of(model: Path, path: Path) -> bool:
-    return path.stem == model.stem or "norm" in path.name.lower()
+def named_statistics(path: Path, seen: Any, trusted: bool) -> VecNormalize:
+    files.check_readable(path)
+    normaliser = _read(path, trusted)
+    if seen is not None and _misfit(normaliser, seen) == np.inf:
+        raise FileError(f"the statistics in {path} are for another form of observation")
+    return normaliser
 
 
 def _read(path: Path, trusted: bool) -> VecNormalize:

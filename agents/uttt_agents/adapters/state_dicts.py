@@ -3,22 +3,26 @@
 import itertools
 import os
 import re
-import warnings
 import zipfile
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-from uttt_env.errors import FileError, UtttWarning
+from uttt_agents.storage.tensors import part_of, parts_of_policy
+from uttt_env.errors import FileError
+from uttt_env.players.names import file_kind
 from uttt_env.players.torch_modules import unwrapped
+from uttt_env.rules import Rules
 from uttt_env.support import files
 from uttt_env.support.extras import extra
 
 _HOW_TO_SAVE = 'save the weights alone, with torch.save(model.state_dict(), "weights.pt")'
-_USUAL_PLACES = "state_dict", "model_state_dict", "model"
+_SB3_POLICY = "stable_baselines3.common.policies.BasePolicy"  # named by the file of `policy.save`
 _AVERAGED = "n_averaged"  # the counter that `AveragedModel` adds
 _SHOWN_KEYS, _DEEPEST = 3, 4
 
@@ -40,31 +44,70 @@ _CONTAINERS: dict[str, Callable[..., object]] = {
 }
 
 
-def load_weights(network: nn.Module, path: Path) -> None:
-    """Fill `network` from a file that holds its `state_dict`, alone or within a checkpoint."""
-    if path.is_dir() or path.suffix.lower() in (".npz", ".onnx"):
-        raise FileError(
-            f"{path}: weights are a file of torch.save; a run's folder or an ONNX file plays by "
-            "its name alone, and `uttt export RUN FILE.pt` gives its weights"
-        )
-    network = unwrapped(network)
-    own = network.state_dict()
-    files.check_readable(path)
-    with files.reading(path):
-        found = {place: _renamed(each, own) for place, each in state_dicts_in(path).items()}
-        faults = {place: _differences(each, own) for place, each in found.items()}
-        place = min(found, key=lambda each: (len(faults[each]), each not in _USUAL_PLACES))
-        fill(network, found[place])
-    if others := [each for each in found if each != place and not faults[each]]:
-        choice = f"{path}: the weights under {place!r} are used, not those under {others[0]!r}"
-        warnings.warn(choice, UtttWarning, stacklevel=1)
+@dataclass(frozen=True)
+class TorchFile:
+    """The `state_dicts` of a file, each by the keys that lead to it, and what an export adds."""
+
+    path: Path
+    state_dicts: dict[str, StateDict]
+    rules: Rules | None
+    teachers: tuple[str, ...]
+
+    @classmethod
+    def read(cls, path: Path, key: str | None = None) -> "TorchFile":
+        if path.is_dir() or file_kind(path) in (".npz", ".onnx"):
+            raise FileError(
+                f"{path}: weights are a file of torch.save; a run's folder or an ONNX file plays "
+                "by its name alone, and `uttt export RUN FILE.pt` gives its weights"
+            )
+        files.check_readable(path)
+        with files.reading(path):
+            if not (found := dict(_state_dicts(content := _read(path)))):
+                raise FileError(f"it holds no state_dict; {_HOW_TO_SAVE}")
+            if key is not None and key not in found:
+                raise FileError(f"it has no state_dict under {key!r}, but under {[*found]}")
+            chosen = found if key is None else {key: found[key]}
+            return cls(path, chosen, *_origin(content))
+
+    def fill(self, network: nn.Module) -> None:
+        """From the one `state_dict` that fits."""
+        network = unwrapped(network)
+        own = network.state_dict()
+        found = {key: _renamed(each, own) for key, each in self.state_dicts.items()}
+        faults = {key: len(_differences(each, own)) for key, each in found.items()}
+        self.check_one_is_meant({key: found[key] for key in found if not faults[key]})
+        with files.reading(self.path):
+            fill(network, found[min(faults, key=faults.__getitem__)])
+
+    def check_one_is_meant(self, fitting: Mapping[str, StateDict]) -> None:
+        if not all(itertools.starmap(_are_equal, itertools.pairwise(fitting.values()))):
+            raise FileError(
+                f"{self.path}: the weights under {' and '.join(map(repr, fitting))} all fit; "
+                f"name those that you mean, as in {self.path}:{next(iter(fitting))}"
+            )
 
 
-def state_dicts_in(path: Path) -> dict[str, StateDict]:
-    """Each by the keys that lead to it."""
-    if not (found := dict(_state_dicts(_read(path)))):
-        raise FileError(f"it holds no state_dict; {_HOW_TO_SAVE}")
-    return found
+def write_state_dict(
+    path: Path, weights: StateDict, rules: Rules | None, teachers: Iterable[str]
+) -> None:
+    """The rest goes where torch keeps its own notes, so the file stays a plain `state_dict`."""
+    content = OrderedDict((key, each.cpu()) for key, each in weights.items())
+    origin = {"uttt_rules": rules and rules.to_json(), "uttt_teachers": [*teachers]}
+    vars(content)["_metadata"] = {"": origin}
+    with files.atomic_write(path) as file:
+        torch.save(content, file)
+
+
+def _origin(content: object) -> tuple[Rules | None, tuple[str, ...]]:
+    match getattr(content, "_metadata", None):
+        case {"": {"uttt_rules": rules, "uttt_teachers": [*teachers]}}:
+            return None if rules is None else Rules.from_json(rules), tuple(map(str, teachers))
+    return None, ()
+
+
+def _are_equal(first: StateDict, second: StateDict) -> bool:
+    tensors = (key for key, each in first.items() if torch.is_tensor(each))
+    return first.keys() == second.keys() and all(first[key].equal(second[key]) for key in tensors)
 
 
 def fill(network: nn.Module, stored: StateDict) -> None:
@@ -84,7 +127,10 @@ def _read(path: Path) -> Any:
         foreign = _foreign_names(path)
         stand_ins: list[Any] = [(_CONTAINERS.get(name, _Inert), name) for name in foreign]
         with torch.serialization.safe_globals(stand_ins):
-            return torch.load(path, map_location="cpu", weights_only=True)
+            content = torch.load(path, map_location="cpu", weights_only=True)
+        if _SB3_POLICY in foreign:
+            return part_of(parts_of_policy(content["state_dict"]), "network")
+        return content
     except FileError:
         raise
     except Exception as error:  # unpickling can raise anything
@@ -110,7 +156,7 @@ def _foreign_names(path: Path) -> list[str]:
     with zipfile.ZipFile(path) as archive:
         files.check_model_archive(archive, path)
     names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    if any(name.startswith("torch.nn.modules.") for name in names):
+    if _SB3_POLICY not in names and any(name.startswith("torch.nn.modules.") for name in names):
         raise FileError(f"it holds a pickled module, whose loading could run code; {_HOW_TO_SAVE}")
     return names
 

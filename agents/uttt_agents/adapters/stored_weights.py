@@ -9,15 +9,15 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from uttt_agents.adapters.state_dicts import fill, load_weights, state_dicts_in
+from uttt_agents.adapters.state_dicts import TorchFile, fill
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.tensors import Tensors, part_of, tensors_in_zip, tensors_of
+from uttt_agents.storage.tensors import Tensors, part_of, parts_of_policy, state_in_zip, tensors_of
 from uttt_env.errors import FileError
+from uttt_env.players.names import TORCH_FILES, file_kind, weights_and_key
 from uttt_env.support import files
 from uttt_env.support.extras import extra
 
-_TORCH_FILES = ".pt", ".pth", ".safetensors"
 _ONLY_IN_THE_BUILT_IN_NETWORK = "from_relations.weight"
 
 Network = TypeVar("Network", bound=MoveNetwork)
@@ -29,20 +29,25 @@ class StoredWeights:
 
     path: Path
     tensors: Tensors
+    torch_file: TorchFile | None = None
 
     @classmethod
     def read(cls, name: str | os.PathLike[str]) -> "StoredWeights":
-        path = weights_file(name)
-        files.check_readable(path)
-        if path.suffix == ".npz":
+        path, key = weights_and_key(name)
+        files.check_readable(path := _weights_file(path))
+        if (kind := file_kind(path)) in TORCH_FILES:
+            file = TorchFile.read(path, key)
+            return cls(path, _in_torch_file(file), file)
+        if key is not None:
+            raise FileError(f"{path}: it holds one network, so leave out :{key}")
+        if kind == ".npz":
             checkpoint = Checkpoint.read(path)
             with files.reading(path):
                 return cls(path, tensors_of(checkpoint))
-        read = {".zip": tensors_in_zip, ".onnx": _in_export}.get(
-            path.suffix.lower(), _in_torch_file
-        )
         with files.reading(path):
-            return cls(path, read(path))
+            if kind == ".onnx":
+                return cls(path, _in_export(path))
+            return cls(path, parts_of_policy(state_in_zip(path, "policy")))
 
     @property
     def board_shape(self) -> dict[str, int] | None:
@@ -68,8 +73,8 @@ class StoredWeights:
         stored = part_of(self.tensors, part)
         if any(each.isnan().any() for each in stored.values()):
             raise FileError(f"{self.path}: its weights are not finite")
-        if self.path.suffix.lower() in _TORCH_FILES:
-            load_weights(module, self.path)  # of several, it takes those that fit
+        if self.torch_file:
+            self.torch_file.fill(module)  # of several, it takes those that fit
             return
         if self.path.suffix.lower() == ".onnx":
             stored = _as_state_dict(stored, module)
@@ -77,24 +82,30 @@ class StoredWeights:
             fill(module, stored)
 
 
-def weights_file(name: str | os.PathLike[str]) -> Path:
+def _weights_file(path: Path) -> Path:
     """The file itself, or the checkpoint of a run's folder."""
-    path = files.user_path(name)
     if path.is_dir():
         if not checkpoint_in(path).exists():
             raise FileError(f"{path}: it holds no run of uttt train")
         return checkpoint_in(path)
-    if path.suffix.lower() not in (".zip", ".onnx", ".npz", *_TORCH_FILES):
+    if file_kind(path) not in (".zip", ".onnx", ".npz", *TORCH_FILES):
         raise FileError(
             f"{path}: weights come from a run's folder, or from a .zip, .onnx or .pt file"
         )
     return path
 
 
-def _in_torch_file(path: Path) -> Tensors:
+def _in_torch_file(file: TorchFile) -> Tensors:
+    file.check_one_is_meant(
+        {
+            place: state
+            for place, state in file.state_dicts.items()
+            if any(key.endswith(_ONLY_IN_THE_BUILT_IN_NETWORK) for key in state)
+        }
+    )
     return {
         ".".join(filter(None, ["network", place, key])): each
-        for place, state in state_dicts_in(path).items()
+        for place, state in file.state_dicts.items()
         for key, each in state.items()
         if torch.is_tensor(each)
     }

@@ -6,7 +6,8 @@ from uttt_agents.adapters.python_file import FromSource
 from uttt_agents.adapters.source import modules_in
 from uttt_env.players.agent import Agent
 from uttt_env.players.make_agent import make_agent
-from uttt_env.players.names import TRUSTED, AgentName, without_trust
+from uttt_env.players.names import TRUSTED, AgentName, file_kind, without_trust
+from uttt_env.support.files import user_path
 
 
 class TrustedModel(FromSource):
@@ -15,7 +16,7 @@ class TrustedModel(FromSource):
 
         with modules_in(path.resolve().parent), modules_in(Path.cwd()):
             super().__init__(agent_from_file(path, setting, trusted=True))
-        self._source = path.resolve(), setting
+        self._source = path.resolve(), setting and str(user_path(setting).resolve())
 
 
 def trusted_from_name(rest: str, observation: str) -> Agent:
@@ -23,6 +24,6 @@ def trusted_from_name(rest: str, observation: str) -> Agent:
     name = AgentName.parse(rest)
     if name.wrappers:
         return make_agent(f"{without_trust(name.wrappers)}{TRUSTED}:{name.target}", observation)
-    if name.path and name.path.suffix.lower() == ".zip":
+    if name.path and file_kind(name.path) == ".zip":
         return TrustedModel(name.path, name.setting)
     return make_agent(rest, observation)

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
+from uttt_agents.adapters.state_dicts import write_state_dict
 from uttt_agents.adapters.stored_weights import StoredWeights
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.checkpoints import checkpoint_in
 from uttt_agents.storage.run_files import EXPORTED
+from uttt_agents.storage.teachers import teachers_in
 from uttt_agents.storage.tensors import part_of
 from uttt_env.errors import AgentError
 from uttt_env.players.agent import Agent
@@ -16,20 +17,23 @@ from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import unwrapped
 from uttt_env.players.wrapper import Wrapper
-from uttt_env.support import files
+from uttt_env.rules import Rules
 
 
-def write_weights(agent: Agent, source: Path | None, path: Path) -> None:
-    """`source` is the file that `agent` plays, if any."""
-    weights = {key: each.cpu() for key, each in _state_dict(agent, source).items()}
-    with files.atomic_write(path) as file:
-        torch.save(weights, file)
+def write_weights(player: Agent, source: Path | None, path: Path, rules: Rules | None) -> None:
+    """`source` is the file that `player` plays, if any."""
+    write_state_dict(path, _state_dict(player, source), rules, teachers_in(player.caveats))
 
 
 def _state_dict(agent: Agent, source: Path | None) -> dict[str, Tensor]:
     if isinstance(agent, TorchAgent):
         return unwrapped(agent.module).state_dict()
     if isinstance(agent, ModelAgent):
+        if agent.is_normalised:
+            raise AgentError(
+                f"{agent.name} plays by the statistics of VecNormalize, which are no part of its "
+                "weights; export it as FILE.onnx, which holds both"
+            )
         policy = getattr(agent.model, "policy", agent.model)
         return dict(getattr(policy, "network", policy).state_dict())
     if isinstance(agent, Wrapper) or source is None or source.suffix.lower() != ".onnx":

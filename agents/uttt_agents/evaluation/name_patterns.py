@@ -25,7 +25,8 @@ def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[st
     pattern = AgentName.parse(text)
     if pattern.weights:
         network = f"{pattern.wrappers}{pattern.path}:{pattern.setting}"
-        names = [f"{network}:{path}" for path in _matches(str(pattern.weights))]
+        key = "" if pattern.key is None else f":{pattern.key}"
+        names = [f"{network}:{path}{key}" for path in _matches(str(pattern.weights))]
     else:
         found = list(map(_name_of_match, _matches(pattern.target)))
         names = [pattern.wrappers + each.target for each in found if each.path]

@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -42,10 +43,11 @@ def state_in_zip(path: Path, name: str) -> dict[str, Any]:
         raise FileError(f"damaged model: {error}") from error
 
 
-def tensors_in_zip(path: Path) -> Tensors:
-    """An SB3 model's "network." and any "critic.". A policy without those is itself the network."""
-    stored = migrated_policy(state_in_zip(path, "policy"))
-    policy = {key: each for key, each in stored.items() if torch.is_tensor(each)}
+def parts_of_policy(state: Mapping[str, Any]) -> Tensors:
+    """An SB3 policy's "network." and any "critic.". One without those is itself the network."""
+    policy = {
+        key: each for key, each in migrated_policy({**state}).items() if torch.is_tensor(each)
+    }
     for parts in policy, part_of(policy, "q_net"):
         if part_of(parts, "network"):
             return parts

@@ -1,6 +1,5 @@
 """From what the user asked for, and what a stored run says, to a run's `Config`."""
 
-import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -59,7 +58,7 @@ def _new(request: Request) -> Config[Hyperparameters]:
     """A new run, whose hyperparameters are None where they have yet to be fitted."""
     algorithm = DEFAULT_ALGORITHM if request.algorithm is None else request.algorithm
     asked = request.fixed_settings(checks.choice("algorithm", algorithm, ALGORITHMS))
-    start = None if request.init is None else _starting_point(request.init)
+    start = _starting_point(request)
     if start and request.policy is None:
         asked["policy"] = start.policy_for(algorithm)
     method = defaults_for(algorithm, asked.get("policy", BOARD))
@@ -82,7 +81,7 @@ def _new(request: Request) -> Config[Hyperparameters]:
     )
     config = replace(usual, **asked).checked()
     if start and start.rules and not same_game(start.rules, config.rules):
-        advice = f"{config.init} was made for {start.rules} rules, but goes on under {config.rules}"
+        advice = f"{start.name} was made for {start.rules} rules, but goes on under {config.rules}"
         warnings.warn(advice, UtttWarning, stacklevel=1)
     if config.policy == BOARD:
         return _with_shape(config, (start and start.board_shape) or {})
@@ -96,10 +95,17 @@ def _new(request: Request) -> Config[Hyperparameters]:
     return config
 
 
-def _starting_point(init: str | os.PathLike[str]) -> "StartingPoint":
+def _starting_point(request: Request) -> "StartingPoint | None":
+    policy = AgentName.of(BOARD if request.policy is None else request.policy)
+    if request.init is not None:
+        return _starting_points().of(request.init)
+    return _starting_points().of_policy(policy.weights, policy.key) if policy.weights else None
+
+
+def _starting_points() -> "type[StartingPoint]":
     with extra("train"):
         from uttt_agents.training.preflight.starting_point import StartingPoint
-    return StartingPoint.of(init)
+    return StartingPoint
 
 
 def _with_defaults(

@@ -87,7 +87,7 @@ def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
     name = AgentName.of(policy)
     if name.path:
         files.check_readable(name.path)
-        policy = build(name.path, name.setting, name.weights)
+        policy, _ = build(name.path, name.setting, name.weights, name.key)
     elif is_factory(policy):
         policy = policy()
     if not is_network(policy):

@@ -2,16 +2,18 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
-from uttt_agents.adapters.sb3_file import loading, stored_fields, stored_rules
+from uttt_agents.adapters.sb3_file import check_not_normalised, loading, stored_fields, stored_rules
+from uttt_agents.adapters.state_dicts import TorchFile
 from uttt_agents.adapters.stored_weights import StoredWeights
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
 from uttt_agents.storage.teachers import teachers_in
 from uttt_agents.training.algorithms import BOARD, CLASSIC_POLICIES
-from uttt_agents.training.config import Config, config_of, name_again
+from uttt_agents.training.config import config_of, name_again
 from uttt_env.errors import OptionError
 from uttt_env.players.make_agent import make_agent
+from uttt_env.players.names import file_kind
 from uttt_env.rules import Rules
 
 
@@ -33,15 +35,28 @@ class StartingPoint:
     @classmethod
     def of(cls, init: str | os.PathLike[str]) -> "StartingPoint":
         weights, name = StoredWeights.read(init), os.fspath(init)
-        if run := _run_of(weights):
-            return cls(name, weights.board_shape, run.policy, run.rules, run.teachers)
-        if weights.path.suffix.lower() == ".onnx":
-            player = make_agent(weights.path)
-            return cls(name, weights.board_shape, None, player.rules, teachers_in(player.caveats))
-        if weights.path.suffix.lower() == ".zip":
-            with loading(weights.path):
-                return cls(name, weights.board_shape, rules=stored_rules(weights.path))
-        return cls(name, weights.board_shape)
+        path, shape = weights.path, weights.board_shape
+        if file := weights.torch_file:
+            return cls(name, shape, None, file.rules, file.teachers)
+        if file_kind(path) == ".onnx":
+            player = make_agent(path)
+            return cls(name, shape, None, player.rules, teachers_in(player.caveats))
+        rules, is_a_run = None, True
+        if file_kind(path) == ".zip":
+            with loading(path):
+                check_not_normalised(path)
+                # A script may have taken a run's model on to other rules.
+                rules, is_a_run = stored_rules(path), RUN_ATTRIBUTE in stored_fields(path)
+        if not is_a_run:
+            return cls(name, shape, rules=rules)
+        run = config_of(Checkpoint.read(path, with_arrays=False))
+        return cls(name, shape, run.policy, rules or run.rules, run.teachers)
+
+    @classmethod
+    def of_policy(cls, weights: Path, key: str | None) -> "StartingPoint":
+        """For `--policy FILE.py:NAME:WEIGHTS`."""
+        file = TorchFile.read(weights, key)
+        return cls(str(weights), None, None, file.rules, file.teachers)
 
     def policy_for(self, algorithm: str) -> str:
         """The `--policy` of a run that was given none."""
@@ -60,13 +75,3 @@ class StartingPoint:
                 "name the network that it fits: --policy FILE.py:NAME"
             )
         return BOARD
-
-
-def _run_of(weights: StoredWeights) -> Config[Any] | None:
-    path = weights.path
-    if path.suffix.lower() == ".zip":
-        with loading(path):
-            is_a_run = RUN_ATTRIBUTE in stored_fields(path)
-    else:
-        is_a_run = path.suffix == ".npz"
-    return config_of(Checkpoint.read(path, with_arrays=False)) if is_a_run else None
