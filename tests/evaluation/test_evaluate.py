@@ -1,11 +1,12 @@
 import itertools
+from pathlib import Path
 
 import pytest
 
 from support import Counting, first_legal
 from uttt_agents import evaluate
 from uttt_agents.evaluation.match import Match
-from uttt_env import AgentError, OptionError, make_agent
+from uttt_env import AgentError, OptionError, Record, make_agent
 
 pytestmark = pytest.mark.kernels
 
@@ -95,3 +96,22 @@ def test_an_opponents_illegal_move_is_never_a_win():
 def test_bad_conditions(options, cause):
     with pytest.raises(OptionError, match=cause):
         evaluate("cpu", **options)
+
+
+@pytest.mark.parametrize("only_losses", [False, True])
+def test_an_exception_late_in_a_batch_loses_no_finished_game(only_losses):
+    def failing_late(observation, mask):
+        return 1 / 0 if observation[:2].sum() > 40 else first_legal(observation, mask)
+
+    whole, delivered = [], []
+    evaluate(first_legal, "random", 100, on_game=whole.append)
+    options = {"record": "games", "only_losses": only_losses, "on_game": delivered.append}
+    with pytest.raises(ZeroDivisionError):
+        evaluate(failing_late, "random", 100, **options)
+    ended = {game.number: game for game in whole if len(game.moves) <= 40}
+    assert ended.keys() <= {game.number for game in delivered}
+    assert len(ended) > 20
+    saved = [Record.load(path).game.moves for path in sorted(Path("games").glob("*.json"))]
+    in_order = sorted(delivered, key=lambda game: game.number)
+    kept = [game for game in delivered if not game.points] if only_losses else in_order
+    assert saved == [list(game.moves) for game in kept]

@@ -58,6 +58,7 @@ def test_the_main_match_is_untouched(tmp_path):
     seen = []
     result = evaluate("random", games=140, seed=3, record="games", on_game=seen.append)
     alone = list(Match.between(make_agent("random"), make_agent("cpu"), seed=3).play(range(140)))
+    seen.sort(key=lambda game: game.number)
     assert [game.moves for game in seen] == [game.moves for game in alone]
     assert result.score == np.mean([game.points for game in alone])
     assert len(list(tmp_path.glob("games/*.json"))) == result.games == 140

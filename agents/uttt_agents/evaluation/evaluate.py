@@ -63,7 +63,7 @@ def evaluate(
         seat: "X" or "O" to fix the agent's seat.
         observation: The format in which a function receives positions.
         record: A folder to save the games in; with `only_losses`, the agent's losses alone.
-        on_game: Is called with each finished game.
+        on_game: Is called with each game as it ends, which is not in the order of their numbers.
 
     >>> from uttt_agents import evaluate
     >>> result = evaluate("line-builder", opponent="random", games=100)
@@ -103,11 +103,10 @@ def play_and_record(
     only_losses: bool,
     on_game: Callable[[PlayedGame], None] = lambda _game: None,
 ) -> list[PlayedGame]:
-    with recording(record, match) as save:
+    with recording(record, match, only_losses) as save:
 
         def keep(game: PlayedGame) -> None:
-            if not (only_losses and game.points):
-                save(game)
+            save(game)
             on_game(game)
 
         return play_match(match, numbers, keep)

@@ -125,13 +125,19 @@ class Match:
         return list(dict.fromkeys(both))
 
     def play(
-        self, numbers: range, watch: Callable[[Game], None] | None = None
+        self,
+        numbers: range,
+        watch: Callable[[Game], None] | None = None,
+        on_game: Callable[[PlayedGame], None] = lambda _game: None,
     ) -> Iterator[PlayedGame]:
-        """Play those games, in batches. With `watch`, one by one, showing it every position."""
+        """Play those games, in batches. With `watch`, one by one, showing it every position.
+
+        They are yielded in order, after their batch. `on_game` gets each one as soon as it ends.
+        """
         size = 1 if watch or self.one_game_at_a_time else _BATCH
         self.prepare()
         for start in range(0, len(numbers), size):
-            yield from _Table(self, numbers[start : start + size]).play_out(watch)
+            yield from _Table(self, numbers[start : start + size]).play_out(watch, on_game)
 
 
 Played = tuple[Match, list[PlayedGame]]
@@ -195,7 +201,10 @@ class _Table:
         self.forfeits: dict[int, _Forfeit] = {}
         self.starters = [self._deal(game) for game in range(count)]
 
-    def play_out(self, watch: Callable[[Game], None] | None) -> list[PlayedGame]:
+    def play_out(
+        self, watch: Callable[[Game], None] | None, on_game: Callable[[PlayedGame], None]
+    ) -> list[PlayedGame]:
+        played: dict[int, PlayedGame] = {}
         try:
             if watch:
                 watch(self._in_progress())
@@ -208,10 +217,13 @@ class _Table:
                         self._take_turn(player, side, games)
                         if watch:
                             watch(self._in_progress())
+                    for game in games[self.states[games, RESULT] != UNDECIDED].tolist():
+                        played[game] = self._played(game)
+                        on_game(played[game])
         finally:
             for player, _, takes_part in self.players:
                 player.release(self.states[takes_part])
-        return [self._played(game) for game in range(len(self.numbers))]
+        return [played[game] for game in range(len(self.numbers))]
 
     def _deal(self, game: int) -> Player:
         match = self.match

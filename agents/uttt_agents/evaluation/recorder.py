@@ -14,17 +14,27 @@ from uttt_env.rules import other
 
 @contextlib.contextmanager
 def recording(
-    path: str | os.PathLike[str] | None, match: Match
+    path: str | os.PathLike[str] | None, match: Match, only_losses: bool = False
 ) -> Iterator[Callable[[PlayedGame], None]]:
-    """Yields a function that saves a game as game-0001.json and so on, after those in `path`."""
+    """Yields a function that saves a game as game-0001.json and so on, after those in `path`.
+
+    All games keep their order in the match. Losses alone are numbered as they end.
+    """
     if path is None:
         yield lambda _game: None
         return
     folder = RunFolder(path)
     with folder.locked():
         found = (re.fullmatch("game-([0-9]+).json", name) for name in os.listdir(folder.path))
-        numbers = itertools.count(1 + max((int(name[1]) for name in found if name), default=0))
-        yield lambda game: _record(match, game).save(folder / f"game-{next(numbers):04}.json")
+        first = 1 + max((int(name[1]) for name in found if name), default=0)
+        losses = itertools.count()
+
+        def save(game: PlayedGame) -> None:
+            if not (only_losses and game.points):
+                number = first + (next(losses) if only_losses else game.number)
+                _record(match, game).save(folder / f"game-{number:04}.json")
+
+        yield save
 
 
 def _record(match: Match, played: PlayedGame) -> Record:

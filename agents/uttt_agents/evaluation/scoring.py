@@ -15,14 +15,13 @@ PERIODIC_SEED = 2**31  # during training: the games that pick a best model must 
 def play_match(
     match: Match, numbers: range, on_game: Callable[[PlayedGame], None] = lambda _game: None
 ) -> list[PlayedGame]:
-    played = []
-    for game in match.play(numbers):
+    def deliver(game: PlayedGame) -> None:
         # A broken opponent would flatter the agent.
         if game.illegal_move and game.points and not match.opponent.can_forfeit:
             raise AgentError(f"opponent {match.opponent.name!r} answered with the {game.forfeit}")
-        played.append(game)
         on_game(game)
-    return played
+
+    return list(match.play(numbers, on_game=deliver))
 
 
 def game_numbers(games: int) -> range:
