@@ -16,6 +16,7 @@ from typing import IO, Any
 import numpy as np
 
 from uttt_agents.execution.processes import Child, python_calling
+from uttt_agents.execution.seeding import process_seed
 from uttt_env.arrays import Array
 from uttt_env.engine.state import NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError
@@ -51,7 +52,7 @@ class Isolated(Agent):
         text = name if isinstance(name, str) else str(AgentName.parse(name))
         self.name = f"isolated:{text}"
         self._order = {"name": text, "observation": observation, "seconds": self.seconds}
-        self._order["threads"] = allowed_threads()
+        self._order |= {"threads": allowed_threads(), "seed": process_seed()}
         self._folder = os.getcwd()
         self._connection: _Connection | None = None
         self._prepared: Rules | None = None

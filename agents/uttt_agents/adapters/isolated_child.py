@@ -14,6 +14,7 @@ import numpy as np
 from uttt_agents.adapters.isolated import Message
 from uttt_agents.adapters.source import users_traceback
 from uttt_agents.execution.processes import take_pipes
+from uttt_agents.execution.seeding import drawing_from, own_process
 from uttt_env.errors import UtttError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch, checked_answers
@@ -30,16 +31,17 @@ class _OutOfTime(BaseException):
 
 
 def main() -> None:
-    orders, answers = take_pipes()
+    lines, answers = take_pipes()
     try:
-        for answer in _serve(map(json.loads, orders)):
-            print(json.dumps(answer), file=answers, flush=True)
+        first = next(orders := map(json.loads, lines))
+        with own_process(first.get("seed", 0)):  # an older pickle names none
+            for answer in _serve(first, orders):
+                print(json.dumps(answer), file=answers, flush=True)
     except (Exception, SystemExit) as error:
         print(json.dumps(_failure(error)), file=answers, flush=True)
 
 
-def _serve(orders: Iterator[Message]) -> Iterator[Message]:
-    first = next(orders)
+def _serve(first: Message, orders: Iterator[Message]) -> Iterator[Message]:
     sys.path[:] = first["path"]
     with thread_limit(first.get("threads", core_count())):  # an older pickle names none
         agent, rules = make_agent(first["name"], first["observation"]), Rules()
@@ -77,7 +79,7 @@ def _load_kernels(rules: Rules) -> None:
 
 def _answer(agent: Agent, batch: Batch, seconds: float) -> Message:
     try:
-        with _time_limit(seconds):
+        with drawing_from(batch.streams), _time_limit(seconds):
             action = checked_answers(agent, batch).item()
         return {"action": action, "stream": batch.streams.item()}
     except BaseException as error:

@@ -1,15 +1,19 @@
 """`FILE.py:NAME` and `FILE.py:NAME:WEIGHTS`."""
 
+import contextlib
 import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uttt_agents.adapters.source import load_name, running
+from uttt_agents.execution.seeding import drawing_from
 from uttt_agents.storage.teachers import teacher_caveats
+from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, OptionError
-from uttt_env.players.agent import Agent
+from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.function_agent import takes
 from uttt_env.players.make_agent import is_network, make_agent
+from uttt_env.players.network_agent import NetworkAgent
 from uttt_env.players.wrapper import Wrapper
 
 if TYPE_CHECKING:
@@ -52,6 +56,24 @@ class PythonFileAgent(FromSource):
         super().__init__(agent)
         self.name = agent.name = ":".join(str(e) for e in (path, attribute, weights, key) if e)
         self._source = path.resolve(), attribute, observation, weights and weights.resolve(), key
+
+    def act(self, batch: Batch) -> Array:
+        with self._seeded(batch):
+            return super().act(batch)
+
+    def opinion(self, batch: Batch) -> Opinion:
+        with self._seeded(batch):
+            return super().opinion(batch)
+
+    def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
+        with self._seeded(batch):
+            return super().act_with_opinion(batch)
+
+    def _seeded(self, batch: Batch) -> contextlib.AbstractContextManager[None]:
+        """Networks are left out, so that a tournament's threads can still run them at once."""
+        if isinstance(self.inner, NetworkAgent):
+            return contextlib.nullcontext()
+        return drawing_from(batch.streams)
 
 
 def build(

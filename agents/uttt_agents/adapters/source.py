@@ -18,6 +18,7 @@ from pathlib import Path
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from uttt_agents.execution.seeding import seed_for_loading, seeding_torch_on_import
 from uttt_env.errors import FileError
 from uttt_env.support.threads import lock_for
 
@@ -26,6 +27,7 @@ _PREFIX = "uttt_folder_"
 
 def load_name(path: Path, name: str | None) -> Any:
     """What the file calls `name`. It is run anew each time, so that an edit is never missed."""
+    seed_for_loading()
     with running(path):
         module = _run(path.resolve())
     if not name or not hasattr(module, name):
@@ -131,6 +133,7 @@ class _Loader(SourceFileLoader):
         package = self.name.partition(".")[0]
         folder = Path(sys.modules[package].__path__[0])
 
+        @seeding_torch_on_import()
         def import_(
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> ModuleType:

@@ -18,6 +18,7 @@ from uttt_agents.adapters.source import users_traceback
 from uttt_agents.cli import analyze, engine, export, matches, play, ratings, replay, training
 from uttt_agents.cli.output import note
 from uttt_agents.cli.signals import interrupt_on_signals
+from uttt_agents.execution.seeding import own_process
 from uttt_env.errors import FileError, UtttError, UtttWarning
 from uttt_env.support.files import user_path
 
@@ -56,12 +57,13 @@ class _CommandsByJob(TyperGroup):
             formatter.write_dl(list(training.LEARNERS.items()))
 
 
-def _with_user_paths(command: Callable[..., None]) -> Callable[..., None]:
+def _with_paths_and_seed(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
-    def expanding(**given: Any) -> None:
-        command(**{key: user_path(v) if isinstance(v, Path) else v for key, v in given.items()})
+    def prepared(**given: Any) -> None:
+        with own_process(given.get("seed") or 0):
+            command(**{key: user_path(v) if isinstance(v, Path) else v for key, v in given.items()})
 
-    return expanding
+    return prepared
 
 
 app = typer.Typer(
@@ -69,7 +71,7 @@ app = typer.Typer(
 )
 for _commands in COMMANDS.values():
     for _name, _command in _commands.items():
-        app.command(_name)(_with_user_paths(_command))
+        app.command(_name)(_with_paths_and_seed(_command))
 
 
 @app.callback(invoke_without_command=True)

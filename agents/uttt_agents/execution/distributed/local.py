@@ -17,6 +17,7 @@ from uttt_agents.execution.distributed.link import Link
 from uttt_agents.execution.distributed.place import Place
 from uttt_agents.execution.distributed.watchdog import Watchdog
 from uttt_agents.execution.processes import Child, handling, python_calling, take_pipes
+from uttt_agents.execution.seeding import own_process
 from uttt_env.errors import WorkerError
 
 _LOOPBACK = "127.0.0.1"
@@ -63,7 +64,7 @@ def serve() -> None:
     orders, _ = take_pipes()
     path, place, parent, pickled = pickle.load(orders.buffer)
     watchdog = _Child(dist.FileStore(path), place, psutil.Process(parent))
-    with contextlib.suppress(BaseException), watchdog.reporting():
+    with contextlib.suppress(BaseException), watchdog.reporting(), own_process(place.rank):
         pickle.loads(pickled)(Group(Link(watchdog, _LOOPBACK)))
     os._exit(0)
 
