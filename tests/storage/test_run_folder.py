@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import filelock
 import pytest
 
 from platforms import Command, native, still_running, windows_lacks, words_of
@@ -108,6 +109,19 @@ def test_a_kill_while_replacing_leaves_one_whole_run(moves, monkeypatch):
         pass
     old = {"model": b"old", "log": b"old"}
     assert contents("run") == ABOUT | {"notes": b"mine"} | ({"model": b"new"} if moves else old)
+
+
+def test_the_lock_is_released_even_if_removing_its_file_is_interrupted(monkeypatch):
+    locks = []
+    acquire = filelock.FileLock.acquire
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            filelock.FileLock, "acquire", lambda lock: locks.append(lock) or acquire(lock)
+        )
+        patch.setattr(Path, "unlink", lambda _path: 1 / 0)
+        with pytest.raises(ZeroDivisionError), RunFolder("run").locked():
+            pass
+    assert [lock.is_locked for lock in locks] == [False]
 
 
 @pytest.mark.parametrize(

@@ -29,9 +29,12 @@ def lock_on(folder: Path) -> Iterator[None]:
                 raise
             advice = f"{folder}: this disk has no locks, so start no second job in this folder"
             warnings.warn(advice, UtttWarning, stacklevel=1)
-    try:
+    with contextlib.ExitStack() as ending:
+        ending.callback(lock.release)  # last, and also if an interrupt comes during the removal
+        ending.callback(_remove, folder / _LOCK)
         yield
-    finally:
-        with contextlib.suppress(OSError):
-            (folder / _LOCK).unlink()  # filelock retries if the file that it opened is gone
-        lock.release()
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()  # filelock retries if the file that it opened is gone
