@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import reprlib
 import secrets
 import shutil
@@ -48,6 +49,14 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def remove_partial_files(folder: Path, names: str) -> None:
+    """Those that a kill left in `atomic_write`, of files whose names match that regex."""
+    with contextlib.suppress(OSError):
+        for path in folder.glob(".*.partial"):
+            if re.fullmatch(rf"\.({names})\.[0-9a-f]{{8}}\.partial", path.name):
+                path.unlink()
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -1,6 +1,7 @@
 """Writing a network as ONNX, the format to share, or its weights for torch."""
 
 import os
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -74,6 +75,7 @@ def export(
     player, source = make_agent(agent), AgentName.of(agent).path
     named = player.rules if rules is None else get_rules(rules)
     difference, positions = 0.0, 0
+    files.remove_partial_files(path.parent, re.escape(path.name))
     if path.suffix.lower() != ".onnx":
         with extra("train"):
             from uttt_agents.adapters.weights_export import write_weights

@@ -17,8 +17,8 @@ from typer.core import TyperGroup
 from uttt_agents.adapters.source import users_traceback
 from uttt_agents.cli import analyze, engine, export, matches, play, ratings, replay, training
 from uttt_agents.cli.output import note
-from uttt_agents.cli.signals import interrupt_on_signals
 from uttt_agents.execution.seeding import own_process
+from uttt_agents.execution.signals import interrupt_on_signals
 from uttt_env.errors import FileError, UtttError, UtttWarning
 from uttt_env.support.files import user_path
 

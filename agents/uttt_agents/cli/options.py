@@ -38,7 +38,7 @@ Record = Annotated[
     Path | None, Option(metavar="DIR", help="Save each game there, for `uttt replay`.")
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The run's folder.")]
-Resume = Annotated[bool, Option("--resume", help="Go on with the run in --out.")]
+Resume = Annotated[bool, Option("--resume", help="Go on with the run in --out, or start it.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run in --out.")]
 Device = Annotated[str, Option(help="Where torch computes: cpu, cuda, mps or auto.")]
 Ray = Annotated[

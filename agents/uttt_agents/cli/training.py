@@ -11,6 +11,8 @@ from uttt_agents.cli.output import note, resumable, working
 from uttt_agents.cli.run_log import RunLog
 from uttt_agents.execution.distributed.place import Place, place_under_torchrun
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
+from uttt_agents.storage.run_files import RUN_FILES
+from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM
 from uttt_agents.training.configuring import resolve
 from uttt_agents.training.hyperparameter_fields import help_lines
@@ -95,7 +97,8 @@ def train(
     is_first = (place_under_torchrun() or Place()).rank == 0
     if show_settings and (out or not resume):
         if is_first:
-            checkpoint = Checkpoint.read(checkpoint_in(out)) if out and resume else None
+            resumes = resume and out and RunFolder(out, RUN_FILES).can_resume()
+            checkpoint = Checkpoint.read(checkpoint_in(out)) if out and resumes else None
             _print_settings(request, checkpoint)
         return
     if out is None:

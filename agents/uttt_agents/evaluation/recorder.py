@@ -11,6 +11,8 @@ from uttt_agents.storage.run_folder import RunFolder
 from uttt_env.record import Record
 from uttt_env.rules import other
 
+_NAME = r"game-([0-9]+)\.json"
+
 
 @contextlib.contextmanager
 def recording(
@@ -23,9 +25,9 @@ def recording(
     if path is None:
         yield lambda _game: None
         return
-    folder = RunFolder(path)
+    folder = RunFolder(path, [f"./{_NAME}"])
     with folder.locked():
-        found = (re.fullmatch("game-([0-9]+).json", name) for name in os.listdir(folder.path))
+        found = (re.fullmatch(_NAME, name) for name in os.listdir(folder.path))
         first = 1 + max((int(name[1]) for name in found if name), default=0)
         losses = itertools.count()
 

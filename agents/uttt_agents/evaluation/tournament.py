@@ -125,13 +125,14 @@ def tournament(
     ['mcts:100', 'line-builder', 'random']
     """
     if resume and out is None:
-        raise OptionError("--resume needs the --out DIR of the interrupted tournament")
+        raise OptionError("--resume needs the --out DIR of the tournament")
     event = _Event(agents, games, rules, opening, seed)
     with open_workers(ray, threads) as workers:
         if out is None:
             return event.play(None, workers, on_progress)
         folder = RunFolder(out, _CONTENTS)
-        with folder.locked(create=not resume):
+        with folder.locked():
+            resume = resume and folder.can_resume()
             if resume:
                 event.check_is_the_one_in(folder)
             with folder.continuing() if resume else folder.starting(event.describe_in, overwrite):

@@ -5,9 +5,8 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TextIO
 
 from uttt_agents.execution.process_trees import start_tree
@@ -50,20 +49,6 @@ def take_pipes() -> tuple[TextIO, TextIO]:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     return orders, answers
-
-
-@contextlib.contextmanager
-def handling(signal_name: str, handler: Any) -> Iterator[None]:
-    """A signal's handler for a block, if the system has that signal and this thread may set it."""
-    number = getattr(signal, signal_name, None)
-    if number is None or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    before = signal.signal(number, handler)
-    try:
-        yield
-    finally:
-        signal.signal(number, signal.SIG_DFL if before is None else before)
 
 
 def _end(owner: int, process: "subprocess.Popen[bytes]", kill_tree: Callable[[], object]) -> None:

@@ -93,6 +93,7 @@ class ScoreCallback(BaseCallback):
         if self._best_file:
             vars(self.model).setdefault(_RUN, secrets.token_hex(8))
             self._best_score = self._stored_score(self._best_file)
+            files.remove_partial_files(self._best_file.parent, f"{self._best_file.stem}.*")
         self._scored_at, self._hears_of_rollouts = self.model.num_timesteps, False
 
     def _on_rollout_start(self) -> None:

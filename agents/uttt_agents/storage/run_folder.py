@@ -4,12 +4,13 @@ import contextlib
 import os
 import re
 import shutil
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from uttt_agents.storage.array_files import read_arrays
 from uttt_agents.storage.lock import lock_on
-from uttt_env.errors import FileError, UtttError
+from uttt_env.errors import FileError, UtttError, UtttWarning
 from uttt_env.support import files
 from uttt_env.support.files_in_use import outwaiting_readers, when_not_in_use
 
@@ -62,15 +63,25 @@ class RunFolder:
                     "pass --resume to go on, --overwrite to replace it, or another --out"
                 )
 
+    def can_resume(self) -> bool:
+        """If it holds no run, one starts, so that one command serves before and after a requeue."""
+        with files.reading(self.path):
+            if self._present(self.path):
+                return True
+        warnings.warn(
+            f"{self.path} holds no run yet, so a new one starts", UtttWarning, stacklevel=1
+        )
+        return False
+
     def owns(self, path: Path) -> bool:
         """Whether a new run here would remove that file."""
         owned = {each.resolve() for each in self._present(self.path)}
         return path.resolve() in owned
 
     @contextlib.contextmanager
-    def locked(self, create: bool = True) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Be the folder's only writer. The system releases the lock if the process is killed."""
-        if self._held or not (create or self.path.is_dir()):
+        if self._held:
             yield
             return
         with _created(self.path), lock_on(self.path):
@@ -78,6 +89,7 @@ class RunFolder:
             try:
                 _remove_tree(self / _STAGING)
                 self._finish_replacing()
+                self._remove_partial_files()
                 yield
             finally:
                 self._held = False
@@ -142,6 +154,11 @@ class RunFolder:
             else:
                 found.append(folder / name)
         return [path for path in found if os.path.lexists(path) and not path.is_dir()]
+
+    def _remove_partial_files(self) -> None:
+        for entry in self._contents:
+            name, _, pattern = entry.partition("/")
+            files.remove_partial_files(self / name if pattern else self.path, pattern or name)
 
     def _move_in(self) -> None:
         _patiently(Path.rename, self / _STAGING, self / _READY)

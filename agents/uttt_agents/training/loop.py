@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uttt_agents.execution.hardware import reusing_freed_memory
-from uttt_agents.execution.processes import handling
+from uttt_agents.execution.signals import handling
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.plots import plot_scores
@@ -43,6 +43,7 @@ class Run:
     history: list[Row]
     minutes: float
     exporter: "Exporter | None" = None
+    lacks_last_row: bool = False  # it was stopped during its last evaluation
 
     @property
     def progress(self) -> float:
@@ -75,9 +76,12 @@ class Run:
         self._began, self._plotted = time.monotonic() - 60 * self.minutes, time.monotonic()
         self._tensorboard = TensorBoardLog(self.folder / LOGS)
         try:
+            if self.lacks_last_row:
+                on_progress(self.progress)
+                on_row(self._evaluate({}))
             while self.learner.group.from_first(self.progress < 1 and self._has_time()):
                 self._learn_until_due(on_progress)
-                on_row(self._evaluate())
+                on_row(self._evaluate(self.learner.figures()))
             self._save_what_there_is()  # in case the last save was skipped
         except KeyboardInterrupt:
             self._save_what_there_is()
@@ -90,8 +94,6 @@ class Run:
                 f"the loss stopped being finite after {self.learner.steps:,} steps; "
                 f"{self._keep_checkpoint()}. Try a lower learning_rate"
             ) from error
-        if self.history:
-            self._plot()
 
     def _has_time(self) -> bool:
         return self.last_minute is None or self.learner.can_use(self.last_minute - self.minutes)
@@ -114,10 +116,24 @@ class Run:
         schedule()  # updates the clock, in case the learner paused without asking
 
     def _save_what_there_is(self) -> None:
+        """Brings every file up to date, also after an interrupt within a save."""
         # torchrun repeats the SIGTERM that Slurm has sent.
-        with handling("SIGTERM", signal.SIG_IGN), outwaiting_readers():
-            if self.learner.steps > self._saved_steps and self.learner.is_finite():
-                self._save()
+        with handling("SIGTERM", signal.SIG_IGN):
+            if self._state() != self._saved_state and self.learner.is_finite():
+                with outwaiting_readers():
+                    self._save()
+            if self.history and not self.folder.holds_old_run:
+                self._write_progress()
+                self._plot()
+
+    def _state(self) -> tuple[int, int]:
+        return self.learner.steps, len(self.history)
+
+    def _is_best(self) -> bool:
+        """Whether the weights are those of the last evaluation, and none has scored higher."""
+        is_evaluated = bool(self.history) and self.history[-1].get("steps") == self.learner.steps
+        scores = list(map(_total_score, self.history))
+        return is_evaluated and scores[-1] == max(scores)
 
     def _keep_checkpoint(self) -> str:
         """After a failure, which would otherwise undo a run before its first evaluation."""
@@ -126,33 +142,31 @@ class Run:
         self.folder.commit()
         return f"{self.folder.path} keeps the checkpoint of step {self._saved_steps:,}"
 
-    def _evaluate(self) -> Row:
-        """Returns the history's new row, with the latest losses."""
+    def _evaluate(self, figures: dict[str, float]) -> Row:
+        """Returns the history's new row, with the losses among the learner's `figures`."""
         row = self.learner.counters() | {"minutes": round(self.minutes, 3)}
         row |= measure(self.learner)
         if self.history:  # a run keeps the columns that it began with
             row = {column: row[column] for column in self.history[0] if column in row}
-        best = max(map(_total_score, self.history), default=0)
         self.history.append(row)
         has_model, must_save = False, self.progress == 1 or self.folder.holds_old_run
         with outwaiting_readers() if must_save else skipped_if_in_use():
-            has_model = self._save(is_best=_total_score(row) >= best)
+            has_model = self._save()
         saved = time.monotonic()
         self.folder.commit()
         self._began += time.monotonic() - saved  # it may have waited for a reader of the old run
         if has_model:
             with optional_output():
                 keep_snapshot(self.folder / self.learner.model_file, self.learner.steps)
-        figures = self.learner.figures()
         self._log(row, figures)
         return row | {name: value for name, value in figures.items() if curves.is_loss(name)}
 
-    def _save(self, is_best: bool = False) -> bool:
+    def _save(self) -> bool:
         """The model goes first, so that after a kill it is never behind the checkpoint.
 
         Returns whether the model was written.
         """
-        folder = self.folder.workplace
+        folder, has_model = self.folder.workplace, True
         try:
             if self.exporter:
                 self.exporter.write(folder / EXPORTED, self.learner.steps)
@@ -160,21 +174,25 @@ class Run:
             if self.progress == 1 or self.folder.holds_old_run:
                 raise
             warnings.warn(f"{error}; the run goes on", UtttWarning, stacklevel=1)
-            return False
+            has_model = False
         finally:
-            self.learner.save(folder, self.history, self.minutes, is_best)
+            self.learner.save(folder, self.history, self.minutes, self._is_best())
             self._saved_steps = self.learner.steps
-        return True
+        self._saved_state = self._state()
+        return has_model
 
     def _log(self, row: Row, figures: dict[str, float]) -> None:
-        with optional_output():
-            write_progress(self.folder.path, self.history)
+        self._write_progress()
         if figures:
             scores = {f"eval/{name}": row[name] for name in filter(curves.is_curve, row)}
             with optional_output():
                 self._tensorboard.add(scores | figures, self.learner.steps)
         if time.monotonic() - self._plotted > _SECONDS_BETWEEN_PLOTS:
             self._plot()
+
+    def _write_progress(self) -> None:
+        with optional_output():
+            write_progress(self.folder.path, self.history)
 
     def _plot(self) -> None:
         learner, self._plotted = self.learner, time.monotonic()

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from uttt_agents.execution.signals import interrupting_before_death
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
@@ -63,6 +64,7 @@ class Training(Report):
         return [title, Table(list(rows[-1]), cells, names=0)]
 
 
+@interrupting_before_death()
 def train(
     out: str | os.PathLike[str],
     algorithm: str | None = None,
@@ -91,7 +93,7 @@ def train(
 
     Args:
         out: The run's folder. If it holds a run, `resume` goes on with that and `overwrite`
-            replaces it.
+            replaces it. If it holds none, `resume` starts one.
         algorithm: "ppo", the default, "klent", "alphazero", or "imitation" of a teacher.
         steps, minutes: The length of the whole run, also when it is resumed.
         opponent: For PPO: "self", the default, an agent, or a list of them.
@@ -141,7 +143,8 @@ def train(
     with workers.open_group(request, out) as group:
         if group.rank:  # under torchrun, every worker comes here
             return Training(**workers.follow(group, request, out))
-        with folder.locked(create=not resume), thread_limit(1):
+        with folder.locked(), thread_limit(1):
+            resume = resume and folder.can_resume()
             if not resume:
                 folder.check_free(overwrite)
             checkpoint = Checkpoint.read(checkpoint_in(folder.path)) if resume else None

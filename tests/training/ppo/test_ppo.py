@@ -154,7 +154,6 @@ def test_an_interrupted_run_resumes(how):
         ("--policy cnn --set channels=8", "does not apply to cnn"),
         ("--steps 0", "steps must be"),
         ("--device abacus", "device 'abacus' is not available"),
-        ("--resume", "model.zip: cannot read"),
     ],
 )
 def test_bad_options_leave_no_folder(uttt, options, cause):

@@ -16,8 +16,9 @@ from uttt_agents.execution.distributed.group import Group
 from uttt_agents.execution.distributed.link import Link
 from uttt_agents.execution.distributed.place import Place
 from uttt_agents.execution.distributed.watchdog import Watchdog
-from uttt_agents.execution.processes import Child, handling, python_calling, take_pipes
+from uttt_agents.execution.processes import Child, python_calling, take_pipes
 from uttt_agents.execution.seeding import own_process
+from uttt_agents.execution.signals import handling
 from uttt_env.errors import WorkerError
 
 _LOOPBACK = "127.0.0.1"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from uttt_agents.champion.network import NARROWEST, WIDEST, Network
 from uttt_agents.champion.weights import load_checkpoint, load_network
+from uttt_agents.execution.signals import interrupting_before_death
 from uttt_agents.execution.workers import open_workers
 from uttt_agents.storage.history import Row, checked_history
 from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, RUN_FILES
@@ -26,6 +27,7 @@ from uttt_env.support.extras import extra
 _DEFAULT_MINUTES, _DEFAULT_WIDTH = 15.0, 256
 
 
+@interrupting_before_death()
 def selfplay(
     out: str | os.PathLike[str],
     *,
@@ -57,16 +59,17 @@ def selfplay(
         from uttt_agents.training.champion.learner import ChampionLearner
         from uttt_agents.training.loop import Run
 
-    if init and resume:
-        raise OptionError("--init starts a new run: drop either it or --resume")
     rules = None if rules is None else get_rules(rules)
     folder = RunFolder(out, RUN_FILES)
-    with open_workers(ray, threads, background=True) as workers, folder.locked(create=False):
+    with open_workers(ray, threads, background=True) as workers, folder.locked():
+        resume = resume and folder.can_resume()
         if resume:
             network, optimiser_state = load_checkpoint(folder / CHECKPOINT)
             with files.reading(folder / CHECKPOINT):
                 config = _stored_config(network)
                 history = checked_history(network.settings, "examples")
+            if init and not config.parent:
+                raise OptionError("the run began without --init: drop either it or --resume")
             began = {"rules": config.rules, "seed": config.seed, "width": network.width}
             check_unchanged(began, given(rules=rules, seed=seed, width=width))
             weights = network.weights

@@ -49,7 +49,10 @@ def prepare_run(
     if exporter is None and learner.exported is not None:
         exporter = _exporter(learner.exported, config)
     history, minutes = (checkpoint.history, checkpoint.minutes) if checkpoint else ([], 0.0)
-    return Run(folder, learner, config.steps, config.minutes, history, minutes, exporter)
+    run = Run(folder, learner, config.steps, config.minutes, history, minutes, exporter)
+    if checkpoint and checkpoint.is_finished:
+        run.lacks_last_row = not history or history[-1]["steps"] < checkpoint.steps
+    return run
 
 
 def learner_kind(config: Config[Any]) -> type[PolicyLearner[Any]]:
