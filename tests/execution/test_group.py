@@ -1,6 +1,8 @@
 """What four workers exchange, and where they listen."""
 
 import os
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,12 +12,15 @@ import torch
 
 from platforms import ON_WINDOWS
 from uttt_agents.execution.distributed.local import local_group
+from uttt_agents.execution.distributed.place import Place
+from uttt_agents.execution.distributed.torchrun import new_prefix
 from uttt_env import WorkerError
 
 
 @pytest.fixture(scope="module")
 def seen():
     """By rank."""
+    earlier = {each.laddr for each in psutil.Process().net_connections()}  # those of other tests
 
     def exchange(group):
         rank = group.rank
@@ -25,13 +30,13 @@ def seen():
         group.average_gradients(weights)
         copied = [torch.tensor(2**40 + rank), torch.tensor([rank == 0]), torch.ones(1).expand(3)]
         group.copy_from_first(copied)
-        sockets = psutil.Process().net_connections()
+        sockets = [each for each in psutil.Process().net_connections() if each.laddr not in earlier]
         own = {
             "gradients": [each.grad for each in weights],
             "copied": [each.tolist() for each in copied],
             "told": group.from_first({"text": "é" * (5 - rank)}),
             "numbers": [group.number_from_first(number) for number in (0.1 + rank, rank or None)],
-            "addresses": sorted({each.laddr.ip for each in sockets}),
+            "addresses": sorted({each.laddr.ip.removeprefix("::ffff:") for each in sockets}),
             "process": os.getpid(),
         }
         return group.from_each(own)
@@ -55,10 +60,10 @@ def test_all_get_the_first_workers_values_exactly(seen):
 
 
 def test_local_workers_listen_on_loopback_only(seen):
-    listed = [worker["addresses"] for worker in seen[1:]]
+    listed = [worker["addresses"] for worker in seen]
     if ON_WINDOWS:  # Wine does not always know whose a socket is
         listed = [addresses or max(listed) for addresses in listed]
-    assert listed == [["127.0.0.1"]] * 3
+    assert listed == [["127.0.0.1"]] * 4
 
 
 def test_the_first_worker_is_the_caller_and_the_others_end_with_the_block(seen):
@@ -73,3 +78,18 @@ def test_a_worker_that_ends_before_it_connects():
         local_group(2, lambda _group: os._exit(7)) as group,
     ):
         group.wait_until_loaded()
+
+
+def test_workers_need_no_temporary_folder(monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "removed")
+    with local_group(2, lambda group: group.from_each(group.rank)) as group:
+        assert group.from_each(group.rank) == [0, 1]
+
+
+def test_each_attempt_agrees_on_a_new_prefix_whatever_earlier_ones_left():
+    store, prefixes = torch.distributed.HashStore(), []
+    for order in [0, 1, 2], [2, 1, 0], [0, 2, 1]:
+        with ThreadPoolExecutor(3) as pool:
+            (prefix,) = set(pool.map(lambda rank: new_prefix(store, Place(rank, 3)), order))
+        prefixes.append(prefix)
+    assert len(set(prefixes)) == 3

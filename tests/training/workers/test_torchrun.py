@@ -79,6 +79,26 @@ print(run.model, run.history[-1]["steps"])
     parallel.assert_all_took_the_same_steps_on_their_own_games(2)
 
 
+def test_one_command_survives_a_restart_that_the_nodes_count_differently(nodes):
+    """Only the node whose worker failed counts the restart, so the other's count stays at 0."""
+    parallel.write_network("Path('failed').exists() or Path('failed').touch() or os._exit(1)")
+    options = "--policy", "net.py:Net", "--set", "batch_size=32", "--steps", "2048", "--resume"
+    Path("attempts.py").write_text(f"""
+import os, subprocess, sys
+for attempt in range(2):
+    os.environ["TORCHELASTIC_RESTART_COUNT"] = str(attempt * int(os.environ["RANK"]))
+    status = subprocess.run([sys.executable, *{[*TRAIN, *options]}]).returncode
+    open(f"ended-{{attempt}}-{{os.environ['RANK']}}", "w").close()
+    while not all(os.path.exists(f"ended-{{attempt}}-{{rank}}") for rank in "01"):
+        __import__("time").sleep(0.1)
+    print("status", status)
+""")
+    (out, err, _), _ = outcomes(nodes(*[(".", ["attempts.py"])] * 2))
+    assert [line for line in out.splitlines() if "status" in line] == ["status 1", "status 0"], err
+    assert err.count("holds no run yet") == 1
+    assert Checkpoint.read(Path("run/checkpoint.zip")).steps == 2048
+
+
 def test_nodes_with_different_settings_are_refused(nodes):
     for _, err, status in outcomes(nodes(("a", [*TRAIN, "--seed", "1"]), ("b", TRAIN))):
         assert "error: the nodes differ in seed: worker 0 has 1, and worker 1 has None" in err

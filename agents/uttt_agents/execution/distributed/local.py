@@ -4,8 +4,8 @@ import contextlib
 import os
 import pickle
 import signal
+import socket
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 
 import cloudpickle
@@ -38,9 +38,9 @@ def local_group(size: int, work: Callable[[Group], object]) -> Iterator[Group]:
         return
     pickled = cloudpickle.dumps(work)
     variables = os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    with tempfile.TemporaryDirectory(prefix="uttt-") as folder, contextlib.ExitStack() as ending:
-        path = os.path.join(folder, "store")  # a file, because a TCPStore listens on every address
-        watchdog = _Parent(dist.FileStore(path), Place(0, size, 0, size))
+    with contextlib.ExitStack() as ending:
+        store = _serving_store()
+        watchdog = _Parent(store, Place(0, size, 0, size))
         link = Link(watchdog, _LOOPBACK)
         # Last, as gloo waits until the others have ended. On Windows it does not notice that.
         ending.push(
@@ -52,7 +52,7 @@ def local_group(size: int, work: Callable[[Group], object]) -> Iterator[Group]:
         for rank, child in enumerate(watchdog.children, 1):
             assert child.process.stdin
             with contextlib.suppress(OSError):  # if it has ended, the watchdog says so
-                order = path, Place(rank, size, rank, size), os.getpid(), pickled
+                order = store.port, Place(rank, size, rank, size), os.getpid(), pickled
                 pickle.dump(order, child.process.stdin)
                 child.process.stdin.flush()
         with handling(_WAKING_SIGNAL, lambda *_: watchdog.check()):
@@ -63,11 +63,21 @@ def serve() -> None:
     """The life of a worker that `local_group` has started."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     orders, _ = take_pipes()
-    path, place, parent, pickled = pickle.load(orders.buffer)
-    watchdog = _Child(dist.FileStore(path), place, psutil.Process(parent))
+    port, place, parent, pickled = pickle.load(orders.buffer)
+    store = dist.TCPStore(_LOOPBACK, port, use_libuv=False)
+    watchdog = _Child(store, place, psutil.Process(parent))
     with contextlib.suppress(BaseException), watchdog.reporting(), own_process(place.rank):
         pickle.loads(pickled)(Group(Link(watchdog, _LOOPBACK)))
     os._exit(0)
+
+
+def _serving_store() -> dist.TCPStore:
+    """On a socket of ours, because its own would listen on every address. Windows lacks libuv."""
+    listener = socket.create_server((_LOOPBACK, 0))
+    port, descriptor = listener.getsockname()[1], listener.detach()
+    return dist.TCPStore(
+        _LOOPBACK, port, is_master=True, master_listen_fd=descriptor, use_libuv=False
+    )
 
 
 class _Parent(Watchdog):
