@@ -53,7 +53,7 @@ def _script(algorithm: str, seconds: int, count: int, network: str, seed: int) -
 def _learn(
     algorithm: str, seconds: int, count: int, network: str, seed: int, file: str
 ) -> dict[str, float]:
-    """As the examples do, but the CPU clock ends the run and drives the learning rate."""
+    """As the examples do, but the CPU clock ends the run."""
     torch.set_num_threads(1)
     envs = make_vec_env(count, agent="random", random_opening=(0, 30))
     if algorithm == "dqn":
@@ -61,11 +61,9 @@ def _learn(
     else:
         own = {} if network == "board" else {"network": _NETWORKS[network]}
         model = MaskablePPO(BoardPolicy, envs, policy_kwargs=own, seed=seed, **ppo_settings(envs))
-    rate, end = model.lr_schedule, time.process_time() + seconds
-    model.lr_schedule = lambda _: rate((end - time.process_time()) / seconds)
+    end = time.process_time() + seconds
     in_time = ConvertCallback(lambda *_: time.process_time() < end)
     model.learn(2**62, [SelfPlayCallback(), ScoreCallback("cpu", "mcts:100", verbose=0), in_time])
-    model.lr_schedule = rate
     model.save(file)
     # Not `ru_maxrss`, which a process inherits from its parent.
     (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())

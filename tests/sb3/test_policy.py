@@ -84,7 +84,7 @@ def test_every_algorithm_plays_legally_in_every_format(algorithm, settings, obse
 
 
 def test_samples_follow_the_distribution_and_the_callers_masks():
-    policy = short_model(network=policy_only).policy
+    policy = short_model(network=policy_only).policy.cpu()
     policy.network[2].bias.data = torch.randn(81)
     planes, masks = POSITIONS.observe()
     many, allowed = np.repeat(planes[:1], 4000, axis=0), masks[:1].astype(bool)
@@ -271,11 +271,9 @@ def test_settings_give_whole_minibatches_of_a_useful_size(count):
     assert (rest, minibatches >= 2, 64 <= settings["batch_size"] <= 1100) == (0, True, True)
 
 
-def test_settings_count_the_environments_and_let_the_rate_decay():
+def test_settings_count_the_environments():
     assert ppo_settings(make_vec_env(24)) == ppo_settings(24)
     assert ppo_settings(gymnasium.make(ENV_ID)) == ppo_settings(1)
-    rate = ppo_settings(1, learning_rate=1)["learning_rate"]
-    assert [rate(left) for left in (1, 0.7, 0, -0.1)] == pytest.approx([1, 1, 0.05, 0.05])
     with pytest.raises(OptionError, match="the number of environments"):
         ppo_settings(ENV_ID)
 

@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from uttt_env.players.sb3_caller import calling_model
 from uttt_env.support import checks
 
-_LAST_RATE = 0.05  # the final learning rate, as a fraction of the first
+LAST_RATE = 0.05  # the lowest learning rate, as a fraction of the first
+_UPDATES_AT_FULL_RATE = 200
 _LEAST_STEPS = 8  # of each game in a rollout
 _LEAST_MINIBATCHES = 4  # in a rollout
 _SMALLEST_BATCH, _LARGEST_BATCH = 128, 512
@@ -14,15 +16,26 @@ _SMALLEST_BATCH, _LARGEST_BATCH = 128, 512
 
 @dataclass(frozen=True)
 class DecayingRate:
-    """An SB3 schedule: `rate`, which decays linearly over the final `share` of the run."""
+    """An SB3 schedule: `rate` for a model's first 200 updates, and then inversely to their count.
+
+    It ignores SB3's progress, which runs from 1 to 0 in every call of `learn`.
+    """
 
     rate: float
-    share: float = 0.67
 
-    def __call__(self, progress_remaining: float) -> float:
-        # SB3's progress goes below 0 when the last rollout passes the end.
-        left = min(1, max(0, progress_remaining) / self.share) if self.share else 1
-        return self.rate * (1 - (1 - _LAST_RATE) * (1 - left))
+    def __call__(self, _progress_remaining: float) -> float:
+        model = calling_model("_update_learning_rate")
+        updates = 0 if model is None else _updates_of(model)
+        return self.rate * max(
+            LAST_RATE, _UPDATES_AT_FULL_RATE / max(updates, _UPDATES_AT_FULL_RATE)
+        )
+
+
+def _updates_of(model: Any) -> int:
+    """Over its whole life, also across `save` and `load`. PPO itself counts only epochs."""
+    if not hasattr(model, "n_epochs"):
+        return int(model._n_updates)
+    return int(model._n_updates * math.ceil(model.n_steps * model.n_envs / model.batch_size))
 
 
 def ppo_settings(envs: Any, learning_rate: float | None = None) -> dict[str, Any]:
@@ -31,7 +44,8 @@ def ppo_settings(envs: Any, learning_rate: float | None = None) -> dict[str, Any
     Args:
         envs: A `VecEnv`, one Gymnasium environment, or their number.
         learning_rate: By default from 0.01 to 0.02, by the size of a minibatch. Give a network that
-            is already trained about 0.002. It decays over the last two thirds of `learn`.
+            is already trained about 0.002. It falls with the number of updates that the model has
+            made, however those are split into calls of `learn`.
 
     >>> from uttt_agents.sb3 import ppo_settings
     >>> settings = ppo_settings(512) | {"ent_coef": 0.01}
@@ -69,7 +83,7 @@ def dqn_settings(count: int, uses_muon: bool) -> dict[str, Any]:
     return {
         "learning_rate": DecayingRate(0.02 if uses_muon else 0.002),
         "buffer_size": max(20_000, 16 * count),
-        "learning_starts": 2048,
+        "learning_starts": 0,  # SB3 would wait again in every call of `learn`
         "batch_size": 256,
         "gamma": 1.0,
         "train_freq": max(1, 64 // count),

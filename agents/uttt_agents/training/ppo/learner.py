@@ -20,7 +20,7 @@ from torch import nn
 from uttt_agents.adapters.sb3_file import loading, save_model, stored_fields
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback
-from uttt_agents.sb3.settings import DecayingRate
+from uttt_agents.sb3.settings import LAST_RATE, DecayingRate
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.migrations import migrated_policy
@@ -59,7 +59,6 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         self.model_file = EXPORTED if network else SB3_MODEL
         tuning = config.hyperparameters
         check_memory(needs_of_a_worker(None, config), group.place.local_size)  # before the buffer
-        self._rate = DecayingRate(tuning.learning_rate, tuning.decay_share)
         opponents = [agents[name] for name in config.fixed_opponents]
         self._self_play: list[BaseCallback] = []
         if config.self_play:
@@ -90,7 +89,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         assert model.env
         try:
             while (progress := schedule()) is not None:
-                model.lr_schedule = ConstantSchedule(self._rate(1 - progress))
+                model.lr_schedule = ConstantSchedule(_rate_at(progress, tuning))
                 model.ent_coef = tuning.ent_coef * (1 + (tuning.ent_boost - 1) * (1 - progress))
                 model.collect_rollouts(model.env, callback, model.rollout_buffer, model.n_steps)
                 self.steps += (self.group.size - 1) * model.n_steps * model.n_envs
@@ -170,7 +169,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         return MaskablePPO(
             policy,
             VecMonitor(envs),
-            learning_rate=self._rate,
+            learning_rate=DecayingRate(tuning.learning_rate),  # for a script that goes on with it
             policy_kwargs=arguments,
             rollout_buffer_class=SymmetricRolloutBuffer if tuning.augment else None,
             seed=config.seed,
@@ -195,6 +194,12 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         if not tuning.muon:
             return BoardPolicy, arguments | {"optimizer_class": torch.optim.Adam}
         return BoardPolicy, arguments | {"optimizer_kwargs": {"weight_decay": tuning.weight_decay}}
+
+
+def _rate_at(progress: float, tuning: PpoHyperparameters) -> float:
+    """A run knows its length, so its rate can fall linearly over the final `decay_share`."""
+    left = min(1, (1 - progress) / tuning.decay_share) if tuning.decay_share else 1
+    return tuning.learning_rate * (1 - (1 - LAST_RATE) * (1 - left))
 
 
 def _batch_size(tuning: PpoHyperparameters) -> int:

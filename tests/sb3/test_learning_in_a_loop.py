@@ -1,0 +1,62 @@
+"""However a script splits its steps into calls of `learn`, the model learns the same."""
+
+import numpy as np
+import pytest
+
+from support import FIXTURES
+from uttt_agents import evaluate
+
+pytest.importorskip("sb3_contrib")
+from sb3_contrib import MaskablePPO
+
+from uttt_agents.sb3 import BoardPolicy, MaskedDQN, SelfPlayCallback, ppo_settings
+from uttt_env.sb3 import make_vec_env
+
+TINY = {"network_kwargs": {"channels": 4, "blocks": 1}}
+
+
+def new_model(kind, count, **options):
+    envs = make_vec_env(count, agent="random", random_opening=(0, 30))
+    settings = ppo_settings(envs) if kind is MaskablePPO else {}
+    return kind(BoardPolicy, envs, seed=0, device="cpu", **settings | options)
+
+
+def rate_of(model):
+    return model.policy.optimizer.param_groups[0]["lr"]
+
+
+@pytest.mark.parametrize("kind", [MaskablePPO, MaskedDQN])
+def test_calls_that_go_on_give_the_weights_of_one_call(kind):
+    whole = new_model(kind, 64, policy_kwargs=TINY).learn(4096)
+    split = new_model(kind, 64, policy_kwargs=TINY)
+    for _ in range(8):
+        split.learn(512, reset_num_timesteps=False)
+    np.testing.assert_array_equal(*(each.policy.parameters_to_vector() for each in (whole, split)))
+
+
+def test_a_dqn_learns_in_every_short_call():
+    model = new_model(MaskedDQN, 64, policy_kwargs=TINY)
+    assert [model.learn(512)._n_updates for _ in range(3)] == [8, 16, 24]
+
+
+@pytest.mark.parametrize(("kind", "updates_a_count"), [(MaskablePPO, 4), (MaskedDQN, 1)])
+def test_the_rate_follows_the_models_updates_also_after_load(kind, updates_a_count):
+    model, rates = new_model(kind, 64, policy_kwargs=TINY), []
+    for updates in 0, 200, 800, 40_000:
+        model._n_updates = updates // updates_a_count
+        model.save("model")
+        rates.append(rate_of(kind.load("model", model.env).learn(1)))
+    assert np.divide(rates, rates[0]) == pytest.approx([1, 1, 0.25, 0.05])
+
+
+def test_a_released_model_gets_that_schedule_too():
+    model = MaskedDQN.load(FIXTURES / "sb3-masked-dqn.zip", make_vec_env(4), learning_starts=0)
+    assert rate_of(model.learn(1)) == 0.02
+
+
+@pytest.mark.long
+def test_twelve_calls_that_each_reset_still_learn():
+    model = new_model(MaskablePPO, 128)
+    for _ in range(12):
+        model.learn(4096, SelfPlayCallback())
+    assert evaluate(model, "mcts:10", games=400).interval[0] > 0.6
