@@ -24,6 +24,7 @@ with extra("train"):
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+_OPTIONS = tuple(EnvOptions.__annotations__)
 _OPPONENT_METHODS = "set_opponent", "substitute_opponent", "_lend_opponent", "_limit_loan"
 
 
@@ -123,7 +124,7 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
         return attr_name in ("game", "seat") or super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if attr_name in EnvOptions.__annotations__:
+        if attr_name in _OPTIONS:
             raise OptionError(f"{attr_name} is fixed; only set_opponent changes an option")
         self._attributes.setdefault(attr_name, {}).update(
             dict.fromkeys(self._games(indices), value)
@@ -181,10 +182,10 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
             return self._attributes[name][game]
         if name in ("game", "seat"):
             return getattr(self._episodes, name)(game)
-        if name == "rules":
-            return self._episodes.options.rules
-        if name in ("observation_space", "action_space", "render_mode", *_OPPONENT_METHODS):
+        if name in ("observation_space", "action_space", *_OPPONENT_METHODS):
             return getattr(self, name)
+        if name in _OPTIONS:  # a pickle of an earlier release has them only in its episodes
+            return getattr(self, name, getattr(self._episodes.options, name))
         if name == "metadata":
             return dict(RENDER_METADATA)
         if name == "render":

@@ -140,3 +140,16 @@ def test_sb3s_own_name_for_the_number_of_games():
     for arguments in {}, {"num_envs": ENV_ID, "n_envs": 3}:
         with pytest.raises(OptionError, match="number of games once"):
             make_vec_env(**arguments)
+
+
+def test_get_attr_gives_the_options_as_dummy_vec_env_does():
+    opponent = make_agent("line-builder")
+    options = {"opponent": opponent, "agent": "O", "random_opening": (1, 3), "rules": "super"}
+    options |= {"observation": "flat", "illegal_move": "random", "render_mode": "ansi"}
+    ours = make_vec_env(2, **options)
+    theirs = DummyVecEnv([lambda: gymnasium.make(ENV_ID, **options)] * 2)
+    for name in options:
+        assert (ours.has_attr(name), ours.get_attr(name)) == (True, theirs.get_attr(name)), name
+    for envs in ours, theirs:
+        envs.env_method("set_opponent", "random")
+    assert ours.get_attr("opponent") == theirs.get_attr("opponent") == ["random"] * 2
