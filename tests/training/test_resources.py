@@ -98,3 +98,21 @@ def test_a_log_that_cannot_be_written_is_one_warning(uttt, monkeypatch):
     monkeypatch.setattr(threading, "excepthook", in_other_threads.append)
     outcome = uttt("train", "--out", "run", "--resume", "--steps", 300)
     assert (outcome.status, outcome.err.count("warning: "), in_other_threads) == (0, 1, [])
+
+
+def test_a_containers_quota_limits_the_threads():
+    Path("bot.py").write_text("""
+import os
+from uttt_env.support.threads import allowed_threads
+open("threads", "w").write(f"{allowed_threads()} {os.environ.get('OMP_NUM_THREADS')}")
+def play(observation, mask): return mask.argmax()
+""")
+    code = """
+import os, joblib.externals.loky.backend.context as loky, uttt_agents.cli
+os.cpu_count, os.sched_getaffinity = lambda: 32, lambda _: set(range(32))
+loky._cpu_count_cgroup = lambda _: 3
+uttt_agents.cli.main()
+"""
+    unset = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
+    python("-c", code, "eval", "bot.py:play", "--games", 2, env=unset)
+    assert Path("threads").read_text() == "3 3"

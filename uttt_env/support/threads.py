@@ -21,9 +21,10 @@ _making_a_lock = threading.Lock()
 
 
 def core_count() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Those that this process may use, by its affinity and any container's quota."""
+    import joblib  # only here, so that making an environment does not wait for it
+
+    return int(joblib.cpu_count())
 
 
 def allowed_threads() -> int:

@@ -21,6 +21,7 @@ from uttt_agents.execution.seeding import own_process
 from uttt_agents.execution.signals import interrupt_on_signals
 from uttt_env.errors import FileError, UtttError, UtttWarning
 from uttt_env.support.files import user_path
+from uttt_env.support.threads import core_count
 
 INTERRUPTED = 130
 
@@ -102,6 +103,8 @@ def main() -> None:
     interrupt_on_signals()
     # By default torch's threads spin while they wait, which is very slow on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if (cores := core_count()) < (os.cpu_count() or 1):  # torch does not see a container's quota
+        os.environ.setdefault("OMP_NUM_THREADS", str(cores))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run()

@@ -140,9 +140,38 @@ def test_a_size_that_cannot_fit_in_memory(uttt, monkeypatch, options, cause):
     assert f"GB of memory, and there are 2.0; {cause}" in line
 
 
-def test_a_container_has_less_memory_than_its_machine(monkeypatch):
-    monkeypatch.setattr(memory, "_CONTAINER_LIMIT", Path("memory.max"))
-    machine = memory.memory_limit()
+@pytest.fixture
+def machine(monkeypatch):
+    """Its memory, when no limit is in sight."""
+    monkeypatch.setattr(memory, "_OWN_GROUPS", Path("cgroup"))
+    monkeypatch.setattr(memory, "_GROUPS", Path("groups"))
+    for name in "SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU":
+        monkeypatch.delenv(name, raising=False)
+    return memory.memory_limit()
+
+
+@pytest.mark.parametrize(
+    ("own", "file"),
+    [
+        ("0::/", "memory.max"),
+        ("0::/slurm/job_7/step_0", "slurm/job_7/memory.max"),
+        ("5:cpu:/\n4:memory:/slurm/job_7/step_0", "memory/slurm/job_7/memory.limit_in_bytes"),
+        ("4:memory:/docker/abc", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_container_or_a_job_has_less_memory_than_its_machine(machine, own, file):
+    Path("cgroup").write_text(own), Path("groups", file).parent.mkdir(parents=True)
     for text, limit in ("max\n", machine), ("1000\n", 1000), (f"{2 * machine}\n", machine):
-        Path("memory.max").write_text(text)
+        Path("groups", file).write_text(text)
         assert memory.memory_limit() == limit
+
+
+@pytest.mark.parametrize(("name", "megabytes"), [("NODE", 100), ("CPU", 400)])
+def test_slurm_names_a_jobs_memory(machine, monkeypatch, name, megabytes):
+    (
+        monkeypatch.setenv(f"SLURM_MEM_PER_{name}", "100"),
+        monkeypatch.setenv("SLURM_CPUS_ON_NODE", "4"),
+    )
+    assert memory.memory_limit() == megabytes * 2**20
+    monkeypatch.setenv(f"SLURM_MEM_PER_{name}", "0")  # which asks for all there is
+    assert memory.memory_limit() == machine

@@ -1,7 +1,8 @@
 """Refusing a run that cannot fit in memory."""
 
 import contextlib
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from uttt_env.errors import OptionError
 from uttt_env.games import Games
 from uttt_env.players.torch_modules import as_input, evaluating
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _PROCESS = 320_000_000  # bytes of Python, torch and the kernels that workers cannot share
 _CHAMPION = 100_000_000  # bytes of its tables, at the least
 _SAMPLE = 486 + 4 * 81  # bytes, at the least: the planes, and a number for each move
@@ -59,11 +60,30 @@ def needs_of_a_worker(network: nn.Module | None, config: Config[Any]) -> dict[st
 
 
 def memory_limit() -> int:
-    """In bytes: the machine's, or a container's if that is less."""
-    total = int(psutil.virtual_memory().total)
-    with contextlib.suppress(OSError, ValueError):  # no container, or the limit "max"
-        return min(total, int(_CONTAINER_LIMIT.read_text()))
-    return total
+    """In bytes: the least of the machine's, a container's and a Slurm job's."""
+    limits = [int(psutil.virtual_memory().total), _granted_by_slurm()]
+    for path in _limit_files():
+        with contextlib.suppress(OSError, ValueError):  # no such file, or the limit "max"
+            limits.append(int(path.read_text()))
+    return min(filter(None, limits))
+
+
+def _limit_files() -> Iterator[Path]:
+    """Of this process's control group and all above it, in versions 1 and 2."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controller, group = line.split(":", 2)
+        if controller in ("", "memory"):
+            own = Path(group.lstrip("/"))
+            name = "memory.limit_in_bytes" if controller else "memory.max"
+            yield from (_GROUPS / controller / folder / name for folder in (own, *own.parents))
+
+
+def _granted_by_slurm() -> int:
+    """0 outside a job. Some clusters enforce it without control groups."""
+    names = "MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE"
+    given = (os.environ.get(f"SLURM_{name}", "") for name in names)
+    per_node, per_cpu, cpus = (int(each) if each.isdecimal() else 0 for each in given)
+    return 2**20 * (per_node or per_cpu * cpus)
 
 
 def _kept_for_gradients(network: nn.Module, positions: int) -> int:
