@@ -22,6 +22,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="Let SB3 choose a GPU, if there is one.")
+
+
+def pytest_configure(config):
+    """By default no GPU is seen, so that every machine runs the same tests."""
+    if not config.getoption("--gpu"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+
+
 @dataclass
 class Outcome:
     status: int

@@ -32,7 +32,7 @@ def normalised(seed=0, observation="box", callback=None, **options):
 
 def dqn(kind=DQN, envs=None):
     envs = envs or make_vec_env(8, seed=0, observation="box", illegal_move="random")
-    return kind("MlpPolicy", envs, buffer_size=400, seed=0).learn(200)
+    return kind("MlpPolicy", envs, buffer_size=400, seed=0, device="cpu").learn(200)
 
 
 def moves(agent):

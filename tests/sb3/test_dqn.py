@@ -44,7 +44,7 @@ def test_it_plays_legally_and_opens_in_every_way(policy, observation):
 @pytest.mark.parametrize("policy", [BoardPolicy, "MlpPolicy"])
 def test_the_targets_maximum_is_over_the_legal_moves(policy):
     planes, masks = POSITIONS.observe()
-    values = MaskedDQN(policy, make_vec_env(1)).q_net_target(torch.as_tensor(planes))
+    values = MaskedDQN(policy, make_vec_env(1), device="cpu").q_net_target(torch.as_tensor(planes))
     assert ((values > -1000).numpy() == masks).all()
 
 

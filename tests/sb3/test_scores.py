@@ -20,7 +20,8 @@ from uttt_env.sb3 import make_vec_env
 
 def new_model(**options):
     envs = make_vec_env(8, **options)
-    return MaskablePPO(BoardPolicy, envs, n_steps=4, batch_size=32, learning_rate=0.01, seed=0)
+    sizes = {"n_steps": 4, "batch_size": 32}
+    return MaskablePPO(BoardPolicy, envs, learning_rate=0.01, seed=0, device="cpu", **sizes)
 
 
 def test_the_log_holds_the_scores_of_evaluate_under_the_environments_rules(capsys):

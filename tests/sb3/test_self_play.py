@@ -23,7 +23,7 @@ from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback
 from uttt_agents.sb3.self_play import MOST_PAST_SELVES
 from uttt_env.sb3 import make_vec_env
 
-SHORT = {"n_steps": 8, "batch_size": 8, "n_epochs": 1, "seed": 0}
+SHORT = {"n_steps": 8, "batch_size": 8, "n_epochs": 1, "seed": 0, "device": "cpu"}
 
 
 class EachStep(BaseCallback):

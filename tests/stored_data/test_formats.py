@@ -249,7 +249,8 @@ def test_models_of_a_users_script(name, opinion):
     from uttt_env.sb3 import make_vec_env
 
     path = FIXTURES / f"sb3-{name}.zip"
-    model = (MaskedDQN if "dqn" in name else contrib.MaskablePPO).load(path, make_vec_env(4))
+    kind = MaskedDQN if "dqn" in name else contrib.MaskablePPO
+    model = kind.load(path, make_vec_env(4), device="cpu")
     assert likes(path) == likes(model) == pytest.approx(opinion, abs=1e-4)
     assert likes(model.learn(256)) != likes(path)
 

@@ -83,7 +83,7 @@ def test_without_flags_it_is_the_script_of_the_readme():
     assert (config.minutes, config.opponents, config.fixed_opponents) == (1, ("self",), [])
     assert (type(model.policy), model.env.random_opening) == (BoardPolicy, (0, 30))
     assert {name: getattr(model, name) for name in ppo_settings(512)} == ppo_settings(512)
-    script = MaskablePPO(BoardPolicy, model.env, seed=0, **ppo_settings(512))
+    script = MaskablePPO(BoardPolicy, model.env, seed=0, device="cpu", **ppo_settings(512))
     torch.testing.assert_close(script.policy.state_dict(), model.policy.state_dict())
     assert script.policy.optimizer.defaults == model.policy.optimizer.defaults
 
