@@ -319,7 +319,9 @@ def test_guidance_acts_in_every_algorithms_update_and_is_logged(algorithm):
 def test_a2c_uses_muon_unless_another_optimiser_is_named():
     arguments = {}
     A2C(BoardPolicy, make_vec_env(2), policy_kwargs=arguments).learn(10).save("model")
-    assert (type(A2C.load("model").policy.optimizer), arguments) == (Muon, {})
+    optimizer = A2C.load("model").policy.optimizer
+    assert (type(optimizer), optimizer.param_groups[0]["lr"], arguments) == (Muon, 0.01, {})
+    assert A2C(BoardPolicy, make_vec_env(2), 0.003).learning_rate == 0.003
     named = A2C(
         BoardPolicy, make_vec_env(2), policy_kwargs={"optimizer_class": torch.optim.RMSprop}
     )

@@ -10,7 +10,6 @@ from sb3_contrib.common.maskable.distributions import (
     MaskableDistribution,
 )
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3 import A2C
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
@@ -23,6 +22,7 @@ from uttt_agents.sb3.guidance import guidance_loss, own_value_loss, with_auxilia
 from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
 from uttt_agents.sb3.observations import BoardReader, legal_cells
 from uttt_agents.sb3.rewards import check_rewards
+from uttt_agents.sb3.settings import undo_defaults_of_a2c
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
@@ -55,6 +55,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
             values most. Most new networks learn far faster with it. Give a trained one 0.
             Only the model's own update adds it, and logs it as "train/guidance_loss".
         optimizer_class, optimizer_kwargs: By default Muon for the matrices and Adam for the rest.
+            That holds under `A2C` too, whose default learning rate then gives way to one for Muon.
 
     Attributes:
         network, critic: The modules; the critic may be None.
@@ -76,7 +77,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
         self._reader = BoardReader("BoardPolicy", observation_space, action_space)
         self._guidance = checks.number("guidance", guidance, 0, 1e6)
         self._arguments = {"network": network, "network_kwargs": network_kwargs, "critic": critic}
-        if _undo_the_default_of_a2c():
+        if undo_defaults_of_a2c():
             optimizer_class, optimizer_kwargs = Muon, None
         super().__init__(
             observation_space,
@@ -192,18 +193,6 @@ class BoardPolicy(MaskableActorCriticPolicy):
             "optimizer_class": self.optimizer_class,
             "optimizer_kwargs": self.optimizer_kwargs,
         }
-
-
-def _undo_the_default_of_a2c() -> bool:
-    """A new `A2C` writes RMSprop into `policy_kwargs` that name no optimiser."""
-    model = calling_model("__init__")
-    given = model.policy_kwargs if isinstance(model, A2C) else {}
-    is_default = given.get("optimizer_class") is torch.optim.RMSprop and (
-        list(given.get("optimizer_kwargs") or ()) == ["alpha", "eps", "weight_decay"]
-    )
-    if is_default:
-        del given["optimizer_class"], given["optimizer_kwargs"]
-    return is_default
 
 
 def _of(by_move: Tensor, actions: Tensor) -> Tensor:

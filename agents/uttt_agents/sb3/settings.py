@@ -1,14 +1,17 @@
-"""The settings of PPO and DQN for this game, and the learning rate's schedule."""
+"""The settings of PPO, A2C and DQN for this game, and the learning rate's schedule."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
+
+from stable_baselines3 import A2C
 
 from uttt_env.players.sb3_caller import calling_model
 from uttt_env.support import checks
 
 LAST_RATE = 0.05  # the lowest learning rate, as a fraction of the first
 _UPDATES_AT_FULL_RATE = 200
+_RATE_OF_A2C = 7e-4  # SB3's default, at which Muon learns far more slowly than RMSprop
 _LEAST_STEPS = 8  # of each game in a rollout
 _LEAST_MINIBATCHES = 4  # in a rollout
 _SMALLEST_BATCH, _LARGEST_BATCH = 128, 512
@@ -76,6 +79,19 @@ def _rollout_shape(count: int) -> tuple[int, int]:
     steps = max(_LEAST_STEPS, round(_LEAST_MINIBATCHES * wanted / count))
     divisors = (size for size in range(2, count * steps + 1) if count * steps % size == 0)
     return steps, min(divisors, key=lambda size: abs(math.log(size / wanted)))
+
+
+def undo_defaults_of_a2c() -> bool:
+    """If a new `A2C` has put RMSprop where no optimiser was named, take it out, with its rate."""
+    model = calling_model("__init__")
+    given = model.policy_kwargs if isinstance(model, A2C) else {}
+    if list(given.get("optimizer_kwargs") or ()) != ["alpha", "eps", "weight_decay"]:
+        return False
+    del given["optimizer_class"], given["optimizer_kwargs"]
+    if model.learning_rate == _RATE_OF_A2C:
+        model.learning_rate = DecayingRate(0.01)
+        model._setup_lr_schedule()
+    return True
 
 
 def dqn_settings(count: int, uses_muon: bool) -> dict[str, Any]:
