@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from stable_baselines3 import A2C
+from torch.optim import RMSprop
 
 from uttt_env.players.sb3_caller import calling_model
 from uttt_env.support import checks
@@ -85,7 +86,9 @@ def undo_defaults_of_a2c() -> bool:
     """If a new `A2C` has put RMSprop where no optimiser was named, take it out, with its rate."""
     model = calling_model("__init__")
     given = model.policy_kwargs if isinstance(model, A2C) else {}
-    if list(given.get("optimizer_kwargs") or ()) != ["alpha", "eps", "weight_decay"]:
+    options = given.get("optimizer_kwargs") or {}
+    is_as_a2c_writes = options == {"alpha": 0.99, "eps": options.get("eps"), "weight_decay": 0}
+    if not (given.get("optimizer_class") is RMSprop and is_as_a2c_writes):
         return False
     del given["optimizer_class"], given["optimizer_kwargs"]
     if model.learning_rate == _RATE_OF_A2C:
