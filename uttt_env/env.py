@@ -10,7 +10,7 @@ from uttt_env.episodes import Episodes
 from uttt_env.game import Game
 from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
-from uttt_env.players.sb3_caller import tell_a_learning_model_the_rules
+from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
 from uttt_env.render.renderer import GYMNASIUM_METADATA, Renderer
 from uttt_env.rules import Player, Rules
 from uttt_env.spaces import Observation, action_space, observation_space, present
@@ -90,7 +90,8 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
     ) -> tuple[Observation, dict[str, Any]]:
         """Begin an episode, from `options["position"]` if given. A starting opponent moves here."""
         seed = None if seed is None else checks.integer("seed", seed, 0)
-        tell_a_learning_model_the_rules()
+        if learner := calling_model("_setup_learn"):
+            take_rules_of_its_env(learner)
         planes, mask = self._episodes.reset_one(seed, options)
         super().reset(seed=seed)
         if self.render_mode == "human":

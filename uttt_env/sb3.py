@@ -11,7 +11,7 @@ from uttt_env.episodes import Episodes, TimeStep
 from uttt_env.errors import OptionError
 from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
-from uttt_env.players.sb3_caller import tell_a_learning_model_the_rules
+from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
 from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 from uttt_env.support import checks
@@ -88,7 +88,16 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
         vars(self)["opponent"] = self._episodes.options.opponent
 
     def reset(self) -> Observation:
-        tell_a_learning_model_the_rules()
+        """Begin every game anew, unless a model only calls `learn` again.
+
+        A short call has only a few steps for each of many games, so it would never see one end.
+        """
+        if learner := calling_model("_setup_learn"):
+            take_rules_of_its_env(learner)
+        is_plain = all(seed is None for seed in self._seeds) and not any(self._options)
+        if learner and learner._last_obs is not None and is_plain and self._masks.any():
+            self._episodes.limit_loan(0)
+            return self._present(self._episodes.timestep())
         timestep = self._episodes.reset_each(self._seeds, self._options)
         self._reset_seeds()
         self._reset_options()

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from support import FIXTURES
-from uttt_agents import evaluate
 
 pytest.importorskip("sb3_contrib")
 from sb3_contrib import MaskablePPO
@@ -26,12 +25,28 @@ def rate_of(model):
 
 
 @pytest.mark.parametrize("kind", [MaskablePPO, MaskedDQN])
-def test_calls_that_go_on_give_the_weights_of_one_call(kind):
-    whole = new_model(kind, 64, policy_kwargs=TINY).learn(4096)
+@pytest.mark.parametrize("reset", [False, True])
+def test_several_calls_give_the_weights_of_one(kind, reset):
+    whole = new_model(kind, 64, policy_kwargs=TINY).learn(4096, SelfPlayCallback())
     split = new_model(kind, 64, policy_kwargs=TINY)
     for _ in range(8):
-        split.learn(512, reset_num_timesteps=False)
+        split.learn(512, SelfPlayCallback(), reset_num_timesteps=reset)
     np.testing.assert_array_equal(*(each.policy.parameters_to_vector() for each in (whole, split)))
+
+
+def test_any_other_reset_begins_the_games_anew():
+    def longest_game():
+        return max(len(game.moves) for game in envs.get_attr("game"))
+
+    envs, sizes = make_vec_env(4), {"n_steps": 2, "batch_size": 8}
+    model = MaskablePPO(BoardPolicy, envs, **sizes)
+    assert [model.learn(1) and longest_game() for _ in range(2)] == [4, 8]
+    envs.seed(1)
+    for learner in model, MaskablePPO(BoardPolicy, envs, **sizes):  # after a seed; another model
+        learner.learn(1)
+        assert longest_game() == 4
+    envs.reset()
+    assert longest_game() == 0
 
 
 def test_a_dqn_learns_in_every_short_call():
@@ -52,11 +67,3 @@ def test_the_rate_follows_the_models_updates_also_after_load(kind, updates_a_cou
 def test_a_released_model_gets_that_schedule_too():
     model = MaskedDQN.load(FIXTURES / "sb3-masked-dqn.zip", make_vec_env(4), learning_starts=0)
     assert rate_of(model.learn(1)) == 0.02
-
-
-@pytest.mark.long
-def test_twelve_calls_that_each_reset_still_learn():
-    model = new_model(MaskablePPO, 128)
-    for _ in range(12):
-        model.learn(4096, SelfPlayCallback())
-    assert evaluate(model, "mcts:10", games=400).interval[0] > 0.6

@@ -28,9 +28,3 @@ def take_rules_of_its_env(model: Any) -> None:
     """A model is saved with its action space, which keeps the old rules after `load(env=...)`."""
     if rules_of(model.env.action_space):
         model.action_space = model.env.action_space
-
-
-def tell_a_learning_model_the_rules() -> None:
-    """For an environment's `reset`, which `learn` calls first in a new environment."""
-    if model := calling_model("_setup_learn"):
-        take_rules_of_its_env(model)
