@@ -79,7 +79,7 @@ def _load_kernels(rules: Rules) -> None:
 
 def _answer(agent: Agent, batch: Batch, seconds: float) -> Message:
     try:
-        with drawing_from(batch.streams), _time_limit(seconds):
+        with drawing_from(batch), _time_limit(seconds):
             action = checked_answers(agent, batch).item()
         return {"action": action, "stream": batch.streams.item()}
     except BaseException as error:

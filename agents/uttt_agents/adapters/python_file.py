@@ -11,10 +11,9 @@ from uttt_agents.storage.teachers import teacher_caveats
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.players.agent import Agent, Batch, Opinion
-from uttt_env.players.function_agent import takes
+from uttt_env.players.function_agent import FunctionAgent, takes
 from uttt_env.players.make_agent import is_network, make_agent
-from uttt_env.players.network_agent import NetworkAgent
-from uttt_env.players.wrapper import Wrapper
+from uttt_env.players.wrapper import Wrapper, unwrap
 
 if TYPE_CHECKING:
     from uttt_agents.adapters.state_dicts import TorchFile
@@ -70,10 +69,15 @@ class PythonFileAgent(FromSource):
             return super().act_with_opinion(batch)
 
     def _seeded(self, batch: Batch) -> contextlib.AbstractContextManager[None]:
-        """Networks are left out, so that a tournament's threads can still run them at once."""
-        if isinstance(self.inner, NetworkAgent):
-            return contextlib.nullcontext()
-        return drawing_from(batch.streams)
+        """Networks and our searches are left out, so that a tournament's threads share no lock."""
+        if any(map(_is_written_by_the_user, unwrap(self.inner))):
+            return drawing_from(batch)
+        return contextlib.nullcontext()
+
+
+def _is_written_by_the_user(agent: Agent) -> bool:
+    is_ours = type(agent).__module__.startswith(("uttt_env.", "uttt_agents."))
+    return isinstance(agent, FunctionAgent) or not is_ours
 
 
 def build(

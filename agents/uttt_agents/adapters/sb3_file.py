@@ -182,8 +182,6 @@ def _teachers_of(stored: dict[str, Any]) -> list[str]:
 
 
 def _policy_of(fields: dict[str, Any]) -> Any:
-    *spaces, make_policy, arguments = (
-        fields[key] for key in (*_SPACES, "policy_class", "policy_kwargs")
-    )
+    spaces, make_policy = [fields[key] for key in _SPACES], fields["policy_class"]
     schedule = [] if issubclass(make_policy, ARSPolicy) else [lambda _progress: 0.0]
-    return make_policy(*spaces, *schedule, **arguments)
+    return make_policy(*spaces, *schedule, **fields["policy_kwargs"])

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from uttt_env.arrays import Array
+from uttt_env.players.agent import Batch
 
 _seed: int | None = None
 _drawing = threading.RLock()  # all threads share the generators
@@ -49,13 +49,13 @@ def seeding_torch_on_import() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def drawing_from(streams: Array) -> Iterator[None]:
-    """Around a policy's moves, which then follow the games' own random `streams` on any thread."""
+def drawing_from(batch: Batch) -> Iterator[None]:
+    """Around a policy's moves, which then follow the games' own random streams on any thread."""
     if _seed is None:
         yield
         return
     with _drawing:
-        _seed_all(zlib.crc32(streams.tobytes()))
+        _seed_all(zlib.crc32(batch.streams.tobytes() + batch.states.tobytes()))
         yield
 
 

@@ -160,12 +160,11 @@ class ScoreCallback(BaseCallback):
             return None
         with contextlib.suppress(FileError), loading(path):
             stored = stored_fields(path)
-            own = (
-                getattr(self.model, _RUN),
-                self._opponents.keys(),
-                rules_of(self.model.action_space),
-            )
-            if (stored.get(_RUN), stored[_SCORES].keys(), stored_rules(path)) == own:
+            if (
+                stored.get(_RUN) == getattr(self.model, _RUN)
+                and stored[_SCORES].keys() == self._opponents.keys()
+                and stored_rules(path) == rules_of(self.model.action_space)
+            ):
                 return float(statistics.mean(stored[_SCORES].values()))
         if self._overwrite:
             return None
