@@ -95,7 +95,7 @@ def thread_counts(monkeypatch):
         return usual(path, options, **more)
 
     monkeypatch.setattr(runtime, "InferenceSession", session)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(5), raising=False)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 5)
     linear_onnx("net.onnx", ("n", 486))
     return counts
 
