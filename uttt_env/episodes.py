@@ -185,7 +185,7 @@ class Episodes:
 
     def step_one(self, action: int) -> tuple[Array, Array, int | None]:
         """The same for `step`: planes, mask, and the reward if the episode has ended."""
-        if self._asked_opponents or self._substituted:
+        if self._asked_opponents:
             timestep = self.step([action])
             reward = int(timestep.rewards[0]) if timestep.ended[0] else None
             return timestep.planes[0], timestep.masks[0], reward

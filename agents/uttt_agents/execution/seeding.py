@@ -10,13 +10,15 @@ import sys
 import threading
 import zlib
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 import numpy as np
 
 from uttt_env.players.agent import Batch
 
 _seed: int | None = None
-_drawing = threading.RLock()  # all threads share the generators
+_generators = threading.Lock()  # all threads share them
+_is_drawing = ContextVar("is_drawing", default=False)
 
 
 @contextlib.contextmanager
@@ -51,12 +53,16 @@ def seeding_torch_on_import() -> Iterator[None]:
 @contextlib.contextmanager
 def drawing_from(batch: Batch) -> Iterator[None]:
     """Around a policy's moves, which then follow the games' own random streams on any thread."""
-    if _seed is None:
+    if _seed is None or _is_drawing.get():  # a policy within another draws on from there
         yield
         return
-    with _drawing:
-        _seed_all(zlib.crc32(batch.streams.tobytes() + batch.states.tobytes()))
-        yield
+    token = _is_drawing.set(True)
+    try:
+        with _generators:
+            _seed_all(zlib.crc32(batch.streams.tobytes() + batch.states.tobytes()))
+            yield
+    finally:
+        _is_drawing.reset(token)
 
 
 def _seed_all(seed: int) -> None:
