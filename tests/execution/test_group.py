@@ -87,7 +87,7 @@ def test_workers_need_no_temporary_folder(monkeypatch):
 
 
 def test_each_attempt_agrees_on_a_new_prefix_whatever_earlier_ones_left():
-    store, prefixes = torch.distributed.HashStore(), []
+    store, prefixes = torch.distributed.FileStore("store"), []
     for order in [0, 1, 2], [2, 1, 0], [0, 2, 1]:
         with ThreadPoolExecutor(3) as pool:
             (prefix,) = set(pool.map(lambda rank: new_prefix(store, Place(rank, 3)), order))
