@@ -128,3 +128,10 @@ def settings_of_a_new_run(algorithm, **options):
     with pytest.raises(KeyboardInterrupt):
         train("run", algorithm, on_progress=stop, **options)
     return json.loads(Path("run/settings.json").read_text())["settings"]
+
+
+def copy_pickled_opponents():
+    """The files that the environments in pickles-v4-files.pkl name, into the current folder."""
+    Path("first.py").write_text("def play(observation, mask):\n    return mask.argmax()\n")
+    for name in "export-v1.onnx", "sb3-board-policy.zip":
+        shutil.copy(FIXTURES / name, name)

@@ -10,7 +10,7 @@ import pytest
 
 import uttt_agents.storage.migrations
 import uttt_env.migrations
-from support import FIXTURES
+from support import FIXTURES, copy_pickled_opponents
 
 TABLES = uttt_env.migrations.PICKLED_MODULES, uttt_agents.storage.migrations.PICKLED_MODULES
 
@@ -18,6 +18,8 @@ TABLES = uttt_env.migrations.PICKLED_MODULES, uttt_agents.storage.migrations.PIC
 @pytest.fixture(autouse=True)
 def _with_the_extras():
     pytest.importorskip("sb3_contrib"), pytest.importorskip("pettingzoo")
+    pytest.importorskip("onnxruntime")
+    copy_pickled_opponents()
 
 
 def open_every_pickle():

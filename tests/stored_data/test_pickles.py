@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from support import FIXTURES, python
-from uttt_env import Game
+from support import FIXTURES, copy_pickled_opponents, python
+from uttt_env import Game, Rules
 
 
 def test_pickles_of_release_0_1():
@@ -65,6 +65,35 @@ def test_a_pickled_environment_of_the_fourth_release(opponent, moves):
     for _ in range(3):
         env.step(env.unwrapped.action_masks().argmax())
     assert env.unwrapped.game.moves == [43, 30, 1, 14, 34, *moves]
+
+
+@pytest.mark.filterwarnings("ignore::uttt_env.UtttWarning")
+@pytest.mark.parametrize(
+    ("opponent", "moves"),
+    [
+        ("source", [30, 0, 1, 3, 2, 6, 9]),
+        ("isolated", [30, 0, 1, 3, 2, 6, 9]),
+        ("onnx", [50, 60, 1, 3, 19, 57, 20]),
+        ("trusted", [31, 3, 1, 4, 22, 57, 0]),
+    ],
+)
+def test_a_pickled_environment_whose_opponent_is_a_file(opponent, moves):
+    pytest.importorskip("sb3_contrib"), pytest.importorskip("onnxruntime")
+    copy_pickled_opponents()
+    env = pickle.loads(pickled(opponent, release="4-files"))
+    for _ in range(3):
+        env.step(env.unwrapped.action_masks().argmax())
+    assert env.unwrapped.game.moves == [40, *moves]
+
+
+def test_pickled_results_of_the_fourth_release():
+    results = pickle.loads(pickled("results", release="4-files"))
+    assert "line-builder against random" in str(results["evaluation"])
+    assert [match.score for match in results["scorecard"].matches] == [1, 0]
+    assert results["standings"].cross_table()["cpu"] == {"random": 0.5}
+    assert "182 ± 493" in results["series"].text()
+    assert results["export"].file == "out.pt"
+    assert pickle.loads(pickled("played", release="4-files")).replayed(Rules()).result == "X"
 
 
 def test_a_pickled_batch_of_the_fourth_release():
