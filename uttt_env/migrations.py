@@ -31,7 +31,7 @@ class PickledModuleFinder(MetaPathFinder, Loader):
         self.homes = homes
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in self.homes else None
+        return ModuleSpec(name, self, is_package=True) if name in self.homes else None
 
     def exec_module(self, module: ModuleType) -> None:
         for home in self.homes[module.__name__]:

@@ -1,8 +1,5 @@
 """Everything that plays, learns or measures. Only what needs torch imports it, when it is used."""
 
-from uttt_agents.adapters.export import Export, export
-from uttt_agents.adapters.isolated import Isolated
-from uttt_agents.adapters.wrappers import Legal, Noisy, Sampling
 from uttt_agents.champion.agents import Champion, TimedChampion
 from uttt_agents.champion.network import Network
 from uttt_agents.champion.puct import Tuning
@@ -22,6 +19,7 @@ from uttt_agents.evaluation.scorecard import Scorecard
 from uttt_agents.evaluation.series import Series, rate_series
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.evaluation.tournament import Standings, tournament
+from uttt_agents.exporting.export import Export, export
 from uttt_agents.search.agent import Mcts
 from uttt_agents.search.guided import Search
 from uttt_agents.search.minimax import Minimax
@@ -36,6 +34,8 @@ from uttt_agents.training.hyperparameters import (
     PpoHyperparameters,
 )
 from uttt_agents.training.train import Training, train
+from uttt_agents.wrappers.isolated import Isolated
+from uttt_agents.wrappers.move_choice import Legal, Noisy, Sampling
 from uttt_env.players.baselines import FirstOpenLine, LineBuilder, RandomAgent
 from uttt_env.players.make_agent import make_agent
 from uttt_env.players.turned import Turned

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.adapters.stored_weights import StoredWeights
+from uttt_agents.loading.stored_weights import StoredWeights
 from uttt_agents.networks.boards import cell_sets, look_up
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_env.arrays import Array

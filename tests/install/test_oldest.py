@@ -28,6 +28,6 @@ def test_networks_export_at_the_lowest_versions_allowed(environment, wheel, torc
     pinned = re.search(r"^torch==(.*)", (ROOT / "constraints.txt").read_text(), re.M)[1]
     write_lowest(**{"torch": pinned} if torch == "pinned_torch" else {})
     environment.install("--constraint", "lowest.txt", f"{wheel}[train,test]", pinned=False)
-    names = "adapters/test_modules", "training/test_latest_weights", "test_layers"
+    names = "exporting/test_modules", "training/test_latest_weights", "test_layers"
     tests = (ROOT / f"tests/{name}.py" for name in names)
     assert "skipped" not in environment.run("pytest", "--numprocesses", 2, *tests)

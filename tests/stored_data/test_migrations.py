@@ -42,7 +42,8 @@ def test_every_stored_pickle_opens():
 @pytest.mark.parametrize("name", [name for table in TABLES for name in table])
 def test_a_fixture_fails_without_each_old_module(name, monkeypatch):
     monkeypatch.delitem(next(table for table in TABLES if name in table), name)
-    monkeypatch.delitem(sys.modules, name, raising=False)
+    for imported in [each for each in sys.modules if f"{each}.".startswith(f"{name}.")]:
+        monkeypatch.delitem(sys.modules, imported)
     with pytest.raises(ModuleNotFoundError, match=f"'{name}'"):
         open_every_pickle()
 

@@ -14,11 +14,11 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from uttt_agents.adapters.source import users_traceback
 from uttt_agents.cli import analyze, engine, export, matches, play, ratings, replay, training
 from uttt_agents.cli.output import note
 from uttt_agents.execution.seeding import own_process
 from uttt_agents.execution.signals import interrupt_on_signals
+from uttt_agents.loading.source import users_traceback
 from uttt_env.errors import FileError, UtttError, UtttWarning
 from uttt_env.support.files import user_path
 from uttt_env.support.threads import core_count

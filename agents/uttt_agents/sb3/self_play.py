@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
-from uttt_agents.adapters.wrappers import Sampling
 from uttt_agents.sb3.observations import check_actions
+from uttt_agents.wrappers.move_choice import Sampling
 from uttt_env.errors import OptionError
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.agent import Agent

@@ -13,6 +13,13 @@ from uttt_env.support import files
 
 # Each module that a pickle or a saved model names, and the modules that hold its classes now.
 PICKLED_MODULES = {
+    "uttt_agents.adapters": [],
+    "uttt_agents.adapters.export": ["uttt_agents.exporting.export"],
+    "uttt_agents.adapters.isolated": ["uttt_agents.wrappers.isolated"],
+    "uttt_agents.adapters.onnx_file": ["uttt_agents.loading.onnx_file"],
+    "uttt_agents.adapters.python_file": ["uttt_agents.loading.python_file"],
+    "uttt_agents.adapters.trusted": ["uttt_agents.loading.trusted"],
+    "uttt_agents.adapters.wrappers": ["uttt_agents.wrappers.move_choice"],
     "uttt_agents.evaluation.analysis": ["uttt_agents.diagnosis.analysis"],
     "uttt_agents.evaluation.exam": ["uttt_agents.diagnosis.exam"],
     "uttt_agents.evaluation.summary": ["uttt_agents.diagnosis.summary"],

@@ -25,7 +25,7 @@ from uttt_env.players.torch_modules import torch_threads
 from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
 
 if TYPE_CHECKING:
-    from uttt_agents.adapters.exporter import Exporter
+    from uttt_agents.exporting.exporter import Exporter
 
 _EVALUATIONS = 10
 _MOST_MINUTES_UNSAVED = 1

@@ -17,8 +17,8 @@ import torch
 
 import parallel
 import zoo
-from uttt_agents.adapters.stored_weights import StoredWeights
 from uttt_agents.execution.distributed.local import local_group
+from uttt_agents.loading.stored_weights import StoredWeights
 
 pytestmark = pytest.mark.filterwarnings("ignore::uttt_env.UtttWarning", "ignore::FutureWarning")
 

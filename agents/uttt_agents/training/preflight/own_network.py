@@ -6,7 +6,7 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from uttt_agents.adapters.python_file import build, is_factory
+from uttt_agents.loading.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.trial import try_network
 from uttt_agents.training.config import Config

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
-from uttt_agents.adapters.stored_weights import StoredWeights
 from uttt_agents.execution.distributed.group import Group
+from uttt_agents.loading.stored_weights import StoredWeights
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.teachers import teacher_caveats
@@ -23,7 +23,7 @@ from uttt_env.players.torch_modules import torch_threads
 from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
-    from uttt_agents.adapters.exporter import Exporter
+    from uttt_agents.exporting.exporter import Exporter
 
 
 @torch_threads(1)
@@ -86,7 +86,7 @@ def _take_weights(parts: Mapping[str, nn.Module], stored: StoredWeights) -> None
 def _exporter(network: nn.Module, config: Config[Any]) -> "Exporter":
     """Imported late: PPO's own networks need no onnxruntime, which Python 3.10 lacks."""
     with extra("train"):
-        from uttt_agents.adapters.exporter import Exporter
+        from uttt_agents.exporting.exporter import Exporter
     agent = TorchAgent(network, config.policy)
     agent.caveats = teacher_caveats(config.teachers)
     return Exporter(agent, config.rules)

@@ -4,9 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from uttt_agents.adapters.sb3_file import check_not_normalised, loading, stored_fields, stored_rules
-from uttt_agents.adapters.state_dicts import TorchFile
-from uttt_agents.adapters.stored_weights import StoredWeights
+from uttt_agents.loading.sb3_file import check_not_normalised, loading, stored_fields, stored_rules
+from uttt_agents.loading.state_dicts import TorchFile
+from uttt_agents.loading.stored_weights import StoredWeights
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
 from uttt_agents.storage.teachers import teachers_in
 from uttt_agents.training.algorithms import BOARD, CLASSIC_POLICIES

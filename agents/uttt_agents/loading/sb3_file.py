@@ -31,15 +31,15 @@ with extra("train"):
     from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.save_util import json_to_data
 
-    from uttt_agents.adapters.sb3_pickles import (
+    from uttt_agents.loading.sb3_pickles import (
         UntrustedError,
         as_data,
         as_space,
         listed_class,
         recorded,
     )
-    from uttt_agents.adapters.sb3_policies import POLICIES, policy_arguments
-    from uttt_agents.adapters.sb3_statistics import named_statistics, statistics_beside
+    from uttt_agents.loading.sb3_policies import POLICIES, policy_arguments
+    from uttt_agents.loading.sb3_statistics import named_statistics, statistics_beside
     from uttt_agents.storage.tensors import state_in_zip
 
 _SPACES = "observation_space", "action_space"

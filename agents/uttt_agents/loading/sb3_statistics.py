@@ -14,7 +14,7 @@ import numpy as np
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecNormalize
 
-from uttt_agents.adapters.sb3_pickles import UntrustedError, as_data, name_of, recorded
+from uttt_agents.loading.sb3_pickles import UntrustedError, as_data, name_of, recorded
 from uttt_env.errors import FileError
 from uttt_env.support import files
 

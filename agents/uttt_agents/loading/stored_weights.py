@@ -9,7 +9,7 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from uttt_agents.adapters.state_dicts import TorchFile, fill
+from uttt_agents.loading.state_dicts import TorchFile, fill
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.tensors import Tensors, part_of, parts_of_policy, state_in_zip, tensors_of

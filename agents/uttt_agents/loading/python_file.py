@@ -5,8 +5,8 @@ import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uttt_agents.adapters.source import load_name, running
 from uttt_agents.execution.seeding import drawing_from
+from uttt_agents.loading.source import load_name, running
 from uttt_agents.storage.teachers import teacher_caveats
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, OptionError
@@ -16,7 +16,7 @@ from uttt_env.players.make_agent import is_network, make_agent
 from uttt_env.players.wrapper import Wrapper, unwrap
 
 if TYPE_CHECKING:
-    from uttt_agents.adapters.state_dicts import TorchFile
+    from uttt_agents.loading.state_dicts import TorchFile
 
 
 class FromSource(Wrapper):
@@ -95,7 +95,7 @@ def build(
         return thing, None
     if not hasattr(thing, "load_state_dict"):
         raise AgentError(f"{path}:{attribute} is no torch module, so it takes no weights")
-    from uttt_agents.adapters.state_dicts import TorchFile
+    from uttt_agents.loading.state_dicts import TorchFile
 
     stored = TorchFile.read(weights, key)
     stored.fill(thing)

@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import torch
 
-from uttt_agents.adapters.onnx_file import OnnxAgent, metadata_for
-from uttt_agents.adapters.torch_to_onnx import Convertible
+from uttt_agents.exporting.torch_to_onnx import Convertible
+from uttt_agents.loading.onnx_file import OnnxAgent, metadata_for
 from uttt_env.errors import AgentError
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion

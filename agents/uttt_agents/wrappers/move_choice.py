@@ -1,4 +1,4 @@
-"""Agents made of another: `sample:`, `legal:` and `noisy:`."""
+"""`sample:`, `legal:` and `noisy:`: other ways to choose among an agent's moves."""
 
 import contextlib
 

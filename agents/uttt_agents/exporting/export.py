@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from uttt_agents.adapters.python_file import FromSource
-from uttt_agents.adapters.wrappers import Legal
+from uttt_agents.loading.python_file import FromSource
 from uttt_agents.reporting.reports import Block, Report
+from uttt_agents.wrappers.move_choice import Legal
 from uttt_env.errors import AgentError, FileError, OptionError
 from uttt_env.players.agent import Agent, caveats_of
 from uttt_env.players.make_agent import AgentLike, make_agent
@@ -78,13 +78,13 @@ def export(
     files.remove_partial_files(path.parent, re.escape(path.name))
     if path.suffix.lower() != ".onnx":
         with extra("train"):
-            from uttt_agents.adapters.weights_export import write_weights
+            from uttt_agents.exporting.weights import write_weights
         write_weights(_inside(player), source, path, named)
     elif source and source.suffix.lower() == ".onnx":
         raise AgentError(f"{source} is an ONNX file already; share it as it is")
     else:
         with extra("export"):
-            from uttt_agents.adapters.exporter import Exporter
+            from uttt_agents.exporting.exporter import Exporter
         exporter = Exporter(_network_of(player), named)
         difference, positions = exporter.write(path), len(exporter.positions)
     caveats = caveats_of(player, named or Rules())

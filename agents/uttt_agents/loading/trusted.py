@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from uttt_agents.adapters.python_file import FromSource
-from uttt_agents.adapters.source import modules_in
+from uttt_agents.loading.python_file import FromSource
+from uttt_agents.loading.source import modules_in
 from uttt_env.players.agent import Agent
 from uttt_env.players.make_agent import make_agent
 from uttt_env.players.names import TRUSTED, AgentName, file_kind, without_trust
@@ -12,7 +12,7 @@ from uttt_env.support.files import user_path
 
 class TrustedModel(FromSource):
     def __init__(self, path: Path, setting: str | None) -> None:
-        from uttt_agents.adapters.sb3_file import agent_from_file
+        from uttt_agents.loading.sb3_file import agent_from_file
 
         with modules_in(path.resolve().parent), modules_in(Path.cwd()):
             super().__init__(agent_from_file(path, setting, trusted=True))

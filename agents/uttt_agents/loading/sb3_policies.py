@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from uttt_agents.adapters.sb3_pickles import UntrustedError, as_data, listed_class, name_of
-from uttt_agents.adapters.stored_weights import StoredWeights
+from uttt_agents.loading.sb3_pickles import UntrustedError, as_data, listed_class, name_of
+from uttt_agents.loading.stored_weights import StoredWeights
 from uttt_agents.networks.move_network import MoveNetwork
 
 

@@ -11,10 +11,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from uttt_agents.adapters.isolated import Message
-from uttt_agents.adapters.source import users_traceback
 from uttt_agents.execution.processes import take_pipes
 from uttt_agents.execution.seeding import drawing_from, own_process
+from uttt_agents.loading.source import users_traceback
+from uttt_agents.wrappers.isolated import Message
 from uttt_env.errors import UtttError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch, checked_answers

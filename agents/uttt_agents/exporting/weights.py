@@ -4,8 +4,8 @@ from pathlib import Path
 
 from torch import Tensor
 
-from uttt_agents.adapters.state_dicts import write_state_dict
-from uttt_agents.adapters.stored_weights import StoredWeights
+from uttt_agents.loading.state_dicts import write_state_dict
+from uttt_agents.loading.stored_weights import StoredWeights
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.checkpoints import checkpoint_in
 from uttt_agents.storage.run_files import EXPORTED

@@ -1,0 +1,1 @@
+"""Writing a network as ONNX, or its weights for torch."""

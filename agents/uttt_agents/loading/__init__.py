@@ -1,0 +1,1 @@
+"""Files as agents or as weights: .py, .pt, .onnx and .zip, and when to trust one."""

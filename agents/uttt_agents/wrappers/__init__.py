@@ -1,0 +1,1 @@
+"""Agents made of another: `sample:`, `legal:`, `noisy:` and `isolated:`."""
