@@ -15,7 +15,7 @@ import numpy as np
 from uttt_agents.champion.agents import Champion
 from uttt_agents.diagnosis.exam import ALL, Exam, exam
 from uttt_agents.evaluation.exam_file import STAGES, Question, save_questions
-from uttt_agents.evaluation.ladder import ladder
+from uttt_agents.evaluation.ratings.ladder import ladder
 from uttt_agents.search.solver import Solver
 from uttt_env.engine.moves import open_cells
 from uttt_env.game import Game

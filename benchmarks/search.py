@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks import openspiel
 from benchmarks.timing import compare
 from uttt_agents import Champion, Evaluation, Mcts, TimedChampion
-from uttt_agents.evaluation.match import Match
+from uttt_agents.evaluation.matches.match import Match
 from uttt_env import Agent, Game
 
 SIMULATIONS = 20_000

@@ -129,7 +129,7 @@ def test_models(data):
 @settings(max_examples=60)
 @given(data=st.data(), name=st.sampled_from(["tournament.json", "games/0-1-0000000.json"]))
 def test_tournament_folders(uttt, data, name, monkeypatch):
-    monkeypatch.setattr("uttt_agents.evaluation.tournament._plot", lambda *_: None)
+    monkeypatch.setattr("uttt_agents.evaluation.ratings.tournament._plot", lambda *_: None)
     arguments = "tournament", "cpu", "random", "--games", 2, "--out", "event"
     uttt(*arguments, "--overwrite")
     path = Path("event", name)

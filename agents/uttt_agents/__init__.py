@@ -9,16 +9,16 @@ from uttt_agents.diagnosis.analyst import analyze, review
 from uttt_agents.diagnosis.exam import Exam, exam
 from uttt_agents.diagnosis.summary import Summary, summarize
 from uttt_agents.diagnosis.watch import watch
-from uttt_agents.evaluation.compare import Comparison, compare
-from uttt_agents.evaluation.evaluate import evaluate
 from uttt_agents.evaluation.exam_file import exam_positions
-from uttt_agents.evaluation.ladder import Placement, rate
-from uttt_agents.evaluation.match import Match, PlayedGame
-from uttt_agents.evaluation.match_result import Evaluation
-from uttt_agents.evaluation.scorecard import Scorecard
-from uttt_agents.evaluation.series import Series, rate_series
+from uttt_agents.evaluation.matches.evaluate import evaluate
+from uttt_agents.evaluation.matches.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.results import Evaluation
+from uttt_agents.evaluation.matches.scorecard import Scorecard
+from uttt_agents.evaluation.ratings.compare import Comparison, compare
+from uttt_agents.evaluation.ratings.ladder import Placement, rate
+from uttt_agents.evaluation.ratings.series import Series, rate_series
+from uttt_agents.evaluation.ratings.tournament import Standings, tournament
 from uttt_agents.evaluation.statistics import Rating
-from uttt_agents.evaluation.tournament import Standings, tournament
 from uttt_agents.exporting.export import Export, export
 from uttt_agents.search.agent import Mcts
 from uttt_agents.search.guided import Search

@@ -8,7 +8,7 @@ from platforms import Command
 from support import ROOT, wait_until
 from uttt_agents import evaluate, rate
 from uttt_agents.champion.weights import SHIPPED
-from uttt_agents.evaluation.ladder import ladder
+from uttt_agents.evaluation.ratings.ladder import ladder
 from uttt_env import PRESETS
 
 TOURNAMENT = "tournament", "cpu", "random", "mcts:30", "--games", "60", "--out", "event"

@@ -9,7 +9,7 @@ import pytest
 
 from support import FIXTURES
 from uttt_agents import exam_positions
-from uttt_agents.evaluation.match import Match
+from uttt_agents.evaluation.matches.match import Match
 from uttt_env import make_agent
 
 RECORDED = json.loads((FIXTURES / "episodes.json").read_text())

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from uttt_agents import evaluate
-from uttt_agents.evaluation.scoring import PERIODIC_SEED
+from uttt_agents.evaluation.matches.scoring import PERIODIC_SEED
 from uttt_env import FileError, UtttError
 
 pytest.importorskip("sb3_contrib")
@@ -85,7 +85,7 @@ def test_another_run_never_competes_for_the_best_model():
 def test_a_saved_copy_competes_with_its_own_best_however_it_goes_on(monkeypatch, overwrite, reset):
     new_model().learn(32, keeping_the_best()).save("own")
     before = Path("best/best_model.zip").read_bytes()
-    monkeypatch.setattr("uttt_agents.evaluation.match_result.Evaluation.of", scoring_below_zero)
+    monkeypatch.setattr("uttt_agents.evaluation.matches.results.Evaluation.of", scoring_below_zero)
     model = MaskablePPO.load("own", make_vec_env(8))
     model.learn(32, keeping_the_best(overwrite=overwrite), reset_num_timesteps=reset)
     assert Path("best/best_model.zip").read_bytes() == before

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support import FIXTURES
-from uttt_agents.evaluation.compare_curves import _history
+from uttt_agents.evaluation.ratings.compare_curves import _history
 from uttt_agents.storage.history import read_progress, write_progress
 from uttt_env import FileError
 

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import replace
 
 from uttt_agents.diagnosis.explainer import Explainer
-from uttt_agents.evaluation.match import Match
-from uttt_agents.evaluation.match_result import Evaluation
-from uttt_agents.evaluation.recorder import recording
-from uttt_agents.evaluation.scoring import game_numbers
+from uttt_agents.evaluation.matches.match import Match
+from uttt_agents.evaluation.matches.recorder import recording
+from uttt_agents.evaluation.matches.results import Evaluation
+from uttt_agents.evaluation.matches.scoring import game_numbers
 from uttt_env.game import Game
 from uttt_env.players.agent import warn_of_caveats
 from uttt_env.players.make_agent import AgentLike, make_agent

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from uttt_agents.champion.agents import Champion
-from uttt_agents.evaluation.match import rules_for
+from uttt_agents.evaluation.matches.match import rules_for
 from uttt_env.engine.chance import below, new_streams
 from uttt_env.errors import FileError, ForfeitError, OptionError
 from uttt_env.game import Game

@@ -5,8 +5,8 @@ from dataclasses import astuple
 
 from uttt_agents.diagnosis.exam import exam_accuracy
 from uttt_agents.evaluation.exam_file import has_exam
-from uttt_agents.evaluation.match import Match, PlayedGame
-from uttt_agents.evaluation.scoring import PERIODIC_SEED, play_match, sample_of
+from uttt_agents.evaluation.matches.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.scoring import PERIODIC_SEED, play_match, sample_of
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reporting import curves
 from uttt_agents.storage.history import Row

@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Hashable
 
-from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.match import Match, PlayedGame
 from uttt_agents.evaluation.statistics import Sample
 from uttt_env.errors import AgentError
 from uttt_env.support import checks

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 
-from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.match import Match, PlayedGame
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_env.record import Record
 from uttt_env.rules import other

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
-from uttt_agents.evaluation.match import Match, PlayedGame
-from uttt_agents.evaluation.match_warnings import warnings_about
-from uttt_agents.evaluation.next_opponent import ALMOST_ALWAYS, advice_after_beating
-from uttt_agents.evaluation.scoring import identity, sample_of
+from uttt_agents.evaluation.checks.match_warnings import warnings_about
+from uttt_agents.evaluation.matches.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.next_opponent import ALMOST_ALWAYS, advice_after_beating
+from uttt_agents.evaluation.matches.scoring import identity, sample_of
 from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
 from uttt_env.rules import PLAYERS, Player
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from uttt_agents.evaluation.match_result import Evaluation, advice_on, first_tracebacks
+from uttt_agents.evaluation.matches.results import Evaluation, advice_on, first_tracebacks
 from uttt_agents.reporting.reports import Block, Report, Table, span
 from uttt_env.support.printing import counted
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from uttt_agents.evaluation.match_result import Evaluation
-from uttt_agents.evaluation.match_warnings import forfeit_warning
+from uttt_agents.evaluation.checks.match_warnings import forfeit_warning
+from uttt_agents.evaluation.matches.results import Evaluation
 
 
 def merged_warnings(matches: Sequence[Evaluation]) -> list[str]:

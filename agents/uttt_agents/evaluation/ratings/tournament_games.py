@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from uttt_agents.evaluation.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.match import Match, PlayedGame
 from uttt_env.errors import FileError
 from uttt_env.support import checks, files
 

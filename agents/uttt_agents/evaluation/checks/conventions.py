@@ -4,12 +4,12 @@ import contextlib
 
 import numpy as np
 
-from uttt_agents.evaluation.conventions.cell_order import (
+from uttt_agents.evaluation.checks.cell_order import (
     RefusedMoves,
     order_of_illegal_moves,
     order_of_model,
 )
-from uttt_agents.evaluation.conventions.values import kind_of_values
+from uttt_agents.evaluation.checks.values import kind_of_values
 from uttt_agents.search.agent import SearchAgent
 from uttt_agents.search.guided import Search
 from uttt_env.players.agent import Agent

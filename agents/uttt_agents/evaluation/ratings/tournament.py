@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uttt_agents.evaluation.ladder import contradiction_warning
-from uttt_agents.evaluation.match import Match, PlayedGame, opening_for, rules_for
-from uttt_agents.evaluation.match_result import Evaluation, first_tracebacks
-from uttt_agents.evaluation.match_warnings import conventions_of
-from uttt_agents.evaluation.merged_warnings import merged_warnings
-from uttt_agents.evaluation.name_patterns import with_patterns_expanded
-from uttt_agents.evaluation.scoring import game_numbers, sample_of
+from uttt_agents.evaluation.checks.match_warnings import conventions_of
+from uttt_agents.evaluation.checks.merged_warnings import merged_warnings
+from uttt_agents.evaluation.matches.match import Match, PlayedGame, opening_for, rules_for
+from uttt_agents.evaluation.matches.name_patterns import with_patterns_expanded
+from uttt_agents.evaluation.matches.results import Evaluation, first_tracebacks
+from uttt_agents.evaluation.matches.scoring import game_numbers, sample_of
+from uttt_agents.evaluation.ratings.ladder import contradiction_warning
+from uttt_agents.evaluation.ratings.tournament_games import load_games, save_games
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
-from uttt_agents.evaluation.tournament_games import load_games, save_games
 from uttt_agents.execution.workers import Workers, as_finished, open_workers
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table

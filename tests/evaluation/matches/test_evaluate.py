@@ -5,7 +5,7 @@ import pytest
 
 from support import Counting, first_legal
 from uttt_agents import evaluate
-from uttt_agents.evaluation.match import Match
+from uttt_agents.evaluation.matches.match import Match
 from uttt_env import AgentError, OptionError, Record, make_agent
 
 pytestmark = pytest.mark.kernels

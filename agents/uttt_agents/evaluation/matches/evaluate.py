@@ -6,14 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import overload
 
-from uttt_agents.evaluation.habits import with_turned_score
-from uttt_agents.evaluation.match import Match, PlayedGame
-from uttt_agents.evaluation.match_result import Evaluation, warned
-from uttt_agents.evaluation.match_warnings import conventions_of
-from uttt_agents.evaluation.merged_warnings import merged_warnings
-from uttt_agents.evaluation.recorder import recording
-from uttt_agents.evaluation.scorecard import Scorecard
-from uttt_agents.evaluation.scoring import game_numbers, play_match
+from uttt_agents.evaluation.checks.habits import with_turned_score
+from uttt_agents.evaluation.checks.match_warnings import conventions_of
+from uttt_agents.evaluation.checks.merged_warnings import merged_warnings
+from uttt_agents.evaluation.matches.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.recorder import recording
+from uttt_agents.evaluation.matches.results import Evaluation, warned
+from uttt_agents.evaluation.matches.scorecard import Scorecard
+from uttt_agents.evaluation.matches.scoring import game_numbers, play_match
 from uttt_env.errors import OptionError
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent

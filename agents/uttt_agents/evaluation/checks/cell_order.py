@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from uttt_agents.evaluation.exam_file import has_exam, solved_positions
-from uttt_agents.evaluation.match import Match
+from uttt_agents.evaluation.matches.match import Match
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import new_streams
 from uttt_env.engine.state import CELLS

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from uttt_agents.evaluation.conventions.check import convention_warnings
-from uttt_agents.evaluation.match import Match, Played, PlayedGame, refused_move
+from uttt_agents.evaluation.checks.conventions import convention_warnings
+from uttt_agents.evaluation.matches.match import Match, Played, PlayedGame, refused_move
 from uttt_env.players.agent import Agent
 from uttt_env.support.printing import counted
 

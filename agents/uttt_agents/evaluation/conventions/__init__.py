@@ -1,1 +1,0 @@
-"""Noticing a model that follows other conventions than ours, for its cells or for its values."""

@@ -1,0 +1,1 @@
+"""Playing matches and reporting them: the loop, its results, `evaluate`, and recording."""

@@ -1,0 +1,1 @@
+"""Ranking agents: comparisons, the ladder, series and tournaments."""
