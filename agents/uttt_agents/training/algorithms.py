@@ -54,19 +54,19 @@ ALGORITHMS = {
     ),
     "klent": Algorithm(
         summary="Self-play without search or SB3, about as strong as PPO.",
-        learner="uttt_agents.training.network.klent:KlentLearner",
+        learner="uttt_agents.training.two_sided.klent:KlentLearner",
         hyperparameters=KlentHyperparameters,
         needs_values="moves",
         opening=30,
     ),
     "alphazero": Algorithm(
         summary="Self-play with a tree search, as in the paper.",
-        learner="uttt_agents.training.network.alphazero:AlphaZeroLearner",
+        learner="uttt_agents.training.two_sided.alphazero:AlphaZeroLearner",
         hyperparameters=AlphaZeroHyperparameters,
     ),
     "imitation": Algorithm(
         summary="The most strength, if the network may have a teacher.",
-        learner="uttt_agents.training.network.imitation:ImitationLearner",
+        learner="uttt_agents.training.two_sided.imitation:ImitationLearner",
         hyperparameters=ImitationHyperparameters,
         needs_values="none",
         teacher=DEFAULT_TEACHER,

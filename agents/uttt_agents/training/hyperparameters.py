@@ -63,7 +63,7 @@ class PpoHyperparameters(Hyperparameters):
 
 
 class NetworkHyperparameters(Hyperparameters):
-    """What the code in `training.network` reads. An algorithm may leave the last two fixed."""
+    """What the code in `training.two_sided` reads. An algorithm may leave the last two fixed."""
 
     learning_rate: float
     decay_share: float

@@ -16,7 +16,7 @@ pytest.importorskip("sb3_contrib")
 import torch
 
 import zoo
-from uttt_agents.training.network.samples import Samples, losses
+from uttt_agents.training.two_sided.samples import Samples, losses
 from zoo import Assigning, Normalised, Plain, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 
 from uttt_agents.networks.policies import improved_policy
 from uttt_agents.training.hyperparameters import KlentHyperparameters
-from uttt_agents.training.network.learner import NetworkLearner
-from uttt_agents.training.network.samples import Decision, Samples, draw, rollout
+from uttt_agents.training.two_sided.learner import NetworkLearner
+from uttt_agents.training.two_sided.samples import Decision, Samples, draw, rollout
 from uttt_env.games import Games
 
 

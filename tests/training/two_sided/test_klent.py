@@ -16,7 +16,7 @@ import torch
 from uttt_agents.networks import patterns
 from uttt_agents.networks.features import edge_weights
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.training.network.samples import lambda_returns
+from uttt_agents.training.two_sided.samples import lambda_returns
 
 KLENT = "train", "--algorithm", "klent", "--out", "run"
 SMALL = {"games": 32, "batch_size": 64}

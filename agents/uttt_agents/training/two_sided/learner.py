@@ -22,11 +22,11 @@ from uttt_agents.storage.tensors import part_of, tensors_of
 from uttt_agents.training.config import Config
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_agents.training.learner import PolicyLearner, Schedule
-from uttt_agents.training.network.channels_last import channels_last
-from uttt_agents.training.network.optimiser import ScheduledMuon
-from uttt_agents.training.network.samples import Samples, losses
 from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
 from uttt_agents.training.preflight.own_network import OwnNetwork
+from uttt_agents.training.two_sided.channels_last import channels_last
+from uttt_agents.training.two_sided.optimiser import ScheduledMuon
+from uttt_agents.training.two_sided.samples import Samples, losses
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from uttt_agents.training.hyperparameters import AlphaZeroHyperparameters, ImitationHyperparameters
-from uttt_agents.training.network.samples import Samples
+from uttt_agents.training.two_sided.samples import Samples
 from uttt_env import symmetry
 
 
