@@ -25,8 +25,8 @@ from uttt_env.support import checks
 from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
-    from uttt_agents.training.preflight.own_network import OwnNetwork
-    from uttt_agents.training.preflight.starting_point import StartingPoint
+    from uttt_agents.training.inputs.own_network import OwnNetwork
+    from uttt_agents.training.inputs.starting_point import StartingPoint
 
 
 def resolve(
@@ -50,7 +50,7 @@ def own_network(request: Request, config: Config[Any]) -> "OwnNetwork | None":
     if not config.has_own_network:
         return None
     with extra("train"):
-        from uttt_agents.training.preflight.own_network import load_own_network
+        from uttt_agents.training.inputs.own_network import load_own_network
     return load_own_network(request.policy, config)
 
 
@@ -104,7 +104,7 @@ def _starting_point(request: Request) -> "StartingPoint | None":
 
 def _starting_points() -> "type[StartingPoint]":
     with extra("train"):
-        from uttt_agents.training.preflight.starting_point import StartingPoint
+        from uttt_agents.training.inputs.starting_point import StartingPoint
     return StartingPoint
 
 

@@ -14,7 +14,7 @@ from uttt_env.rules import preset_for
 from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
-    from uttt_agents.training.preflight.own_network import OwnNetwork
+    from uttt_agents.training.inputs.own_network import OwnNetwork
 
 Defaults = dict[str, float]  # hyperparameters, and perhaps the "opening"
 

@@ -15,7 +15,7 @@ from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import EXPORTED, LEARNING_CURVE
 from uttt_agents.training.config import Config, H_co
-from uttt_agents.training.preflight.own_network import OwnNetwork
+from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_env.players.agent import Agent
 from uttt_env.rules import Rules
 

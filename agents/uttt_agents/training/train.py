@@ -21,7 +21,7 @@ from uttt_agents.training.config import LIBRARIES, Config
 from uttt_agents.training.configuring import resolve
 from uttt_agents.training.defaults import Defaults
 from uttt_agents.training.hyperparameter_fields import Hyperparameters
-from uttt_agents.training.preflight.opponents import load_agents, make_copies, plan_copies
+from uttt_agents.training.inputs.opponents import load_agents, make_copies, plan_copies
 from uttt_agents.training.request import Policy, Request
 from uttt_env.options import Opponents
 from uttt_env.players.make_agent import AgentLike
@@ -138,7 +138,7 @@ def train(
     with extra("train"):
         from uttt_agents.execution.hardware import checked_device
         from uttt_agents.training import workers
-        from uttt_agents.training.preflight.preparing import prepare_run
+        from uttt_agents.training.preparing import prepare_run
     folder = RunFolder(out, RUN_FILES)
     with workers.open_group(request, out) as group:
         if group.rank:  # under torchrun, every worker comes here

@@ -23,10 +23,10 @@ from uttt_agents.storage.settings import versions
 from uttt_agents.training.algorithms import DEFAULT_ALGORITHM
 from uttt_agents.training.config import LIBRARIES, Config, stored_config
 from uttt_agents.training.configuring import own_network
+from uttt_agents.training.inputs.opponents import load_agents
 from uttt_agents.training.loop import follow_run
 from uttt_agents.training.preflight.memory import check_memory
-from uttt_agents.training.preflight.opponents import load_agents
-from uttt_agents.training.preflight.preparing import learner_kind, share_start
+from uttt_agents.training.preparing import learner_kind, share_start
 from uttt_agents.training.request import Request
 from uttt_env.errors import AgentError, UtttWarning, first_line
 from uttt_env.players.names import AgentName

@@ -62,7 +62,7 @@ def test_the_first_node_alone_prints_and_has_the_folder_also_to_resume(nodes):
 
 def test_a_script_gets_the_joined_gradient_equal_weights_and_the_result_on_each_node(nodes):
     Path("script.py").write_text("""
-import parallel, uttt_agents.training.preflight.preparing as preparing
+import parallel, uttt_agents.training.preparing as preparing
 from uttt_agents import train
 from uttt_agents.execution.distributed.place import place_under_torchrun
 from uttt_agents.execution.distributed.torchrun import torchrun_group

@@ -29,11 +29,11 @@ from uttt_agents.storage.tensors import state_in_zip
 from uttt_agents.training.algorithms import CLASSIC_POLICIES
 from uttt_agents.training.config import Config
 from uttt_agents.training.hyperparameters import PpoHyperparameters
+from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner, Schedule
 from uttt_agents.training.ppo.policies import CnnPolicy
 from uttt_agents.training.ppo.symmetric_buffer import SymmetricRolloutBuffer
 from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
-from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent

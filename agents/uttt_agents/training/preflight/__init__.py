@@ -1,1 +1,1 @@
-"""What is checked before a run begins: the user's network, a dry run, and memory."""
+"""What is checked before a run begins: a dry run of the user's network, and memory."""

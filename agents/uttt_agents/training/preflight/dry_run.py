@@ -13,8 +13,8 @@ from torch import nn
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.storage.run_files import EXPORTED
 from uttt_agents.training.config import Config
+from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner
-from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.errors import AgentError, UtttError, first_line
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent

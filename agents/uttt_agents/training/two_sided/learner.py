@@ -21,9 +21,9 @@ from uttt_agents.storage.run_files import CHECKPOINT
 from uttt_agents.storage.tensors import part_of, tensors_of
 from uttt_agents.training.config import Config
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
+from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner, Schedule
 from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
-from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_agents.training.two_sided.channels_last import channels_last
 from uttt_agents.training.two_sided.optimiser import ScheduledMuon
 from uttt_agents.training.two_sided.samples import Samples, losses

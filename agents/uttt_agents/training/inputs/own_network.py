@@ -10,7 +10,7 @@ from uttt_agents.loading.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.trial import try_network
 from uttt_agents.training.config import Config
-from uttt_agents.training.preflight.trained_weights import seems_trained
+from uttt_agents.training.inputs.trained_weights import seems_trained
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.games import Games

@@ -13,10 +13,10 @@ from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.teachers import teacher_caveats
 from uttt_agents.storage.tensors import part_of
 from uttt_agents.training.config import Config
+from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner
 from uttt_agents.training.loop import Run
 from uttt_agents.training.preflight.dry_run import dry_run
-from uttt_agents.training.preflight.own_network import OwnNetwork
 from uttt_env.players.agent import Agent, prepare
 from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import torch_threads
