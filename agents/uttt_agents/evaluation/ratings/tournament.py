@@ -18,7 +18,7 @@ from uttt_agents.evaluation.matches.scoring import game_numbers, sample_of
 from uttt_agents.evaluation.ratings.ladder import contradiction_warning
 from uttt_agents.evaluation.ratings.tournament_games import load_games, save_games
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
-from uttt_agents.execution.workers import Workers, as_finished, open_workers
+from uttt_agents.execution.pools import Pool, as_finished, open_pool
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_agents.storage.run_folder import RunFolder
@@ -127,16 +127,16 @@ def tournament(
     if resume and out is None:
         raise OptionError("--resume needs the --out DIR of the tournament")
     event = _Event(agents, games, rules, opening, seed)
-    with open_workers(ray, threads) as workers:
+    with open_pool(ray, threads) as pool:
         if out is None:
-            return event.play(None, workers, on_progress)
+            return event.play(None, pool, on_progress)
         folder = RunFolder(out, _CONTENTS)
         with folder.locked():
             resume = resume and folder.can_resume()
             if resume:
                 event.check_is_the_one_in(folder)
             with folder.continuing() if resume else folder.starting(event.describe_in, overwrite):
-                standings = event.play(folder, workers, on_progress)
+                standings = event.play(folder, pool, on_progress)
                 with outwaiting_readers():
                     files.write_json(folder / RESULTS, standings.to_json())
                 _plot(standings, folder)
@@ -201,7 +201,7 @@ class _Event:
             check_unchanged(began, asked)
 
     def play(
-        self, folder: RunFolder | None, workers: Workers, on_progress: Callable[[float], None]
+        self, folder: RunFolder | None, pool: Pool, on_progress: Callable[[float], None]
     ) -> Standings:
         """Play the games that `folder` does not hold yet."""
         units = self._units()
@@ -211,7 +211,7 @@ class _Event:
             if folder and unit.path(folder).exists()
         }
         running = {
-            workers.submit(play_unit, self._matches[unit.pairing], unit.numbers): unit
+            pool.submit(play_unit, self._matches[unit.pairing], unit.numbers): unit
             for unit in units
             if unit not in done
         }

@@ -12,7 +12,7 @@ import numpy as np
 from uttt_agents.champion.agents import Champion
 from uttt_agents.champion.network import Network
 from uttt_agents.champion.weights import save_checkpoint, save_network
-from uttt_agents.execution.workers import Workers
+from uttt_agents.execution.pools import Pool
 from uttt_agents.search.agent import Mcts
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, STRENGTH_CURVE
@@ -37,9 +37,9 @@ class ChampionLearner(Learner):
     title, evaluation_games = "the network alone, one move ahead", 40
 
     def __init__(
-        self, config: SelfPlayConfig, fitter: Fitter, history: list[Row], workers: Workers
+        self, config: SelfPlayConfig, fitter: Fitter, history: list[Row], pool: Pool
     ) -> None:
-        self._config, self._fitter, self._workers = config, fitter, workers
+        self._config, self._fitter, self._pool = config, fitter, pool
         self.rules = config.rules
         self.evaluation_opponents = {f"mcts:{n}": Mcts(n, threads=1) for n in (100, 1000)}
         self._generation, self._loss = len(history), 0.0
@@ -101,7 +101,7 @@ class ChampionLearner(Learner):
         units = max(2, total // UNIT)
         key = self._config.seed, self._generation, ahead
         self._playing = [
-            self._workers.submit(play_examples, network, total // units, expansions, (*key, unit))
+            self._pool.submit(play_examples, network, total // units, expansions, (*key, unit))
             for unit in range(units)
         ]
 

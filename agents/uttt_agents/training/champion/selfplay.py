@@ -9,8 +9,8 @@ from pathlib import Path
 
 from uttt_agents.champion.network import NARROWEST, WIDEST, Network
 from uttt_agents.champion.weights import load_checkpoint, load_network
+from uttt_agents.execution.pools import open_pool
 from uttt_agents.execution.signals import interrupting_before_death
-from uttt_agents.execution.workers import open_workers
 from uttt_agents.storage.history import Row, checked_history
 from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, RUN_FILES
 from uttt_agents.storage.run_folder import RunFolder
@@ -61,7 +61,7 @@ def selfplay(
 
     rules = None if rules is None else get_rules(rules)
     folder = RunFolder(out, RUN_FILES)
-    with open_workers(ray, threads, background=True) as workers, folder.locked():
+    with open_pool(ray, threads, background=True) as pool, folder.locked():
         resume = resume and folder.can_resume()
         if resume:
             network, optimiser_state = load_checkpoint(folder / CHECKPOINT)
@@ -83,7 +83,7 @@ def selfplay(
         limit = checks.number("minutes", config.minutes if minutes is None else minutes, 0.01, 1e6)
         if limit > spent:  # a length that the run has passed only renews the run's files
             config = replace(config, minutes=limit)
-        learner = ChampionLearner(config, fitter, history, workers)
+        learner = ChampionLearner(config, fitter, history, pool)
         try:
             Run(folder, learner, None, limit, history, spent).carry_out(
                 is_new=not resume, overwrite=overwrite, on_row=on_row, on_progress=on_progress

@@ -21,24 +21,24 @@ CONNECT_SECONDS = 20
 Outcome = TypeVar("Outcome")
 
 
-class Workers(Protocol):
+class Pool(Protocol):
     def submit(self, work: Callable[..., Outcome], /, *arguments: Any) -> Future[Outcome]: ...
 
 
 @contextlib.contextmanager
-def open_workers(
+def open_pool(
     ray_address: str | None = None, threads: int | None = None, background: bool = False
-) -> Iterator[Workers]:
-    """Workers for the length of a block. Work that has not finished by its end is given up.
+) -> Iterator[Pool]:
+    """A pool for the length of a block. Work that has not finished by its end is given up.
 
     `background` threads leave the calling thread a whole core whenever it wants one.
     """
     if ray_address is None:
         count = checks.integer("threads", threads or core_count(), 1, 1024)
-        with contextlib.closing(_Threads(count, background)) as local:
+        with contextlib.closing(_ThreadPool(count, background)) as local:
             yield local
     else:
-        with contextlib.closing(_RayWorkers(ray_address)) as cluster:
+        with contextlib.closing(_RayPool(ray_address)) as cluster:
             yield cluster
 
 
@@ -54,7 +54,7 @@ def as_finished(futures: Collection[Future[Outcome]]) -> Iterator[Future[Outcome
             left -= 1
 
 
-class _Threads:
+class _ThreadPool:
     def __init__(self, count: int, background: bool) -> None:
         self._pool = ThreadPoolExecutor(count, initializer=_give_way if background else None)
         self._given_up = threading.Event()
@@ -72,7 +72,7 @@ def _give_way() -> None:
         os.nice(10)
 
 
-class _RayWorkers:
+class _RayPool:
     """Ray runs a task again if its node dies, and delivers each result once."""
 
     def __init__(self, address: str) -> None:
