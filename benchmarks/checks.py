@@ -14,7 +14,7 @@ from benchmarks.networks import tactical_small
 from benchmarks.training import SEEDS, run_training
 from examples.textbook_resnet import ResNet
 from uttt_agents import Evaluation, Match, evaluate, make_agent
-from uttt_agents.evaluation.checks.conventions import convention_warnings
+from uttt_agents.evaluation.checks.warnings import convention_warnings
 from uttt_agents.layers import BoardNetwork
 from uttt_env import BOARD_MAJOR, Rules
 from uttt_env.arrays import Array

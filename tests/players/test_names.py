@@ -9,7 +9,7 @@ import pytest
 from platforms import native
 from support import FIXTURES, Counting, first_legal
 from uttt_agents import Training, compare, evaluate, make_agent, rate, rate_series, tournament
-from uttt_agents.evaluation.matches.name_patterns import expand_pattern
+from uttt_agents.evaluation.matches.entrants import expand_pattern
 from uttt_env import FileError, OptionError
 from uttt_env.players.names import AgentName
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import check_plot_name, new_path, note, show, working
-from uttt_agents.evaluation.matches.name_patterns import matches_runs
+from uttt_agents.evaluation.matches.entrants import matches_runs
 from uttt_env.errors import OptionError
 from uttt_env.support.printing import counted
 

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import check_plot_name, new_path, note, resumable, show, working
-from uttt_agents.evaluation.matches.name_patterns import is_pattern
+from uttt_agents.evaluation.matches.entrants import is_pattern
 from uttt_agents.evaluation.ratings.ladder import games_in_a_rating
 from uttt_agents.reporting.reports import Report
 

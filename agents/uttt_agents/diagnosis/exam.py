@@ -10,7 +10,7 @@ import numpy as np
 
 from uttt_agents.diagnosis.themes import SIGNS, THEMES, describe_loss, themes_of
 from uttt_agents.evaluation import exam_file
-from uttt_agents.evaluation.checks.conventions import convention_warnings
+from uttt_agents.evaluation.checks.warnings import convention_warnings
 from uttt_agents.evaluation.exam_file import STAGES
 from uttt_agents.evaluation.matches.match import rules_for
 from uttt_agents.evaluation.statistics import Sample

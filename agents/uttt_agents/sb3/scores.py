@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from uttt_agents.evaluation.checks.conventions import convention_warnings
+from uttt_agents.evaluation.checks.warnings import convention_warnings
 from uttt_agents.evaluation.matches.evaluate import play_and_record
 from uttt_agents.evaluation.matches.match import Match
 from uttt_agents.evaluation.matches.results import Evaluation

@@ -7,7 +7,7 @@ import pytest
 
 import uttt_env
 from uttt_agents import Search, compare, evaluate, exam, make_agent, rate, tournament, train
-from uttt_agents.evaluation.checks import conventions
+from uttt_agents.evaluation.checks import warnings
 from uttt_env import Agent, Opinion, Rules
 
 torch = pytest.importorskip("torch")
@@ -171,6 +171,6 @@ def test_custom_rules_say_what_was_not_checked_only_where_values_are_searched():
     ids=["scorecard", "rate", "compare", "tournament"],
 )
 def test_a_report_of_many_matches_checks_an_agent_once(report, monkeypatch):
-    calls, checking = [], conventions.kind_of_values
-    monkeypatch.setattr(conventions, "kind_of_values", lambda *a: calls.append(a) or checking(*a))
+    calls, checking = [], warnings.kind_of_values
+    monkeypatch.setattr(warnings, "kind_of_values", lambda *a: calls.append(a) or checking(*a))
     assert len(doubts(report(Changed(Tactician(), NEGATED)))) == len(calls) == 1

@@ -7,7 +7,7 @@ import pytest
 
 from support import first_legal
 from uttt_agents import RandomAgent, evaluate, summarize
-from uttt_agents.evaluation.matches.next_opponent import advice_after_beating
+from uttt_agents.evaluation.matches.results import advice_after_beating
 from uttt_env import OptionError, Rules
 
 THREE = ["cpu", "random", "mcts:10"]

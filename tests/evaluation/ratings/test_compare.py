@@ -7,7 +7,7 @@ import pytest
 
 from support import FIXTURES, simulated_pairs
 from uttt_agents import compare, evaluate
-from uttt_agents.evaluation.differences import paired_margin, runs_margin, student_t
+from uttt_agents.evaluation.statistics import paired_margin, runs_margin, student_t
 from uttt_env import OptionError
 
 

@@ -7,11 +7,10 @@ from dataclasses import replace
 from typing import overload
 
 from uttt_agents.evaluation.checks.habits import with_turned_score
-from uttt_agents.evaluation.checks.match_warnings import conventions_of
-from uttt_agents.evaluation.checks.merged_warnings import merged_warnings
+from uttt_agents.evaluation.checks.warnings import conventions_of
 from uttt_agents.evaluation.matches.match import Match, PlayedGame
 from uttt_agents.evaluation.matches.recorder import recording
-from uttt_agents.evaluation.matches.results import Evaluation, warned
+from uttt_agents.evaluation.matches.results import Evaluation, merged_warnings, warned
 from uttt_agents.evaluation.matches.scorecard import Scorecard
 from uttt_agents.evaluation.matches.scoring import game_numbers, play_match
 from uttt_env.errors import OptionError

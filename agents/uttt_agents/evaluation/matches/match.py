@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_agents.evaluation.matches.unloaded import Unloaded
+from uttt_agents.evaluation.matches.entrants import Unloaded
 from uttt_env.arrays import Array
 from uttt_env.engine.batch import play_each
 from uttt_env.engine.chance import LONGEST_OPENING, deal, new_streams

@@ -1,16 +1,19 @@
-"""`Evaluation`: the result of one match."""
+"""`Evaluation`, the result of one match, and what a report of several says about them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
-from uttt_agents.evaluation.checks.match_warnings import warnings_about
+from uttt_agents.evaluation.checks.warnings import forfeit_warning, warnings_about
 from uttt_agents.evaluation.matches.match import Match, PlayedGame
-from uttt_agents.evaluation.matches.next_opponent import ALMOST_ALWAYS, advice_after_beating
 from uttt_agents.evaluation.matches.scoring import identity, sample_of
 from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
-from uttt_env.rules import PLAYERS, Player
+from uttt_env.players.baselines import BASELINES
+from uttt_env.rules import PLAYERS, PRESETS, Player
+
+ALMOST_ALWAYS = 0.97
+_RUNGS = "mcts:100", "champion:1", "champion:100", "champion:5000"  # 300 Elo apart, or more
 
 
 class Tally(TypedDict):
@@ -160,3 +163,35 @@ def _describe_forfeit(game: PlayedGame) -> Forfeit:
 def _tally(games: Iterable[PlayedGame]) -> Tally:
     points = Counter(game.points for game in games)
     return {"wins": points[1], "draws": points[0.5], "losses": points[0]}
+
+
+def advice_after_beating(opponents: Collection[str], rules: str) -> str:
+    """For an agent that beats all of those `opponents` almost always."""
+    rungs = _RUNGS if rules in PRESETS else _RUNGS[:1]  # other rules have no champion
+    beaten = max((rungs.index(name) + 1 for name in opponents if name in rungs), default=0)
+    are_known = all(name in BASELINES or name in rungs for name in opponents)
+    example = f", such as {rungs[beaten]}" if are_known and beaten < len(rungs) else ""
+    return f"try a stronger opponent{example}"
+
+
+def merged_warnings(matches: Sequence[Evaluation]) -> list[str]:
+    """Each warning once, with a player's forfeits added up."""
+    reasons: dict[str, list[str]] = {}
+    pairs: dict[str, list[Evaluation]] = {}
+    for match in matches:
+        own: dict[str, list[str]] = {}
+        for name, forfeit in match.forfeits_by_name():
+            own.setdefault(name, []).append(forfeit["reason"])
+            reasons.setdefault(name, []).append(forfeit["reason"])
+        about_forfeits = {forfeit_warning(*entry) for entry in own.items()}
+        for warning in (each for each in match.warnings if each not in about_forfeits):
+            pairs.setdefault(warning, []).append(match)
+    merged = [_with_place(warning, where) for warning, where in pairs.items()]
+    return merged + [forfeit_warning(*entry) for entry in reasons.items()]
+
+
+def _with_place(warning: str, matches: list[Evaluation]) -> str:
+    if len(matches) > 1:
+        return f"in {len(matches)} matches: {warning}"
+    against = f"against {matches[0].opponent}"
+    return warning if against in warning else f"{matches[0].agent} {against}: {warning}"

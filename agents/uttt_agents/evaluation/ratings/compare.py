@@ -8,16 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uttt_agents.evaluation.checks.conventions import convention_warnings
-from uttt_agents.evaluation.checks.match_warnings import conventions_of
-from uttt_agents.evaluation.checks.merged_warnings import merged_warnings
-from uttt_agents.evaluation.differences import paired_margin, runs_margin
+from uttt_agents.evaluation.checks.warnings import convention_warnings, conventions_of
+from uttt_agents.evaluation.matches.entrants import Unloaded, expand_pattern, is_pattern
 from uttt_agents.evaluation.matches.match import Match, check_one_game, opening_for, rules_for
-from uttt_agents.evaluation.matches.name_patterns import expand_pattern, is_pattern
-from uttt_agents.evaluation.matches.next_opponent import ALMOST_ALWAYS, advice_after_beating
-from uttt_agents.evaluation.matches.results import Evaluation
+from uttt_agents.evaluation.matches.results import (
+    ALMOST_ALWAYS,
+    Evaluation,
+    advice_after_beating,
+    merged_warnings,
+)
 from uttt_agents.evaluation.matches.scoring import by_opening, game_numbers, play_match
-from uttt_agents.evaluation.matches.unloaded import Unloaded
+from uttt_agents.evaluation.statistics import paired_margin, runs_margin
 from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table, span
 from uttt_env.errors import OptionError

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from uttt_agents.champion.weights import load_network
-from uttt_agents.evaluation.differences import runs_margin
+from uttt_agents.evaluation.statistics import runs_margin
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.plots import Band, plot_bands
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in

@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from uttt_agents.evaluation.checks.match_warnings import conventions_of
-from uttt_agents.evaluation.checks.merged_warnings import merged_warnings
+from uttt_agents.evaluation.checks.warnings import conventions_of
+from uttt_agents.evaluation.matches.entrants import is_pattern
 from uttt_agents.evaluation.matches.match import Match, Played, PlayedGame, rules_for
-from uttt_agents.evaluation.matches.name_patterns import is_pattern
-from uttt_agents.evaluation.matches.results import Evaluation, first_tracebacks
+from uttt_agents.evaluation.matches.results import Evaluation, first_tracebacks, merged_warnings
 from uttt_agents.evaluation.matches.scoring import game_numbers, play_match, sample_of
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.reporting.reports import Block, Report, Table

@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from uttt_agents.evaluation.matches.entrants import Unloaded, natural_order, with_patterns_expanded
 from uttt_agents.evaluation.matches.match import check_one_game, rules_for
-from uttt_agents.evaluation.matches.name_patterns import natural_order, with_patterns_expanded
 from uttt_agents.evaluation.matches.results import first_tracebacks
 from uttt_agents.evaluation.matches.scoring import game_numbers
-from uttt_agents.evaluation.matches.unloaded import Unloaded
 from uttt_agents.evaluation.ratings.ladder import Placement, games_in_a_rating, rate
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.reporting.optional_output import optional_output

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uttt_agents.evaluation.checks.match_warnings import conventions_of
-from uttt_agents.evaluation.checks.merged_warnings import merged_warnings
+from uttt_agents.evaluation.checks.warnings import conventions_of
+from uttt_agents.evaluation.matches.entrants import with_patterns_expanded
 from uttt_agents.evaluation.matches.match import Match, PlayedGame, opening_for, rules_for
-from uttt_agents.evaluation.matches.name_patterns import with_patterns_expanded
-from uttt_agents.evaluation.matches.results import Evaluation, first_tracebacks
+from uttt_agents.evaluation.matches.results import Evaluation, first_tracebacks, merged_warnings
 from uttt_agents.evaluation.matches.scoring import game_numbers, sample_of
 from uttt_agents.evaluation.ratings.ladder import contradiction_warning
 from uttt_agents.evaluation.ratings.tournament_games import load_games, save_games

@@ -1,4 +1,4 @@
-"""Patterns such as "runs/cnn-*", which name several agents."""
+"""Many agents at once: patterns such as "runs/cnn-*", and loading them one at a time."""
 
 import glob
 import os
@@ -9,6 +9,8 @@ from typing import Any
 
 from uttt_agents.storage.run_files import CHECKPOINT, HISTORY, SETTINGS
 from uttt_env.errors import FileError
+from uttt_env.players.agent import Agent
+from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName
 
 
@@ -78,3 +80,15 @@ def _name_of_match(path: str) -> AgentName:
     if os.path.isdir(path) and os.path.isfile(f"{path}.zip"):
         return AgentName.parse(os.path.join(path, ""))  # the folder, and not the file beside it
     return AgentName.parse(Path(path))
+
+
+class Unloaded:
+    """What a match has to know of an agent beforehand. Making it checks that the agent loads."""
+
+    def __init__(self, source: AgentLike, observation: str = "planes") -> None:
+        self._source, self._observation = source, observation
+        agent = self.load()
+        self.name, self.rules, self.takes_openings = agent.name, agent.rules, agent.takes_openings
+
+    def load(self) -> Agent:
+        return make_agent(self._source, self._observation)
