@@ -17,7 +17,7 @@ import zoo
 from uttt_agents.layers import Tactics
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.training.configuring import resolve
-from uttt_agents.training.hyperparameter_fields import usual_values
+from uttt_agents.training.hyperparameters import usual_values
 from uttt_agents.training.inputs.own_network import count_flops
 from uttt_agents.training.request import Request
 from uttt_agents.training.two_sided.channels_last import channels_last

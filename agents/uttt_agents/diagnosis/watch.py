@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from dataclasses import replace
 
-from uttt_agents.diagnosis.explainer import Explainer
+from uttt_agents.diagnosis.explanation import Explainer
 from uttt_agents.evaluation.matches.match import Match
 from uttt_agents.evaluation.matches.recorder import recording
 from uttt_agents.evaluation.matches.results import Evaluation

@@ -8,9 +8,8 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import MaybeCallback
 
 from uttt_agents.sb3.dqn_policies import BoardDQNPolicy, MaskedDQNPolicy
-from uttt_agents.sb3.observations import legal_cells
+from uttt_agents.sb3.observations import check_rewards, legal_cells
 from uttt_agents.sb3.policy import BoardPolicy
-from uttt_agents.sb3.rewards import check_rewards
 from uttt_agents.sb3.settings import dqn_settings
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError

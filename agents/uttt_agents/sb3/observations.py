@@ -1,18 +1,22 @@
-"""Reading the six planes out of an SB3 observation, in any of the environment's formats."""
+"""Reading the six planes out of an SB3 observation, and refusing what our networks cannot learn."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor
 
+from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.players.sb3_inputs import frames_of, kind_of, shapes_of
 from uttt_env.spaces import DICT_KEYS, OBSERVATION_KINDS
+
+_LARGEST_RETURN = 1.5  # leaves room for a small bonus on top of a win
 
 
 def check_actions(user: str, actions: spaces.Space[object]) -> None:
@@ -81,3 +85,16 @@ def legal_cells(planes: Tensor, action_masks: Any = None) -> Tensor:
     if action_masks is None:
         return legal
     return legal & torch.as_tensor(action_masks, device=legal.device).bool().reshape(legal.shape)
+
+
+def check_rewards(model: BaseAlgorithm, returns: Array) -> None:
+    """`returns` are those that the model is about to learn from."""
+    normaliser = model.get_vec_normalize_env()
+    if normaliser and normaliser.norm_reward:
+        cause, advice = "VecNormalize scales the rewards beyond that", "remove it"
+    elif (largest := np.abs(returns).max()) > _LARGEST_RETURN:
+        cause = f"this environment gives a return of size {largest:.3g}"
+        advice = "scale its rewards so that those of a game add up to at most 1"
+    else:
+        return
+    raise OptionError(f"the built-in network's values lie within -1 and 1, but {cause}; {advice}")

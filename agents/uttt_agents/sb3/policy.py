@@ -20,8 +20,7 @@ from uttt_agents.networks.muon import Muon
 from uttt_agents.networks.policies import legal_log_policy, sample_actions
 from uttt_agents.sb3.guidance import guidance_loss, own_value_loss, with_auxiliary_loss
 from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
-from uttt_agents.sb3.observations import BoardReader, legal_cells
-from uttt_agents.sb3.rewards import check_rewards
+from uttt_agents.sb3.observations import BoardReader, check_rewards, legal_cells
 from uttt_agents.sb3.settings import undo_defaults_of_a2c
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from uttt_agents.training.hyperparameter_fields import Hyperparameters
 from uttt_agents.training.hyperparameters import (
     AlphaZeroHyperparameters,
+    Hyperparameters,
     ImitationHyperparameters,
     KlentHyperparameters,
     PpoHyperparameters,

@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from uttt_agents.storage.checkpoints import FORMAT, VERSION, Checkpoint
 from uttt_agents.training.algorithms import ALGORITHMS, SELF, Algorithm
-from uttt_agents.training.hyperparameter_fields import Hyperparameters, checked_values
+from uttt_agents.training.hyperparameters import Hyperparameters, checked_values
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.errors import FileError, OptionError, UtttError
 from uttt_env.players.names import AgentName

@@ -16,7 +16,7 @@ from uttt_agents.training.defaults import (
     fitted_defaults,
     harder_opponents,
 )
-from uttt_agents.training.hyperparameter_fields import Hyperparameters, usual_values
+from uttt_agents.training.hyperparameters import Hyperparameters, usual_values
 from uttt_agents.training.request import Request
 from uttt_env.errors import OptionError, UtttWarning
 from uttt_env.players.names import AgentName, without_trust

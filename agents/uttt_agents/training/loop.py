@@ -1,13 +1,19 @@
 """The one loop of all learners: its clock, evaluations, checkpoints and logs."""
 
+import math
 import signal
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from uttt_agents.diagnosis.exam import exam_accuracy
+from uttt_agents.evaluation.exam_file import has_exam
+from uttt_agents.evaluation.matches.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.scoring import PERIODIC_SEED, play_match, sample_of
+from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.execution.hardware import reusing_freed_memory
 from uttt_agents.execution.signals import handling
 from uttt_agents.reporting import curves
@@ -19,7 +25,6 @@ from uttt_agents.storage.run_files import EXPORTED, LOGS
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.snapshots import keep_snapshot
 from uttt_agents.training.learner import Learner
-from uttt_agents.training.measuring import measure, play_together
 from uttt_env.errors import AgentError, DivergedError, UtttWarning, WorkerError
 from uttt_env.players.torch_modules import torch_threads
 from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
@@ -213,3 +218,26 @@ def follow_run(learner: Learner) -> None:
 
 def _total_score(row: Row) -> float:
     return float(sum(value for name, value in row.items() if name.startswith(curves.SCORE_PREFIX)))
+
+
+def measure(learner: Learner) -> Row:
+    """The columns of the learning curves: a score against each opponent, and the exam."""
+    row: Row = {}
+    for name in learner.evaluation_opponents:
+        sample = play_together(learner, learner.group.from_first(name))
+        row |= curves.columns(curves.SCORE_PREFIX + name, sample.score, sample.interval)
+    if has_exam(learner.rules):
+        sample = exam_accuracy(learner.agent(), learner.rules)
+        row |= curves.columns(curves.EXAM, sample.score, sample.interval)
+    return row
+
+
+def play_together(learner: Learner, opponent: str) -> Sample:
+    """Each worker plays its share of the games that one alone would play."""
+    group, games = learner.group, learner.evaluation_games
+    share = math.ceil(games / group.size)
+    numbers = range(games)[group.rank * share :][:share]
+    players = learner.agent(), learner.evaluation_opponents[opponent]
+    match = Match.between(*players, learner.rules, seed=PERIODIC_SEED)
+    parts = group.from_each([astuple(game) for game in play_match(match, numbers)])
+    return sample_of(match, [PlayedGame(*game) for part in parts for game in part])

@@ -7,7 +7,7 @@ from typing import Any
 
 from uttt_agents.storage.settings import given
 from uttt_agents.training.algorithms import ALGORITHMS
-from uttt_agents.training.hyperparameter_fields import checked_values
+from uttt_agents.training.hyperparameters import checked_values
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, TorchModule
 from uttt_env.players.names import AgentName, told_apart

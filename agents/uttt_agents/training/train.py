@@ -20,7 +20,7 @@ from uttt_agents.storage.settings import versions
 from uttt_agents.training.config import LIBRARIES, Config
 from uttt_agents.training.configuring import resolve
 from uttt_agents.training.defaults import Defaults
-from uttt_agents.training.hyperparameter_fields import Hyperparameters
+from uttt_agents.training.hyperparameters import Hyperparameters
 from uttt_agents.training.inputs.opponents import load_agents, make_copies, plan_copies
 from uttt_agents.training.request import Policy, Request
 from uttt_env.options import Opponents

@@ -17,9 +17,9 @@ from uttt_agents.search.agent import Mcts
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, STRENGTH_CURVE
 from uttt_agents.storage.settings import versions
-from uttt_agents.training.champion.config import SelfPlayConfig
 from uttt_agents.training.champion.examples import play_examples
 from uttt_agents.training.champion.fitting import BATCH, Fitter
+from uttt_agents.training.champion.starting import SelfPlayConfig
 from uttt_agents.training.learner import Learner, Schedule
 from uttt_env.arrays import Array
 from uttt_env.players.agent import Agent

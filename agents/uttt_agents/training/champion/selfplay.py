@@ -15,8 +15,7 @@ from uttt_agents.storage.history import Row, checked_history
 from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, RUN_FILES
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.storage.settings import check_unchanged, given
-from uttt_agents.training.champion.config import SelfPlayConfig
-from uttt_agents.training.champion.starting import random_weights, widened
+from uttt_agents.training.champion.starting import SelfPlayConfig, random_weights, widened
 from uttt_agents.training.train import Training
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError, OptionError

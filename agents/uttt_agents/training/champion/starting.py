@@ -1,11 +1,27 @@
-"""The weights that a self-play run starts from."""
+"""What a self-play run starts from: its configuration and its weights."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from uttt_agents.champion import network as net
 from uttt_env.arrays import Array
+from uttt_env.rules import Rules
 
 _TWIN_SPREAD = 0.02
+
+
+@dataclass(frozen=True)
+class SelfPlayConfig:
+    rules: Rules
+    minutes: float
+    seed: int
+    parent: dict[str, Any] | None  # the settings of the weights that the run started from
+
+    def stored(self) -> dict[str, Any]:
+        """The "settings" in a weights file, which stores the rules separately."""
+        return {"minutes": self.minutes, "seed": self.seed, "parent": self.parent}
 
 
 def random_weights(width: int, seed: int) -> dict[str, Array]:

@@ -1,22 +1,26 @@
 """`--policy FILE.py:NAME`: a user's network, made ready for any algorithm."""
 
+import math
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from uttt_agents.evaluation.exam_file import exam_positions
 from uttt_agents.loading.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.trial import try_network
 from uttt_agents.training.config import Config
-from uttt_agents.training.inputs.trained_weights import seems_trained
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.games import Games
+from uttt_env.players.agent import Batch
 from uttt_env.players.make_agent import is_network
 from uttt_env.players.names import AgentName
 from uttt_env.players.outputs import read_outputs
+from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.players.torch_modules import (
     as_input,
     call_network,
@@ -28,6 +32,9 @@ from uttt_env.support import files
 
 _COUNTED_POSITIONS = 8
 _FLOPS_OF_A_SLOW_NETWORK = 2e6  # for one position; such a network gets few samples in a minute
+_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.GroupNorm, nn.LayerNorm, nn.RMSNorm
+_ONE_QUESTION_IN = 5
+_LEAST_GAIN = 0.05  # new networks stay within 0.02 of chance; a minute of training gains 0.1 to 0.5
 
 
 class OwnNetwork(nn.Module):
@@ -97,3 +104,35 @@ def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
     needed = {"moves": CELLS, "any": 1, "none": 0}[config.method.needs_values]
     needs_critic = try_network(policy, config.policy) < needed
     return OwnNetwork(policy, config.policy, needs_critic)
+
+
+def seems_trained(network: nn.Module) -> bool:
+    """Checks the weights first, and then the play, since a custom initialisation hides training."""
+    return any(map(_has_left_its_start, network.modules())) or _gain(network) > _LEAST_GAIN
+
+
+def _has_left_its_start(layer: nn.Module) -> bool:
+    """A new norm's scale is constant. A new bias is constant, or within torch's default bound."""
+    if isinstance(layer, _NORMS):
+        return _varies(layer.weight)
+    if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d) and _varies(layer.bias):
+        assert layer.bias is not None
+        return bool(layer.bias.abs().max() > 1.001 / math.sqrt(layer.weight[0].numel()))
+    return False
+
+
+def _varies(weights: Tensor | None) -> bool:
+    if weights is None or nn.parameter.is_lazy(weights):
+        return False
+    return bool(weights.min() < weights.max())
+
+
+def _gain(network: nn.Module) -> float:
+    """How much more probability it gives to the exam's best moves than random play does."""
+    games, values = zip(*exam_positions()[::_ONE_QUESTION_IN], strict=True)
+    probabilities = TorchAgent(network).opinion(Batch.of(Games.of(games, seed=0))).probabilities
+    gains = []
+    for policy, by_move in zip(probabilities, values, strict=True):
+        best = [move for move, value in by_move.items() if value == max(by_move.values())]
+        gains.append(policy[best].sum() - len(best) / len(by_move))
+    return float(np.mean(gains))
