@@ -10,7 +10,7 @@ import pytest
 
 from support import FIXTURES, first_legal, settings_of_a_new_run
 from uttt_agents import train
-from uttt_agents.cli.run_log import RunLog
+from uttt_agents.cli.output import RunLog
 from uttt_env import OptionError, Rules
 
 pytest.importorskip("sb3_contrib")
@@ -25,7 +25,7 @@ def opponents_in(row):
 
 def test_a_log_file_gets_the_share_done_and_the_time_left_also_after_resuming(capsys, monkeypatch):
     clock = itertools.count(0, 600)
-    monkeypatch.setattr("uttt_agents.cli.run_log.time.monotonic", lambda: next(clock))
+    monkeypatch.setattr("uttt_agents.cli.output.time.monotonic", lambda: next(clock))
     log = RunLog(lambda _done: None)
     for done in 0.5, 0.52, 0.55:
         log.show_progress(done)

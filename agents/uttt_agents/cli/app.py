@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from uttt_agents.cli import analyze, engine, export, matches, play, ratings, replay, training
+from uttt_agents.cli import matches, play, ratings, saved_games, share, training
 from uttt_agents.cli.output import note
 from uttt_agents.execution.seeding import own_process
 from uttt_agents.execution.signals import interrupt_on_signals
@@ -36,11 +36,11 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Watch and play": {
         "watch": matches.watch,
-        "analyze": analyze.analyze,
-        "replay": replay.replay,
+        "analyze": saved_games.analyze,
+        "replay": saved_games.replay,
         "play": play.play,
     },
-    "Share": {"export": export.export, "engine": engine.engine},
+    "Share": {"export": share.export, "engine": share.engine},
 }
 
 

@@ -8,6 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from rich import progress
 from rich.console import Console
 from typer import Context
 
+from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import Report, warnings_of
+from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_folder import Interrupted
 from uttt_env.errors import FileError
 from uttt_env.support.printing import for_the_shell, printable
@@ -118,3 +121,28 @@ def new_path(stem: str, suffix: str = "") -> Path:
 def check_plot_name(plot: Path | None) -> None:
     if plot and plot.exists() and plot.suffix.lower() != ".png":
         raise FileError(f"{plot} already exists and is no .png; choose another name")
+
+
+class RunLog:
+    """A line for each periodic evaluation. In a file, it also says what a progress bar would."""
+
+    def __init__(self, move_bar: Callable[[float], None]) -> None:
+        self._move_bar, self._has_bar = move_bar, sys.stderr.isatty()
+        self._first: tuple[float, float] | None = None  # a resumed run does not begin at 0
+        self._done, self.rows = 0.0, 0
+
+    def show_progress(self, done: float) -> None:
+        self._first, self._done = self._first or (time.monotonic(), done), done
+        self._move_bar(done)
+
+    def note_row(self, row: Row) -> None:
+        self.rows += 1
+        line = ", ".join(f"{column} {text}" for column, text in curves.headline(row).items())
+        note(line if self._has_bar else f"{line}; {self._outlook()}")
+
+    def _outlook(self) -> str:
+        assert self._first
+        began, done_before = self._first
+        gained = self._done - done_before
+        left = (time.monotonic() - began) * (1 - self._done) / gained if gained > 0 else 0
+        return f"{int(100 * self._done)} % done, {timedelta(seconds=round(left))} left"
