@@ -19,7 +19,7 @@ from benchmarks import (
     training,
     workers,
 )
-from uttt_agents.storage.settings import versions
+from uttt_agents.storage.run_files import versions
 from uttt_env.support.threads import core_count
 
 BENCHMARKS = {

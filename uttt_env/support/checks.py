@@ -47,3 +47,8 @@ def as_int(value: Any) -> int | None:
         return operator.index(value)
     except TypeError:
         return None
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the caller gave: those that are not None."""
+    return {name: value for name, value in options.items() if value is not None}

@@ -7,6 +7,7 @@ import re
 import reprlib
 import secrets
 import shutil
+import warnings
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,8 +16,8 @@ from typing import Any, BinaryIO, TypeVar
 import charset_normalizer
 import numpy as np
 
-from uttt_env.errors import FileError, UtttError
-from uttt_env.support.files_in_use import when_not_in_use
+from uttt_env.errors import FileError, MissingExtraError, UtttError, UtttWarning
+from uttt_env.support.files_in_use import skipped_if_in_use, when_not_in_use
 
 LARGEST_FILE = 1_000_000
 # Latin-1 takes any bytes, so a comment in an encoding that is not listed does no harm.
@@ -172,3 +173,15 @@ def field(document: dict[str, Any], key: str, kind: type[Value]) -> Value:
     if type(value) is not kind:
         raise FileError(f'"{key}" must be of type {kind.__name__}, not {reprlib.repr(value)}')
     return value
+
+
+@contextlib.contextmanager
+def optional_output() -> Iterator[None]:
+    """Turns a failure to write a plot, a log or the like into a warning."""
+    try:
+        with skipped_if_in_use():
+            yield
+    except (FileError, MissingExtraError, OSError) as error:
+        warnings.warn(
+            f"a snapshot, a plot or a log was not written: {error}", UtttWarning, stacklevel=1
+        )

@@ -11,7 +11,6 @@ import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import note, print_json, show, working
 from uttt_agents.reporting.reports import Report
-from uttt_agents.storage.settings import given
 from uttt_env.errors import FileError, OptionError
 from uttt_env.game import Game
 from uttt_env.move_text.notation import read_moves
@@ -21,6 +20,7 @@ from uttt_env.record import Record, looks_like_record
 from uttt_env.render.screen import Screen
 from uttt_env.rules import PLAYERS, get_rules
 from uttt_env.support import checks, files
+from uttt_env.support.checks import given
 
 _MOST_NOTES = 20
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from uttt_agents.execution.seeding import drawing_from
 from uttt_agents.loading.source import load_name, running
-from uttt_agents.storage.teachers import teacher_caveats
+from uttt_agents.storage.checkpoints import teacher_caveats
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.players.agent import Agent, Batch, Opinion

@@ -14,8 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE
-from uttt_agents.storage.teachers import teacher_caveats
+from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, teacher_caveats
 from uttt_env.errors import FileError, OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import zipfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from uttt_env.support.printing import for_the_shell
 
 FORMAT, VERSION = "uttt-run", 5
 RUN_ATTRIBUTE = "uttt_run"  # the run is stored in its SB3 model, so one write saves both
+_HAD_A_TEACHER = "had a teacher, "
 
 
 @dataclass(frozen=True)
@@ -100,3 +102,12 @@ def _read_zip(path: Path) -> tuple[object, dict[str, Array]]:
         raise
     except Exception as error:  # zipfile, zlib and json each raise kinds of their own
         raise FileError(f"damaged model: {error}") from error
+
+
+def teacher_caveats(teachers: Iterable[str]) -> list[str]:
+    return [f"{_HAD_A_TEACHER}{name}" for name in teachers]
+
+
+def teachers_in(caveats: Iterable[str]) -> tuple[str, ...]:
+    told = (each for each in caveats if each.startswith(_HAD_A_TEACHER))
+    return tuple(each.removeprefix(_HAD_A_TEACHER) for each in told)

@@ -1,4 +1,11 @@
-"""The names of the files in a training run's folder."""
+"""The files of a training run: their names, its snapshots, and the versions that it notes."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+
+from uttt_env.support import files
 
 SETTINGS, HISTORY = "settings.json", "progress.csv"
 CHECKPOINT, EXPORTED, CHAMPION_MODEL = "checkpoint.npz", "model.onnx", "model.npz"
@@ -14,3 +21,20 @@ RUN_FILES = (
     rf"{KEPT_OPPONENTS}/[0-9]+\.(onnx|zip|npz)",
     rf"{SNAPSHOTS}/step-[0-9]+\.(onnx|zip|npz)",
 )
+MOST = 20
+
+
+def keep_snapshot(model: Path, steps: int) -> None:
+    """Copy the run's model. Beyond `MOST`, delete the snapshots that are closest to others."""
+    folder = model.parent / SNAPSHOTS
+    files.write_bytes(folder / f"step-{steps}{model.suffix}", model.read_bytes())
+    names = (re.fullmatch(f"step-([0-9]+){model.suffix}", path.name) for path in folder.iterdir())
+    kept = sorted((int(name[1]), name[0]) for name in names if name)
+    while len(kept) > MOST:
+        gaps = {at: kept[at + 1][0] - kept[at - 1][0] for at in range(1, len(kept) - 1)}
+        (folder / kept.pop(min(gaps, key=gaps.__getitem__))[1]).unlink()
+
+
+def versions(*packages: str) -> dict[str, str]:
+    names = ("uttt-env", "numpy", "numba", *packages)
+    return {"python": python_version()} | {name: version(name) for name in names}

@@ -1,21 +1,25 @@
 """The folder that a long job keeps its work in: training, self-play, tournaments, recordings."""
 
 import contextlib
+import errno
 import os
 import re
 import shutil
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
+import filelock
+
 from uttt_agents.storage.array_files import read_arrays
-from uttt_agents.storage.lock import lock_on
-from uttt_env.errors import FileError, UtttError, UtttWarning
+from uttt_env.errors import FileError, OptionError, UtttError, UtttWarning
 from uttt_env.support import files
 from uttt_env.support.files_in_use import outwaiting_readers, when_not_in_use
 
 # A new run's files pass through these folders, so that a kill at any moment leaves one whole run.
 _STAGING, _READY, _MOVING = ".new-unfinished", ".new-ready", ".new-moving"
+_LOCK = ".lock"
+_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP  # Lustre, or NFS without its daemon
 
 
 class Interrupted(KeyboardInterrupt):
@@ -184,6 +188,15 @@ class RunFolder:
                 _remove_if_empty(path.parent)
 
 
+def check_unchanged(stored: Mapping[str, object], asked: Mapping[str, object]) -> None:
+    """Refuse to resume a run under other settings than it began with."""
+    for name, value in asked.items():
+        if stored.get(name) != value:
+            raise OptionError(
+                f"the run began with {name} {stored.get(name)}, so it cannot resume with {value}"
+            )
+
+
 def _describes_a_run(path: Path) -> bool:
     """Whether the file is in one of our formats, since other programs use the same names."""
     about = None
@@ -224,3 +237,28 @@ def _remove_tree(folder: Path) -> None:
 def _remove_if_empty(folder: Path) -> None:
     with contextlib.suppress(OSError):
         folder.rmdir()
+
+
+@contextlib.contextmanager
+def lock_on(folder: Path) -> Iterator[None]:
+    # No soft lock: its file would remain after a kill, and look like a second writer.
+    lock = filelock.FileLock(folder / _LOCK, blocking=False, fallback_to_soft=False)
+    with files.writing(folder):
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise FileError(f"{folder}: another job is writing to this folder") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            advice = f"{folder}: this disk has no locks, so start no second job in this folder"
+            warnings.warn(advice, UtttWarning, stacklevel=1)
+    with contextlib.ExitStack() as ending:
+        ending.callback(lock.release)  # last, and also if an interrupt comes during the removal
+        ending.callback(_remove, folder / _LOCK)
+        yield
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()  # filelock retries if the file that it opened is gone

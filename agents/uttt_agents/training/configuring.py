@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from uttt_agents.execution.distributed.place import place_under_torchrun
 from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.storage.settings import check_unchanged, given
+from uttt_agents.storage.run_folder import check_unchanged
 from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM, defaults_for
 from uttt_agents.training.config import Config, config_of, name_again
 from uttt_agents.training.defaults import (
@@ -22,6 +22,7 @@ from uttt_env.errors import OptionError, UtttWarning
 from uttt_env.players.names import AgentName, without_trust
 from uttt_env.rules import Rules, same_game
 from uttt_env.support import checks
+from uttt_env.support.checks import given
 from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:

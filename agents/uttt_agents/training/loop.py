@@ -17,16 +17,15 @@ from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.execution.hardware import reusing_freed_memory
 from uttt_agents.execution.signals import handling
 from uttt_agents.reporting import curves
-from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.plots import plot_scores
 from uttt_agents.reporting.tensorboard_log import TensorBoardLog
 from uttt_agents.storage.history import Row, write_progress
-from uttt_agents.storage.run_files import EXPORTED, LOGS
+from uttt_agents.storage.run_files import EXPORTED, LOGS, keep_snapshot
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.snapshots import keep_snapshot
 from uttt_agents.training.learner import Learner
 from uttt_env.errors import AgentError, DivergedError, UtttWarning, WorkerError
 from uttt_env.players.torch_modules import torch_threads
+from uttt_env.support.files import optional_output
 from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
 
 if TYPE_CHECKING:

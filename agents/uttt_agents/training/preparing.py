@@ -8,9 +8,8 @@ from torch import nn
 
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.loading.stored_weights import StoredWeights
-from uttt_agents.storage.checkpoints import Checkpoint
+from uttt_agents.storage.checkpoints import Checkpoint, teacher_caveats
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.teachers import teacher_caveats
 from uttt_agents.storage.tensors import part_of
 from uttt_agents.training.config import Config
 from uttt_agents.training.inputs.own_network import OwnNetwork

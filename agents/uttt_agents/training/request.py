@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from uttt_agents.storage.settings import given
 from uttt_agents.training.algorithms import ALGORITHMS
 from uttt_agents.training.hyperparameters import checked_values
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, TorchModule
 from uttt_env.players.names import AgentName, told_apart
 from uttt_env.rules import Rules, get_rules
+from uttt_env.support.checks import given
 
 Policy = str | TorchModule | Callable[[], TorchModule]
 

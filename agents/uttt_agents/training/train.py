@@ -14,9 +14,8 @@ from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.history import Row
-from uttt_agents.storage.run_files import RUN_FILES, SETTINGS
+from uttt_agents.storage.run_files import RUN_FILES, SETTINGS, versions
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.settings import versions
 from uttt_agents.training.config import LIBRARIES, Config
 from uttt_agents.training.configuring import resolve
 from uttt_agents.training.defaults import Defaults

@@ -18,8 +18,8 @@ from uttt_agents.execution.distributed.local import local_group
 from uttt_agents.execution.distributed.place import place_under_torchrun
 from uttt_agents.execution.distributed.torchrun import check_agreement, torchrun_group
 from uttt_agents.execution.hardware import checked_device
+from uttt_agents.storage.run_files import versions
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.settings import versions
 from uttt_agents.training.algorithms import DEFAULT_ALGORITHM
 from uttt_agents.training.config import LIBRARIES, Config, stored_config
 from uttt_agents.training.configuring import own_network

@@ -19,13 +19,13 @@ from uttt_agents.evaluation.matches.results import (
 )
 from uttt_agents.evaluation.matches.scoring import by_opening, game_numbers, play_match
 from uttt_agents.evaluation.statistics import paired_margin, runs_margin
-from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table, span
 from uttt_env.errors import OptionError
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName, without_trust
 from uttt_env.rules import Rules
 from uttt_env.support import files
+from uttt_env.support.files import optional_output
 
 Side = AgentLike | Sequence[AgentLike]
 

@@ -12,13 +12,13 @@ from uttt_agents.evaluation.matches.results import first_tracebacks
 from uttt_agents.evaluation.matches.scoring import game_numbers
 from uttt_agents.evaluation.ratings.ladder import Placement, games_in_a_rating, rate
 from uttt_agents.evaluation.statistics import Rating
-from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_env.errors import OptionError
 from uttt_env.players.make_agent import AgentLike
 from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import files
+from uttt_env.support.files import optional_output
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,8 @@ from uttt_agents.evaluation.ratings.ladder import contradiction_warning
 from uttt_agents.evaluation.ratings.tournament_games import load_games, save_games
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
 from uttt_agents.execution.pools import Pool, as_finished, open_pool
-from uttt_agents.reporting.optional_output import optional_output
 from uttt_agents.reporting.reports import Block, Report, Table
-from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.settings import check_unchanged
+from uttt_agents.storage.run_folder import RunFolder, check_unchanged
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.make_agent import AgentLike, make_agent
@@ -29,6 +27,7 @@ from uttt_env.players.names import AgentName, told_apart, without_trust
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 from uttt_env.support import files
+from uttt_env.support.files import optional_output
 from uttt_env.support.files_in_use import outwaiting_readers
 from uttt_env.support.threads import thread_limit
 

@@ -13,14 +13,14 @@ from uttt_agents.execution.pools import open_pool
 from uttt_agents.execution.signals import interrupting_before_death
 from uttt_agents.storage.history import Row, checked_history
 from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, RUN_FILES
-from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.settings import check_unchanged, given
+from uttt_agents.storage.run_folder import RunFolder, check_unchanged
 from uttt_agents.training.champion.starting import SelfPlayConfig, random_weights, widened
 from uttt_agents.training.train import Training
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError, OptionError
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
+from uttt_env.support.checks import given
 from uttt_env.support.extras import extra
 
 _DEFAULT_MINUTES, _DEFAULT_WIDTH = 15.0, 256

@@ -7,8 +7,7 @@ from pathlib import Path
 from uttt_agents.loading.sb3_file import check_not_normalised, loading, stored_fields, stored_rules
 from uttt_agents.loading.state_dicts import TorchFile
 from uttt_agents.loading.stored_weights import StoredWeights
-from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
-from uttt_agents.storage.teachers import teachers_in
+from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint, teachers_in
 from uttt_agents.training.algorithms import BOARD, CLASSIC_POLICIES
 from uttt_agents.training.config import config_of, name_again
 from uttt_env.errors import OptionError
