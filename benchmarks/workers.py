@@ -15,7 +15,7 @@ from uttt_agents.execution.distributed.local import local_group
 from uttt_agents.training.configuring import resolve
 from uttt_agents.training.ppo.learner import PpoLearner
 from uttt_agents.training.request import Request
-from uttt_env.players.torch_modules import torch_threads
+from uttt_env.players.torch_agent import torch_threads
 
 _ROLLOUTS, _WARM_UP = 12, 2
 

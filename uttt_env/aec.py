@@ -9,16 +9,16 @@ from uttt_env.arrays import Array
 from uttt_env.engine.chance import between, deal, new_streams, random_move
 from uttt_env.engine.observe import PLANES, observe
 from uttt_env.engine.state import CELLS, new_states
+from uttt_env.errors import extra
 from uttt_env.game import Game
-from uttt_env.openings import Opening, opening_range
+from uttt_env.games import Opening, opening_range
 from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import Options
 from uttt_env.position import parse_start
 from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.rules import PLAYERS, Rules
 from uttt_env.support import checks
-from uttt_env.support.action_checks import checked_action
-from uttt_env.support.extras import extra
+from uttt_env.support.checks import checked_action
 
 with extra("pettingzoo"):
     from pettingzoo import AECEnv

@@ -15,7 +15,7 @@ from uttt_env.render.renderer import GYMNASIUM_METADATA, Renderer
 from uttt_env.rules import Player, Rules
 from uttt_env.spaces import Observation, action_space, observation_space, present
 from uttt_env.support import checks
-from uttt_env.support.action_checks import checked_action
+from uttt_env.support.checks import checked_action
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

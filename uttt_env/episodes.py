@@ -26,7 +26,7 @@ from uttt_env.render.renderer import Renderer
 from uttt_env.rules import PLAYERS, RESULTS, Player
 from uttt_env.spaces import Observation, present
 from uttt_env.support import checks
-from uttt_env.support.action_checks import checked_actions
+from uttt_env.support.checks import checked_actions
 from uttt_env.support.threads import in_parts
 
 _GAMES_WORTH_A_THREAD = 2048

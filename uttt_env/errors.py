@@ -1,5 +1,8 @@
 """Every error that bad input can cause."""
 
+import contextlib
+from collections.abc import Iterator
+
 from uttt_env.arrays import Array
 
 
@@ -81,3 +84,14 @@ class UtttWarning(UserWarning):
 def first_line(error: BaseException) -> str:
     """Of a library's error, which may go on for pages, to quote in one of ours."""
     return str(error).strip().partition("\n")[0][:300]
+
+
+@contextlib.contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around imports of optional packages: turns a missing one into its install command."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f'{error.name} is not installed; in the uttt-env folder run: pip install ".[{name}]"'
+        ) from error

@@ -8,18 +8,18 @@ import numpy as np
 
 from uttt_env.arrays import Array
 from uttt_env.drawing.board import draw_board
-from uttt_env.drawing.svg import draw_svg
+from uttt_env.drawing.picture import draw_svg
 from uttt_env.engine import moves as engine
 from uttt_env.engine import state as layout
 from uttt_env.engine.batch import position_key
 from uttt_env.engine.bits import MEMBERS
-from uttt_env.engine.perft import perft
+from uttt_env.engine.moves import perft
 from uttt_env.errors import GameOverError, IllegalMoveError
 from uttt_env.position import checked_states, format_position, parse_position
 from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules, other
 from uttt_env.spaces import Observation, observe_rows, pick
 from uttt_env.support import checks
-from uttt_env.support.action_checks import checked_action
+from uttt_env.support.checks import checked_action
 
 _FIELDS = "rules", "_start", "_state", "_moves", "_forfeit", "_result", "_forced_moves"
 

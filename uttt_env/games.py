@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Iterator
-from typing import Any, NoReturn, TypeGuard
+from typing import Any, NoReturn, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,15 +14,15 @@ from uttt_env.engine.observe import OBSERVATION_SIZE, PLANES, observe_movers
 from uttt_env.engine.state import CELLS, MOVER, O_WINS, RESULT, UNDECIDED, WIDTH, X_WINS, new_states
 from uttt_env.errors import IllegalMoveError, InvalidActionError, OptionError
 from uttt_env.game import Game
-from uttt_env.openings import Opening, checked_opening, opening_range
 from uttt_env.position import checked_states, naming_errors, parse_position
 from uttt_env.rules import Rules, get_rules
 from uttt_env.spaces import DICT_KEYS, Observation, observation_kind, observe_rows
 from uttt_env.support import checks
-from uttt_env.support.action_checks import checked_actions
+from uttt_env.support.checks import checked_actions
 
 MOST_GAMES = 4_000_000
 Which = ArrayLike | slice  # an index, indices, a boolean mask or a slice
+Opening: TypeAlias = int | tuple[int, int]
 
 
 class Games:
@@ -295,3 +295,17 @@ def _buffer(given: Any, shape: tuple[int, ...]) -> Array:
 def _as_bytes(buffer: Array) -> Array:
     """The buffer itself where the kernel can write into it, or else scratch space of its shape."""
     return buffer.view(np.int8) if buffer.itemsize == 1 else np.empty(buffer.shape, np.int8)
+
+
+def checked_opening(opening: object) -> Opening:
+    """A range may be a list too, which is how JSON and YAML give it."""
+    if not isinstance(opening, tuple | list) or len(opening) != 2:
+        return checks.integer("random_opening", opening, 0, LONGEST_OPENING)
+    low, high = (checks.integer("random_opening", end, 0, LONGEST_OPENING) for end in opening)
+    if low > high:
+        raise OptionError(f"random_opening is (low, high), so ({low}, {high}) is backwards")
+    return low, high
+
+
+def opening_range(opening: Opening) -> tuple[int, int]:
+    return opening if isinstance(opening, tuple) else (opening, opening)

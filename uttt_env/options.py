@@ -10,7 +10,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine import step
 from uttt_env.engine.baselines import NOT_A_BASELINE, TURN
 from uttt_env.errors import OptionError
-from uttt_env.openings import Opening, checked_opening, opening_range
+from uttt_env.games import Opening, checked_opening, opening_range
 from uttt_env.players.agent import Agent, prepare, warn_of_caveats
 from uttt_env.players.baselines import Baseline
 from uttt_env.players.make_agent import AgentLike, make_agent

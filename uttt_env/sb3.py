@@ -8,14 +8,13 @@ import numpy as np
 from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, TimeStep
-from uttt_env.errors import OptionError
+from uttt_env.errors import OptionError, extra
 from uttt_env.option_attributes import OptionAttributes
 from uttt_env.options import EnvOptions, Opponents, Options
 from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
 from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 from uttt_env.support import checks
-from uttt_env.support.extras import extra
 
 with extra("train"):
     from stable_baselines3.common.vec_env import VecEnv

@@ -5,7 +5,7 @@ import pytest
 
 from platforms import native
 from uttt_agents import train
-from uttt_agents.storage import snapshots
+from uttt_agents.storage import run_files
 
 pytest.importorskip("sb3_contrib")
 
@@ -19,10 +19,10 @@ def test_a_long_run_keeps_a_bounded_and_even_series():
     model.parent.mkdir()
     for steps in range(1, 301):
         model.write_text(str(steps))
-        snapshots.keep_snapshot(model, steps)
+        run_files.keep_snapshot(model, steps)
     kept = steps_kept()
-    assert (len(kept), kept[0], kept[-1]) == (snapshots.MOST, 1, 300)
-    assert max(b - a for a, b in itertools.pairwise(kept)) < 2.5 * 300 / snapshots.MOST
+    assert (len(kept), kept[0], kept[-1]) == (run_files.MOST_SNAPSHOTS, 1, 300)
+    assert max(b - a for a, b in itertools.pairwise(kept)) < 2.5 * 300 / run_files.MOST_SNAPSHOTS
     assert Path(f"run/snapshots/step-{kept[7]}.onnx").read_text() == str(kept[7])
 
 

@@ -26,6 +26,7 @@ from uttt_env.engine.state import (
     UNDECIDED,
     WON,
     X_WINS,
+    copy_state,
     marks,
 )
 
@@ -145,3 +146,24 @@ def try_move(state: Array, action: int) -> int:
 def replay(state: Array, actions: Array) -> None:
     for action in actions:
         play(state, action)
+
+
+@kernel
+def perft(states: Array, actions: Array, untried: Array) -> int:
+    """Sequences of len(states) moves from states[0].
+
+    The rest is stack space, a row a ply: actions (depth, 81), untried (depth,).
+    """
+    total = ply = 0
+    untried[0] = list_moves(states[0], actions[0])
+    while ply >= 0:
+        if ply == len(states) - 1 or untried[ply] == 0:
+            total += untried[ply]
+            ply -= 1
+        else:
+            untried[ply] -= 1
+            copy_state(states[ply], states[ply + 1])
+            play(states[ply + 1], actions[ply, untried[ply]])
+            ply += 1
+            untried[ply] = list_moves(states[ply], actions[ply])
+    return total

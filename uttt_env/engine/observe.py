@@ -4,10 +4,9 @@ import numpy as np
 
 from uttt_env.arrays import Array
 from uttt_env.engine.bits import FULL, MEMBERS
+from uttt_env.engine.intrinsics import prefetch_row, spread_marks
 from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import playable_boards
-from uttt_env.engine.prefetch import prefetch_row
-from uttt_env.engine.spread import spread_marks
 from uttt_env.engine.state import BOARD_OF, CELLS, CLOSED, MARKS, MOVER, WON
 
 OWN_MARKS, OTHER_MARKS, LEGAL_CELLS, OWN_BOARDS, OTHER_BOARDS, DRAWN_BOARDS = range(6)

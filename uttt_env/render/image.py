@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from uttt_env.arrays import Array
-from uttt_env.drawing import look
+from uttt_env.drawing import picture
 from uttt_env.engine.state import ACTION_AT
 from uttt_env.game import Game
 from uttt_env.position import board_digits, cell_digits
@@ -13,18 +13,20 @@ from uttt_env.position import board_digits, cell_digits
 
 def draw_image(game: Game) -> Array:
     """(384, 384, 3) uint8."""
-    image = np.full((look.SIDE, look.SIDE, 3), look.BACKGROUND, np.uint8)
+    image = np.full((picture.SIDE, picture.SIDE, 3), picture.BACKGROUND, np.uint8)
     cells, boards = cell_digits(game.state), board_digits(game.state)
     playable = game.playable_boards()
     for board in range(9):
-        area = _square(image, look.board_corner(board), look.BOARD)
-        area[:] = look.GRID
+        area = _square(image, picture.board_corner(board), picture.BOARD)
+        area[:] = picture.GRID
         for cell in range(9):
-            tile = _square(image, look.cell_corner(board, cell), look.CELL)
-            tile[:] = look.cell_colour(board in playable, ACTION_AT[board, cell] == game.last_move)
+            tile = _square(image, picture.cell_corner(board, cell), picture.CELL)
+            tile[:] = picture.cell_colour(
+                board in playable, ACTION_AT[board, cell] == game.last_move
+            )
             _stamp(tile, cells[board, cell])
         if boards[board]:
-            area[:] = look.SHOWING * area + (1 - look.SHOWING) * np.array(look.PAPER)
+            area[:] = picture.SHOWING * area + (1 - picture.SHOWING) * np.array(picture.PAPER)
             _stamp(area, boards[board])
     return image
 
@@ -37,7 +39,7 @@ def _square(image: Array, corner: tuple[int, int], side: int) -> Array:
 def _stamp(area: Array, digit: int) -> None:
     if digit:
         ink = _coverage(int(digit), len(area))[..., None]
-        area[:] = area * (1 - ink) + ink * look.INKS[digit]
+        area[:] = area * (1 - ink) + ink * picture.INKS[digit]
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Validation of the options that callers pass in, with errors that name the valid choices."""
+"""Validation of the options and actions that callers pass in, with errors that name the choices."""
 
 import numbers
 import operator
@@ -7,10 +7,13 @@ from collections.abc import Collection
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from uttt_env.errors import OptionError
+from uttt_env.errors import InvalidActionError, OptionError
 
 Choice = TypeVar("Choice")
+_INT64 = np.dtype(np.int64)
+_PLAIN_INTEGERS = int, np.int64
 
 
 def choice(name: str, value: object, choices: Collection[Choice]) -> Choice:
@@ -52,3 +55,28 @@ def as_int(value: Any) -> int | None:
 def given(**options: Any) -> dict[str, Any]:
     """The options that the caller gave: those that are not None."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def checked_action(value: Any) -> int:
+    number = operator.index(value) if type(value) in _PLAIN_INTEGERS else as_int(value)
+    if number is None or not 0 <= number <= 80:
+        raise InvalidActionError(f"an action is an integer from 0 to 80, not {reprlib.repr(value)}")
+    return number
+
+
+def checked_actions(values: Any, count: int) -> NDArray[np.int64]:
+    """`count` integers as a contiguous array. Their range is for the step to check."""
+    if type(values) is np.ndarray and values.dtype is _INT64 and values.shape == (count,):
+        return np.ascontiguousarray(values)
+    if isinstance(values, list | tuple):  # NumPy would turn a bool among integers into one
+        for index, value in enumerate(values):
+            number = as_int(value)
+            if number is None or abs(number) >= 2**63:
+                shown = reprlib.repr(value)
+                raise InvalidActionError(f"actions[{index}] is {shown}, no integer from 0 to 80")
+    array = np.asarray(values)
+    if array.shape != (count,):
+        raise InvalidActionError(f"actions must have shape ({count},), not {array.shape}")
+    if array.dtype.kind not in "iu" and count:
+        raise InvalidActionError(f"actions[0] is of type {array.dtype}, no integer from 0 to 80")
+    return np.ascontiguousarray(array, np.int64)

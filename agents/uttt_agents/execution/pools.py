@@ -12,9 +12,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
-from uttt_env.errors import ClusterError, OptionError, UtttError
+from uttt_env.errors import ClusterError, OptionError, UtttError, extra
 from uttt_env.support import checks
-from uttt_env.support.extras import extra
 from uttt_env.support.threads import as_worker, core_count
 
 CONNECT_SECONDS = 20

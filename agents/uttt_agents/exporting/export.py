@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from uttt_agents.loading.python_file import FromSource
 from uttt_agents.reporting.reports import Block, Report
 from uttt_agents.wrappers.move_choice import Legal
-from uttt_env.errors import AgentError, FileError, OptionError
+from uttt_env.errors import AgentError, FileError, OptionError, extra
 from uttt_env.players.agent import Agent, caveats_of
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName
@@ -16,7 +16,6 @@ from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import files
-from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
     from uttt_env.players.torch_agent import TorchAgent

@@ -14,8 +14,7 @@ from uttt_env.errors import AgentError
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.baselines import random_positions
-from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.players.torch_modules import copy_module, torch_threads
+from uttt_env.players.torch_agent import TorchAgent, copy_module, torch_threads
 from uttt_env.rules import Rules
 from uttt_env.support import files
 from uttt_env.support.threads import allowed_threads

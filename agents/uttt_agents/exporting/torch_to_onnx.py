@@ -17,8 +17,7 @@ from uttt_agents.networks.move_network import MoveNetwork
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, first_line
 from uttt_env.players.outputs import Heads
-from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.players.torch_modules import as_input, call_network, evaluating
+from uttt_env.players.torch_agent import TorchAgent, as_input, call_network, evaluating
 
 _OPSET = 18
 

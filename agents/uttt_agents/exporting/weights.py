@@ -13,8 +13,7 @@ from uttt_agents.storage.tensors import part_of
 from uttt_env.errors import AgentError
 from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent
-from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.players.torch_modules import unwrapped
+from uttt_env.players.torch_agent import TorchAgent, unwrapped
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 

@@ -14,12 +14,11 @@ import torch
 from torch import nn
 
 from uttt_agents.storage.tensors import part_of, parts_of_policy
-from uttt_env.errors import FileError
+from uttt_env.errors import FileError, extra
 from uttt_env.players.names import file_kind
-from uttt_env.players.torch_modules import unwrapped
+from uttt_env.players.torch_agent import unwrapped
 from uttt_env.rules import Rules
 from uttt_env.support import files
-from uttt_env.support.extras import extra
 
 _HOW_TO_SAVE = 'save the weights alone, with torch.save(model.state_dict(), "weights.pt")'
 _SB3_POLICY = "stable_baselines3.common.policies.BasePolicy"  # named by the file of `policy.save`

@@ -11,8 +11,8 @@ import numpy as np
 
 from uttt_agents.reporting import curves
 from uttt_env.arrays import Array
+from uttt_env.errors import extra
 from uttt_env.support import files
-from uttt_env.support.extras import extra
 from uttt_env.support.printing import printable
 
 with extra("plot"):

@@ -9,7 +9,7 @@
 4096
 """
 
-from uttt_env.support.extras import extra
+from uttt_env.errors import extra
 
 with extra("train"):
     from uttt_agents.sb3.dqn import MaskedDQN

@@ -16,7 +16,7 @@ from uttt_agents.networks.muon import Muon
 from uttt_agents.networks.policies import NEVER
 from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
 from uttt_agents.sb3.observations import BoardReader, legal_cells
-from uttt_env.players.torch_modules import copy_module
+from uttt_env.players.torch_agent import copy_module
 
 
 class MaskedDQNPolicy(DQNPolicy):

@@ -9,11 +9,10 @@ from torch import Tensor, nn
 
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon, parameter_groups
-from uttt_agents.networks.trial import try_network
 from uttt_env.errors import AgentError
 from uttt_env.players.outputs import read_outputs
 from uttt_env.players.sb3_caller import calling_model
-from uttt_env.players.torch_modules import call_network, copy_module
+from uttt_env.players.torch_agent import call_network, copy_module, try_network
 
 NetworkLike: TypeAlias = nn.Module | Callable[..., nn.Module]
 

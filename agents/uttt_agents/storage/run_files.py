@@ -21,16 +21,16 @@ RUN_FILES = (
     rf"{KEPT_OPPONENTS}/[0-9]+\.(onnx|zip|npz)",
     rf"{SNAPSHOTS}/step-[0-9]+\.(onnx|zip|npz)",
 )
-MOST = 20
+MOST_SNAPSHOTS = 20
 
 
 def keep_snapshot(model: Path, steps: int) -> None:
-    """Copy the run's model. Beyond `MOST`, delete the snapshots that are closest to others."""
+    """Copy the run's model. If there are too many, delete the snapshots closest to others."""
     folder = model.parent / SNAPSHOTS
     files.write_bytes(folder / f"step-{steps}{model.suffix}", model.read_bytes())
     names = (re.fullmatch(f"step-([0-9]+){model.suffix}", path.name) for path in folder.iterdir())
     kept = sorted((int(name[1]), name[0]) for name in names if name)
-    while len(kept) > MOST:
+    while len(kept) > MOST_SNAPSHOTS:
         gaps = {at: kept[at + 1][0] - kept[at - 1][0] for at in range(1, len(kept) - 1)}
         (folder / kept.pop(min(gaps, key=gaps.__getitem__))[1]).unlink()
 

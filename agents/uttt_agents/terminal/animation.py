@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from uttt_env.drawing import look
+from uttt_env.drawing import picture
+from uttt_env.errors import extra
 from uttt_env.game import Game
 from uttt_env.record import Record
 from uttt_env.render.image import draw_image
 from uttt_env.render.text import describe_turn
 from uttt_env.support import files
-from uttt_env.support.extras import extra
 from uttt_env.support.printing import printable
 
 with extra("gif"):
@@ -41,13 +41,15 @@ def captions(record: Record, position: Game) -> list[str]:
 
 def _frame(record: Record, position: Game) -> Image.Image:
     lines = captions(record, position)
-    height = look.SIDE + len(lines) * _LINE_HEIGHT + look.GAP // 2
-    frame = Image.new("RGB", (look.SIDE, height), look.BACKGROUND)
+    height = picture.SIDE + len(lines) * _LINE_HEIGHT + picture.GAP // 2
+    frame = Image.new("RGB", (picture.SIDE, height), picture.BACKGROUND)
     frame.paste(Image.fromarray(draw_image(position)))
     pen, font = ImageDraw.Draw(frame), ImageFont.load_default(_FONT_SIZE)
-    for row, (line, ink) in enumerate(zip(lines, (_X_INK, _O_INK, look.PAPER), strict=True)):
+    for row, (line, ink) in enumerate(zip(lines, (_X_INK, _O_INK, picture.PAPER), strict=True)):
         text = printable(line[:80])
-        while font.getlength(text) > look.SIDE - 2 * look.GAP:
+        while font.getlength(text) > picture.SIDE - 2 * picture.GAP:
             text = f"{text[:-4]}..."
-        pen.text((look.GAP, look.SIDE - look.GAP // 3 + row * _LINE_HEIGHT), text, ink, font)
+        pen.text(
+            (picture.GAP, picture.SIDE - picture.GAP // 3 + row * _LINE_HEIGHT), text, ink, font
+        )
     return frame.quantize(128)

@@ -18,12 +18,11 @@ from uttt_agents.training.defaults import (
 )
 from uttt_agents.training.hyperparameters import Hyperparameters, usual_values
 from uttt_agents.training.request import Request
-from uttt_env.errors import OptionError, UtttWarning
+from uttt_env.errors import OptionError, UtttWarning, extra
 from uttt_env.players.names import AgentName, without_trust
 from uttt_env.rules import Rules, same_game
 from uttt_env.support import checks
 from uttt_env.support.checks import given
-from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
     from uttt_agents.training.inputs.own_network import OwnNetwork

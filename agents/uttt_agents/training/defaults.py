@@ -10,8 +10,8 @@ from uttt_agents.training.algorithms import CLASSIC_POLICIES, DEFAULT_TEACHER
 from uttt_agents.training.budget import batch_of_a_worker, cpu_minutes, size_for
 from uttt_agents.training.config import Config
 from uttt_agents.training.hyperparameters import KlentHyperparameters
+from uttt_env.errors import extra
 from uttt_env.rules import preset_for
-from uttt_env.support.extras import extra
 
 if TYPE_CHECKING:
     from uttt_agents.training.inputs.own_network import OwnNetwork

@@ -24,7 +24,7 @@ from uttt_agents.storage.run_files import EXPORTED, LOGS, keep_snapshot
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.learner import Learner
 from uttt_env.errors import AgentError, DivergedError, UtttWarning, WorkerError
-from uttt_env.players.torch_modules import torch_threads
+from uttt_env.players.torch_agent import torch_threads
 from uttt_env.support.files import optional_output
 from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
 

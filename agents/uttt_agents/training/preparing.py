@@ -16,10 +16,9 @@ from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner
 from uttt_agents.training.loop import Run
 from uttt_agents.training.preflight.dry_run import dry_run
+from uttt_env.errors import extra
 from uttt_env.players.agent import Agent, prepare
-from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.players.torch_modules import torch_threads
-from uttt_env.support.extras import extra
+from uttt_env.players.torch_agent import TorchAgent, torch_threads
 
 if TYPE_CHECKING:
     from uttt_agents.exporting.exporter import Exporter

@@ -22,11 +22,11 @@ from uttt_agents.training.defaults import Defaults
 from uttt_agents.training.hyperparameters import Hyperparameters
 from uttt_agents.training.inputs.opponents import load_agents, make_copies, plan_copies
 from uttt_agents.training.request import Policy, Request
+from uttt_env.errors import extra
 from uttt_env.options import Opponents
 from uttt_env.players.make_agent import AgentLike
 from uttt_env.rules import Rules
 from uttt_env.support import checks, files
-from uttt_env.support.extras import extra
 from uttt_env.support.threads import thread_limit
 
 _SHOWN_ROWS = 10

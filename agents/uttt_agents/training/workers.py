@@ -30,7 +30,7 @@ from uttt_agents.training.preparing import learner_kind, share_start
 from uttt_agents.training.request import Request
 from uttt_env.errors import AgentError, UtttWarning, first_line
 from uttt_env.players.names import AgentName
-from uttt_env.players.torch_modules import torch_threads
+from uttt_env.players.torch_agent import torch_threads
 from uttt_env.support import files
 from uttt_env.support.threads import core_count, thread_limit
 

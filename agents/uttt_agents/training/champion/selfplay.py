@@ -17,11 +17,10 @@ from uttt_agents.storage.run_folder import RunFolder, check_unchanged
 from uttt_agents.training.champion.starting import SelfPlayConfig, random_weights, widened
 from uttt_agents.training.train import Training
 from uttt_env.arrays import Array
-from uttt_env.errors import FileError, OptionError
+from uttt_env.errors import FileError, OptionError, extra
 from uttt_env.rules import Rules, get_rules
 from uttt_env.support import checks, files
 from uttt_env.support.checks import given
-from uttt_env.support.extras import extra
 
 _DEFAULT_MINUTES, _DEFAULT_WIDTH = 15.0, 256
 

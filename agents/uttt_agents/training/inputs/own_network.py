@@ -11,7 +11,6 @@ from torch.utils.flop_counter import FlopCounterMode
 from uttt_agents.evaluation.exam_file import exam_positions
 from uttt_agents.loading.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.networks.trial import try_network
 from uttt_agents.training.config import Config
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
@@ -20,13 +19,14 @@ from uttt_env.players.agent import Batch
 from uttt_env.players.make_agent import is_network
 from uttt_env.players.names import AgentName
 from uttt_env.players.outputs import read_outputs
-from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.players.torch_modules import (
+from uttt_env.players.torch_agent import (
+    TorchAgent,
     as_input,
     call_network,
     evaluating,
     set_training,
     torch_threads,
+    try_network,
 )
 from uttt_env.support import files
 

@@ -19,7 +19,7 @@ from uttt_env.errors import AgentError, UtttError, first_line
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent
 from uttt_env.players.baselines import RandomAgent
-from uttt_env.players.torch_modules import as_input
+from uttt_env.players.torch_agent import as_input
 
 if TYPE_CHECKING:
     from uttt_agents.exporting.exporter import Exporter

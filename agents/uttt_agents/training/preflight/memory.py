@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from uttt_agents.training.config import Config
 from uttt_env.errors import OptionError
 from uttt_env.games import Games
-from uttt_env.players.torch_modules import as_input, evaluating
+from uttt_env.players.torch_agent import as_input, evaluating
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _PROCESS = 320_000_000  # bytes of Python, torch and the kernels that workers cannot share

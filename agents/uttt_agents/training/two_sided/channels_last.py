@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from uttt_env.games import Games
-from uttt_env.players.torch_modules import as_input, evaluating
+from uttt_env.players.torch_agent import as_input, evaluating
 
 _WIDE = 16  # channels
 

@@ -30,8 +30,7 @@ from uttt_agents.training.two_sided.samples import Samples, losses
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent
-from uttt_env.players.torch_agent import TorchAgent
-from uttt_env.players.torch_modules import evaluating
+from uttt_env.players.torch_agent import TorchAgent, evaluating
 from uttt_env.support import files
 
 H_co = TypeVar("H_co", bound=NetworkHyperparameters, covariant=True)

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from uttt_agents.networks.policies import legal_log_policy, sample_actions
 from uttt_env.engine.state import CELLS
-from uttt_env.games import Games
-from uttt_env.openings import opening_range
+from uttt_env.games import Games, opening_range
 
 
 class Decision(NamedTuple):

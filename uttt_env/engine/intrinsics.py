@@ -1,4 +1,4 @@
-"""Marks to planes as vector code by hand, because a loop over cells dominated the step."""
+"""Hand-written LLVM code for observations, where a loop over the cells would dominate the step."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from uttt_env.arrays import Array
+from uttt_env.engine.jit import kernel
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
 
 _LANES = 32
@@ -17,6 +18,9 @@ _STARTS = 0, _LANES, CELLS - _LANES
 _CELLS = ir.VectorType(ir.IntType(8), _LANES)
 _EIGHT_BOARDS = ir.VectorType(ir.IntType(8), 16)
 _INDICES = ir.VectorType(ir.IntType(32), _LANES)
+_CACHE_LINE = 64  # bytes
+_INT = ir.IntType(32)
+_FOR_WRITING, _INTO_EVERY_CACHE, _AS_DATA = _INT(1), _INT(3), _INT(1)
 
 
 def _address(builder: Any, array: Any, index: Any, vector: Any) -> Any:
@@ -67,3 +71,24 @@ def _spread_marks(
 spread_marks = cast(
     Callable[[Array, int, int, Array, Array, Array], None], intrinsic(_spread_marks)
 )
+
+
+@kernel
+def prefetch_row(rows: Array, row: int, row_bytes: int) -> None:
+    """Say that a row of a contiguous int8 array is soon to be written. It may lie past the end."""
+    for offset in range(0, row_bytes, _CACHE_LINE):
+        _prefetch(rows, row * row_bytes + offset)
+
+
+def _declare_prefetch(_context: Any, array: Any, _offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.gep(data, [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(hint, [address, _FOR_WRITING, _INTO_EVERY_CACHE, _AS_DATA])
+
+    return types.void(array, types.int64), generate
+
+
+_prefetch = cast(Callable[[Array, int], None], intrinsic(_declare_prefetch))
