@@ -103,9 +103,9 @@ def assert_gradients_are_those_of_the_joined_batch(group):
 FAULTY = """
 import os, signal, sys, time, torch
 from pathlib import Path
-from uttt_agents.execution.distributed.watchdog import Watchdog
+from uttt_agents.execution.distributed.link import Link
 
-Watchdog.step_seconds = {patience}
+Link.step_seconds = {patience}
 RANK = int(os.environ.get("RANK", "serve()" in sys.orig_argv[-1]))
 Path(f"{{os.getpid()}}.pid").write_text(str(RANK))
 

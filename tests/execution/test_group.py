@@ -11,8 +11,8 @@ import psutil
 import torch
 
 from platforms import ON_WINDOWS
+from uttt_agents.execution.distributed import Place
 from uttt_agents.execution.distributed.local import local_group
-from uttt_agents.execution.distributed.place import Place
 from uttt_agents.execution.distributed.torchrun import new_prefix
 from uttt_env import WorkerError
 
@@ -78,6 +78,16 @@ def test_a_worker_that_ends_before_it_connects():
         local_group(2, lambda _group: os._exit(7)) as group,
     ):
         group.wait_until_loaded()
+
+
+@pytest.mark.parametrize("users", [None, "eth7"])
+def test_the_users_network_interface_is_ignored_and_put_back(monkeypatch, users):
+    monkeypatch.delenv("GLOO_SOCKET_IFNAME", raising=False)
+    if users:
+        monkeypatch.setenv("GLOO_SOCKET_IFNAME", users)
+    with local_group(2, lambda group: group.from_each(group.rank)) as group:
+        assert group.from_each(group.rank) == [0, 1]
+        assert os.environ.get("GLOO_SOCKET_IFNAME") == users
 
 
 def test_workers_need_no_temporary_folder(monkeypatch):

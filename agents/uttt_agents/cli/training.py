@@ -8,7 +8,7 @@ from typer import Context, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import RunLog, note, resumable, working
-from uttt_agents.execution.distributed.place import Place, place_under_torchrun
+from uttt_agents.execution.distributed import Place, place_under_torchrun
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.run_files import RUN_FILES
 from uttt_agents.storage.run_folder import RunFolder

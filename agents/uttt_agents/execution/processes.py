@@ -25,6 +25,12 @@ class Child:
             raise AgentError(f"cannot run {words[0]!r}: {error.strerror}") from error
         self.close = weakref.finalize(self, _end, os.getpid(), self.process, kill)
 
+    def send(self, data: bytes) -> None:
+        assert self.process.stdin
+        with contextlib.suppress(OSError):  # if it has ended, its caller finds out by `ending`
+            self.process.stdin.write(data)
+            self.process.stdin.flush()
+
     def ending(self) -> str:
         """Why its output has ended."""
         with contextlib.suppress(subprocess.TimeoutExpired):

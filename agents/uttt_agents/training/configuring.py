@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from uttt_agents.execution.distributed.place import place_under_torchrun
+from uttt_agents.execution.distributed import place_under_torchrun
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.run_folder import check_unchanged
 from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM, defaults_for

@@ -10,12 +10,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import cloudpickle
 import torch
 
+from uttt_agents.execution.distributed import place_under_torchrun
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.execution.distributed.local import local_group
-from uttt_agents.execution.distributed.place import place_under_torchrun
 from uttt_agents.execution.distributed.torchrun import check_agreement, torchrun_group
 from uttt_agents.execution.hardware import checked_device
 from uttt_agents.storage.run_files import versions
@@ -28,7 +27,7 @@ from uttt_agents.training.loop import follow_run
 from uttt_agents.training.preflight.memory import check_memory
 from uttt_agents.training.preparing import learner_kind, share_start
 from uttt_agents.training.request import Request
-from uttt_env.errors import AgentError, UtttWarning, first_line
+from uttt_env.errors import UtttWarning
 from uttt_env.players.names import AgentName
 from uttt_env.players.torch_agent import torch_threads
 from uttt_env.support import files
@@ -52,7 +51,6 @@ def open_group(request: Request, out: str | os.PathLike[str]) -> Iterator[Group]
         return
     if request.threads > 1:
         check_memory({}, request.threads)
-        _check_can_be_sent(request)
     if request.threads > core_count():
         advice = f"there are more workers ({request.threads}) than cores ({core_count()}) here"
         warnings.warn(advice, UtttWarning, stacklevel=1)
@@ -80,18 +78,6 @@ def follow(group: Group, request: Request, out: str | os.PathLike[str]) -> Any:
         share_start(learner)
         follow_run(learner)
     return group.from_first()
-
-
-def _check_can_be_sent(request: Request) -> None:
-    opponents = request.opponents_by_name() + request.evaluation_opponents_by_name()
-    for thing in request.policy, request.teacher, *(agent for _, agent in opponents):
-        try:
-            cloudpickle.dumps(thing)
-        except Exception as error:  # the user's object may hold anything
-            raise AgentError(
-                f"{AgentName.of(thing)} cannot be sent to a worker: {first_line(error)}; name it "
-                "as FILE.py:NAME, which each worker loads by itself, or use one worker"
-            ) from error
 
 
 def _facts(request: Request) -> dict[str, str]:

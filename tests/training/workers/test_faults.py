@@ -5,6 +5,7 @@ import signal
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from platforms import ON_WINDOWS, Command, still_running, windows_lacks
@@ -53,7 +54,7 @@ def wait_until_learning():
             1,
             "status 9" if ON_WINDOWS else "worker 1 was killed",
         ),
-        ("klent", "time.sleep(1e6)", 1, "worker 1 hangs"),
+        ("klent", "time.sleep(1e6)", 1, "a worker hangs"),
         pytest.param("ppo", "time.sleep(1e6)", 0, "worker 0 hangs", marks=NEEDS_SIGNALS),
         ("klent", "logits = logits * torch.nan", 1, "stopped being finite"),
         ("ppo", "logits = logits * torch.nan", 1, "stopped being finite"),
@@ -106,12 +107,13 @@ def test_a_worker_that_hangs_does_not_outlive_a_kill(start):
 
 @NEEDS_SIGNALS
 def test_a_suspended_run_goes_on_and_no_worker_outlives_a_kill(start):
-    write_network("os.kill(os.getpid(), signal.SIGSTOP)", rank=0, patience=3)
+    """Ctrl-Z comes while the first worker waits for the second, when a timeout is running."""
+    write_network("time.sleep(1); os.kill(os.getppid(), signal.SIGTSTP); time.sleep(1)", patience=3)
     process = start()
-    wait_until_learning()
-    time.sleep(5)  # longer than a worker waits for one that hangs
+    wait_until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
+    time.sleep(9)  # longer than a worker waits for one that hangs
     process.send_signal(signal.SIGCONT)
-    time.sleep(1)
+    time.sleep(3)
     assert (process.poll(), len(still_running())) == (None, 2)
     os.kill(process_of(1), signal.SIGSTOP)  # so that it cannot end by itself
     process.kill()

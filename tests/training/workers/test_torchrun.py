@@ -64,7 +64,7 @@ def test_a_script_gets_the_joined_gradient_equal_weights_and_the_result_on_each_
     Path("script.py").write_text("""
 import parallel, uttt_agents.training.preparing as preparing
 from uttt_agents import train
-from uttt_agents.execution.distributed.place import place_under_torchrun
+from uttt_agents.execution.distributed import place_under_torchrun
 from uttt_agents.execution.distributed.torchrun import torchrun_group
 
 with torchrun_group(place_under_torchrun(), has_own_gpu=False) as group:
@@ -116,8 +116,8 @@ def test_nodes_with_different_versions_are_refused(nodes):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("os.kill(os.getpid(), 9)", "error: a worker has ended, or cannot be reached"),
-        ("time.sleep(1e6)", "error: worker 1 hangs"),
+        ("os.kill(os.getpid(), 9)", "error: a worker hangs, has ended or is cut off"),
+        ("time.sleep(1e6)", "is cut off: Timed out"),
         ("os.kill(os.getppid(), 15)", "Interrupted. To go on"),
     ],
 )

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from uttt_agents.execution.distributed import Place
 from uttt_agents.execution.distributed.link import Link
-from uttt_agents.execution.distributed.place import Place
 
 Value = TypeVar("Value")
+_FIRST = 0
 
 
 class Group:
@@ -30,9 +31,9 @@ class Group:
         if not self._link:
             return [value]
         data = _saved(value)
-        lengths = [int(each) for each in self._link.all_gather(torch.tensor([len(data)]))]
+        lengths = [int(each) for each in self._gathered(torch.tensor([len(data)]))]
         padded = torch.nn.functional.pad(data, (0, max(lengths) - len(data)))
-        parts = zip(self._link.all_gather(padded), lengths, strict=True)
+        parts = zip(self._gathered(padded), lengths, strict=True)
         return [_loaded(part[:length]) for part, length in parts]
 
     def from_first(self, value: Any = None) -> Any:
@@ -41,11 +42,11 @@ class Group:
             return value
         if self.rank:
             data = torch.empty(int(self.number_from_first() or 0), dtype=torch.uint8)
-            self._link.broadcast(data)
+            self._link.call("broadcast", data, _FIRST)
             return _loaded(data)
         data = _saved(value)
         self.number_from_first(len(data))
-        self._link.broadcast(data)
+        self._link.call("broadcast", data, _FIRST)
         return value
 
     def number_from_first(self, number: float | None = None) -> float | None:
@@ -53,7 +54,7 @@ class Group:
         if not self._link:
             return number
         tensor = torch.tensor([math.nan if number is None else number], dtype=torch.float64)
-        self._link.broadcast(tensor)
+        self._link.call("broadcast", tensor, _FIRST)
         return None if tensor.isnan() else tensor.item()
 
     @torch.no_grad()
@@ -62,7 +63,7 @@ class Group:
         if not (self._link and (tensors := list(tensors))):
             return
         joined = torch.cat([each.flatten().cpu().double() for each in tensors])
-        self._link.broadcast(joined)
+        self._link.call("broadcast", joined, _FIRST)
         for own, values in zip(tensors, _split_like(joined, tensors), strict=True):
             # A constant may be an expanded tensor, which cannot be written to.
             if self.rank and not torch.equal(own, values.to(own)):
@@ -76,12 +77,18 @@ class Group:
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
         is_used = gradients[0].new_tensor([p.grad is not None for p in parameters])
         joined = torch.cat([*(each.flatten() for each in gradients), is_used])
-        self._link.all_reduce(joined)
+        self._link.sum_in_place(joined)
         *means, is_used = _split_like(joined.div_(self.size), [*gradients, is_used])
         for weights, gradient, mean, used in zip(
             parameters, gradients, means, is_used.tolist(), strict=True
         ):
             weights.grad = gradient.copy_(mean) if used else None
+
+    def _gathered(self, tensor: Tensor) -> list[Tensor]:
+        assert self._link
+        parts = [torch.empty_like(tensor) for _ in range(self.size)]
+        self._link.call("allgather", [parts], [tensor])
+        return parts
 
 
 def _saved(value: Any) -> Tensor:

@@ -7,23 +7,23 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
+from datetime import timedelta
+from typing import Any
 
 import cloudpickle
 import psutil
 import torch.distributed as dist
 
+from uttt_agents.execution.distributed import Place
 from uttt_agents.execution.distributed.group import Group
-from uttt_agents.execution.distributed.link import Link
-from uttt_agents.execution.distributed.place import Place
-from uttt_agents.execution.distributed.watchdog import Watchdog
+from uttt_agents.execution.distributed.link import NO_TIMEOUT, Link
 from uttt_agents.execution.processes import Child, python_calling, take_pipes
 from uttt_agents.execution.seeding import own_process
 from uttt_agents.execution.signals import handling
-from uttt_env.errors import WorkerError
+from uttt_env.errors import AgentError, first_line
 
 _LOOPBACK = "127.0.0.1"
-_WINDOWS = sys.platform == "win32"
-_WAKING_SIGNAL = "SIGURG"  # gets a first worker out of the code in which it hangs; not on Windows
+_INTERFACE = "GLOO_SOCKET_IFNAME"  # without it, gloo listens on the address of the host's name
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
@@ -36,27 +36,28 @@ def local_group(size: int, work: Callable[[Group], object]) -> Iterator[Group]:
     if size == 1:
         yield Group()
         return
-    pickled = cloudpickle.dumps(work)
+    try:
+        pickled = cloudpickle.dumps(work)
+    except Exception as error:  # the user's object may hold anything
+        raise AgentError(
+            f"your module or agent cannot be sent to a worker: {first_line(error)}; name it as "
+            "FILE.py:NAME, which each worker loads by itself, or use one worker"
+        ) from error
     variables = os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    with contextlib.ExitStack() as ending:
-        store = _serving_store()
-        watchdog = _Parent(store, Place(0, size, 0, size))
-        link = Link(watchdog, _LOOPBACK)
-        # Last, as gloo waits until the others have ended. On Windows it does not notice that.
-        ending.push(
-            lambda failure, *_: link.abandon() if failure and _WINDOWS else link.backends.clear()
-        )
+    variables[_INTERFACE] = _loopback_interface()
+    link = _ParentLink(store := _serving_store(), Place(0, size, 0, size))
+    link.children = []
+    with link.in_use(), contextlib.ExitStack() as ending:
         for _ in range(1, size):
-            watchdog.children.append(Child(python_calling(__name__, "serve"), env=variables))
-            ending.callback(watchdog.children[-1].close)
-        for rank, child in enumerate(watchdog.children, 1):
-            assert child.process.stdin
-            with contextlib.suppress(OSError):  # if it has ended, the watchdog says so
-                order = store.port, Place(rank, size, rank, size), os.getpid(), pickled
-                pickle.dump(order, child.process.stdin)
-                child.process.stdin.flush()
-        with handling(_WAKING_SIGNAL, lambda *_: watchdog.check()):
-            yield Group(link)
+            link.children.append(Child(python_calling(__name__, "serve"), env=variables))
+            ending.callback(link.children[-1].close)
+        for rank, child in enumerate(link.children, 1):
+            order = store.port, Place(rank, size, rank, size), os.getpid(), pickled
+            child.send(pickle.dumps(order))
+        # Python runs a handler between gloo's operations, so that Ctrl-Z lets none time out.
+        ending.enter_context(handling("SIGTSTP", lambda *_: psutil.Process().suspend()))
+        ending.enter_context(handling("SIGURG", lambda *_: link.raise_any_failure()))
+        yield Group(link)
 
 
 def serve() -> None:
@@ -64,10 +65,10 @@ def serve() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     orders, _ = take_pipes()
     port, place, parent, pickled = pickle.load(orders.buffer)
-    store = dist.TCPStore(_LOOPBACK, port, use_libuv=False)
-    watchdog = _Child(store, place, psutil.Process(parent))
-    with contextlib.suppress(BaseException), watchdog.reporting(), own_process(place.rank):
-        pickle.loads(pickled)(Group(Link(watchdog, _LOOPBACK)))
+    link = _ChildLink(dist.TCPStore(_LOOPBACK, port, use_libuv=False), place)
+    link.parent = psutil.Process(parent)
+    with contextlib.suppress(BaseException), link.in_use(), own_process(place.rank):
+        pickle.loads(pickled)(Group(link))
     os._exit(0)
 
 
@@ -80,28 +81,44 @@ def _serving_store() -> dist.TCPStore:
     )
 
 
-class _Parent(Watchdog):
-    def __init__(self, store: dist.Store, place: Place) -> None:
-        super().__init__(store, place)
-        self.children: list[Child] = []
+def _loopback_interface() -> str:
+    interfaces: dict[str, Any] = psutil.net_if_addrs()
+    return next(name for name in interfaces if _LOOPBACK in (a.address for a in interfaces[name]))
 
-    def ending(self) -> str | None:
+
+class _ParentLink(Link):
+    children: list[Child]
+
+    def raise_any_failure(self) -> None:
         for rank, child in enumerate(self.children, 1):
             if child.process.poll():
-                return f"worker {rank} {child.ending()}"
-        return None
+                self.report(f"worker {rank} {child.ending()}")
+        super().raise_any_failure()
+
+    def _connect(self) -> Any:
+        users, os.environ[_INTERFACE] = os.environ.get(_INTERFACE), _loopback_interface()
+        try:
+            return super()._connect()
+        finally:
+            del os.environ[_INTERFACE]
+            os.environ.update({} if users is None else {_INTERFACE: users})
 
 
-class _Child(Watchdog):
-    def __init__(self, store: dist.Store, place: Place, parent: psutil.Process) -> None:
-        super().__init__(store, place)
-        self._parent = parent
+class _ChildLink(Link):
+    """Has no timeout, since the parent ends it. It wakes a parent that hangs, except on Windows."""
 
-    def is_excused(self) -> bool:
-        return bool(self._parent.status() == psutil.STATUS_STOPPED)  # as by Ctrl-Z
+    parent: psutil.Process
 
-    def give_up(self, late_ranks: list[int], seconds: float) -> WorkerError:
-        error = super().give_up(late_ranks, seconds)
-        if 0 in late_ranks and hasattr(signal, _WAKING_SIGNAL):
-            self._parent.send_signal(getattr(signal, _WAKING_SIGNAL))
-        return error
+    def _run(self, begin: Callable[[], dist.Work], seconds: float) -> None:
+        self._gloo.set_timeout(timedelta(seconds=NO_TIMEOUT))
+        work, polls = begin(), 0
+        while not work.is_completed():
+            # The extra seconds let the parent time out first, if another child is the late one.
+            if polls > seconds + 3 and sys.platform != "win32":
+                self.report("worker 0 hangs")
+                self.parent.send_signal(signal.SIGURG)
+            try:
+                work.wait(timedelta(seconds=1))
+            except RuntimeError:
+                polls += self.parent.status() != psutil.STATUS_STOPPED  # as after Ctrl-Z
+        work.wait()  # raises any error
