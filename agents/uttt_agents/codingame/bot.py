@@ -4,11 +4,13 @@ import os
 import re
 import shlex
 import shutil
-from typing import Any
+import subprocess
+from collections.abc import Iterator
+from typing import IO, Any
 
 import numpy as np
 
-from uttt_agents.codingame.process import LineProcess
+from uttt_agents.execution.processes import AnsweringChild
 from uttt_env.arrays import Array
 from uttt_env.engine.state import LAST_MOVE, NO_MOVE
 from uttt_env.errors import AgentError, ForfeitError, OptionError
@@ -19,6 +21,8 @@ from uttt_env.rules import PRESETS
 from uttt_env.support.threads import lock_for
 
 MOST_PROCESSES = 64
+_LONGEST_LINE = 4096
+_MOST_LINES = 1000  # blank ones included; a game needs 41
 
 
 class ExecBot(Agent):
@@ -48,7 +52,7 @@ class ExecBot(Agent):
         self.name = f"exec:{command}"
         self.first_seconds, self.later_seconds = first_seconds, later_seconds
         # A game is recognised by its position, so callers need not say which game they mean.
-        self._playing: list[tuple[Game, LineProcess]] = []
+        self._playing: list[tuple[Game, AnsweringChild]] = []
 
     def act(self, batch: Batch) -> list[int]:
         if len(batch) > MOST_PROCESSES:
@@ -71,16 +75,20 @@ class ExecBot(Agent):
             marks = np.count_nonzero(cell_digits(game.state))
             if marks != (0 if game.last_move is None else 1):
                 raise AgentError(f"{self.name} can only play a game from the empty board")
-            process, seconds = LineProcess(self.words), self.first_seconds
+            process = AnsweringChild(self.words, _lines, stderr=subprocess.DEVNULL, bufsize=0)
+            seconds = self.first_seconds
         try:
-            action = _read_answer(process.ask(_question(game), seconds), game)
+            if not process.lines.empty():
+                raise ForfeitError(f"wrote {process.receive(seconds)[:40]!r} out of turn")
+            process.send(_question(game).encode())
+            action = _read_answer(process.receive(seconds), game)
         except BaseException:
             process.close()
             raise
         self._playing.append((game.after([action]), process))
         return action
 
-    def _take_process(self, state: Array, or_level: bool = False) -> LineProcess | None:
+    def _take_process(self, state: Array, or_level: bool = False) -> AnsweringChild | None:
         """The process that is one move behind `state`, or with `or_level` one that is level."""
         with lock_for(self):
             for index, (known, _) in enumerate(self._playing):
@@ -100,6 +108,18 @@ def split_command(command: str, windows: bool = os.name == "nt") -> list[str]:
     if windows:
         lexer.escape = ""
     return list(lexer)
+
+
+def _lines(output: IO[bytes]) -> Iterator[str]:
+    """Those that are not blank."""
+    for _ in range(_MOST_LINES):
+        if not (line := output.readline(_LONGEST_LINE)):
+            return
+        if len(line) == _LONGEST_LINE:
+            break
+        if text := line.decode("utf-8-sig", errors="replace").strip():
+            yield text
+    raise ForfeitError("flooded its output")
 
 
 def _same_marks(state: Array, other: Array) -> bool:

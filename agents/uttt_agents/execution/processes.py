@@ -2,15 +2,22 @@
 
 import contextlib
 import os
+import queue
 import signal
 import subprocess
 import sys
+import threading
+import time
 import weakref
-from collections.abc import Callable
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable
+from typing import IO, Any, TextIO
 
 from uttt_agents.execution.process_trees import start_tree
-from uttt_env.errors import AgentError
+from uttt_env.errors import AgentError, ForfeitError
+from uttt_env.support.threads import stop_if_given_up
+
+Reader = Callable[[IO[bytes]], Iterable[str]]
+_POLL_SECONDS = 0.2
 
 
 class Child:
@@ -39,6 +46,39 @@ class Child:
                 return "was killed, perhaps for lack of memory"
             return f"exited with status {status}"
         return "closed its output"
+
+
+class AnsweringChild(Child):
+    """A child that answers in lines. One that is late or has ended forfeits.
+
+    `read` splits its output into those lines, and may raise `ForfeitError` too.
+    """
+
+    def __init__(self, words: list[str], read: Reader, **options: Any) -> None:
+        super().__init__(words, **options)
+        self.lines: queue.SimpleQueue[str | ForfeitError | None] = queue.SimpleQueue()
+        arguments = self.process.stdout, read, self.lines.put
+        threading.Thread(target=_forward, args=arguments, daemon=True).start()
+
+    def receive(self, seconds: float, grace: float = 0) -> str:
+        deadline = time.monotonic() + seconds + grace
+        while (left := deadline - time.monotonic()) > 0:
+            stop_if_given_up()
+            with contextlib.suppress(queue.Empty):
+                if isinstance(line := self.lines.get(timeout=min(left, _POLL_SECONDS)), str):
+                    return line
+                raise line or ForfeitError(self.ending())
+        raise ForfeitError(f"no answer within {seconds:g} s")
+
+
+def _forward(output: IO[bytes], read: Reader, put: Callable[[object], None]) -> None:
+    with output:
+        try:
+            for line in read(output):
+                put(line)
+        except ForfeitError as error:
+            put(error)
+    put(None)
 
 
 def python_calling(module: str, function: str) -> list[str]:

@@ -3,19 +3,16 @@
 The two sides exchange lines of JSON; `isolated_child` is the other end.
 """
 
-import contextlib
 import json
 import os
-import queue
 import re
 import sys
-import threading
-import time
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
 
-from uttt_agents.execution.processes import Child, python_calling
+from uttt_agents.execution.processes import AnsweringChild, python_calling
 from uttt_agents.execution.seeding import process_seed
 from uttt_env.arrays import Array
 from uttt_env.engine.state import NO_MOVE
@@ -24,12 +21,11 @@ from uttt_env.players.agent import Agent, Batch
 from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks
-from uttt_env.support.threads import allowed_threads, lock_for, stop_if_given_up
+from uttt_env.support.threads import allowed_threads, lock_for
 
 DEFAULT_SECONDS = 2.0
 LOADING_SECONDS = 300
 _GRACE_SECONDS = 1.0  # for the child to stop a slow move by itself, which saves loading it again
-_LOOK_SECONDS = 0.2
 
 Message = dict[str, Any]
 
@@ -54,7 +50,7 @@ class Isolated(Agent):
         self._order = {"name": text, "observation": observation, "seconds": self.seconds}
         self._order |= {"threads": allowed_threads(), "seed": process_seed()}
         self._folder = os.getcwd()
-        self._connection: _Connection | None = None
+        self._connection: AnsweringChild | None = None
         self._prepared: Rules | None = None
         about = self._start()
         self.rules = about["rules"] and Rules.from_json(about["rules"])
@@ -83,12 +79,12 @@ class Isolated(Agent):
     def release(self, states: Array) -> None:
         with lock_for(self):
             if self._connection and len(states):
-                self._connection.send({"release": states.tolist()})
+                self._send({"release": states.tolist()})
 
     def close(self) -> None:
         """End the process. It starts again if the agent is asked again."""
         if self._connection:
-            self._connection.child.close()
+            self._connection.close()
         self._connection = self._prepared = None
 
     def __deepcopy__(self, _memo: object) -> "Isolated":
@@ -103,11 +99,10 @@ class Isolated(Agent):
         """Get answers from `row` on, until the process fails. Returns the next row to ask for."""
         try:
             self.prepare(batch.rules)
-            assert self._connection
             rest = {"states": batch.states[row:].tolist(), "streams": batch.streams[row:].tolist()}
-            self._connection.send(rest)
+            child = self._send(rest)
             while row < len(batch):
-                answer = self._connection.receive(self.seconds, _GRACE_SECONDS)
+                answer = json.loads(child.receive(self.seconds, _GRACE_SECONDS))
                 if "action" in answer:
                     actions[row], batch.streams[row] = answer["action"], answer["stream"]
                 else:
@@ -123,14 +118,18 @@ class Isolated(Agent):
         return row
 
     def _start(self) -> Message:
-        self._connection = _Connection(self._folder)
+        command = python_calling(f"{__name__}_child", "main")
+        self._connection = AnsweringChild(command, _whole_lines, cwd=self._folder)
         return self._load(self._order | {"path": sys.path})
 
-    def _load(self, order: Message) -> Message:
+    def _send(self, message: Message) -> AnsweringChild:
         assert self._connection
+        self._connection.send(json.dumps(message).encode() + b"\n")
+        return self._connection
+
+    def _load(self, order: Message) -> Message:
         try:
-            self._connection.send(order)
-            answer = self._connection.receive(LOADING_SECONDS)
+            answer: Message = json.loads(self._send(order).receive(LOADING_SECONDS))
         except ForfeitError as error:
             answer = {"failure": f"{error} while it was loading"}
         if "failure" in answer:
@@ -139,37 +138,8 @@ class Isolated(Agent):
         return answer
 
 
-class _Connection:
-    def __init__(self, folder: str) -> None:
-        self.child = Child(python_calling(f"{__name__}_child", "main"), cwd=folder)
-        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        arguments = self.child.process.stdout, self._lines
-        threading.Thread(target=_read, args=arguments, daemon=True).start()
-
-    def send(self, message: Message) -> None:
-        pipe = self.child.process.stdin
-        assert pipe
-        with contextlib.suppress(OSError):  # if it has gone, the reader says so
-            pipe.write(json.dumps(message).encode() + b"\n")
-            pipe.flush()
-
-    def receive(self, seconds: float, grace: float = 0) -> Message:
-        deadline = time.monotonic() + seconds + grace
-        while time.monotonic() < deadline:
-            stop_if_given_up()
-            with contextlib.suppress(queue.Empty):
-                line = self._lines.get(timeout=_LOOK_SECONDS)
-                if not line.endswith(b"\n"):
-                    raise ForfeitError(self.child.ending())
-                return dict(json.loads(line))
-        raise ForfeitError(f"no answer within {seconds:g} s")
-
-
-def _read(output: IO[bytes], lines: "queue.SimpleQueue[bytes]") -> None:
-    with output:
-        for line in output:
-            lines.put(line)
-    lines.put(b"")
+def _whole_lines(output: IO[bytes]) -> Iterator[str]:
+    return (line.decode() for line in output if line.endswith(b"\n"))  # a kill may cut one off
 
 
 def isolated_from_name(rest: str, observation: str) -> Agent:
