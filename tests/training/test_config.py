@@ -21,7 +21,7 @@ CHECKPOINT = Path("run/checkpoint.npz")
 STORED = json.loads((FIXTURES / "run-v3-klent/settings.json").read_text())["settings"]
 
 
-@pytest.mark.parametrize("policy", ["cnn", f"{FIXTURES}/valued.py:Valued"], ids=["cnn", "own"])
+@pytest.mark.parametrize("policy", ["board", f"{FIXTURES}/valued.py:Valued"], ids=["board", "own"])
 @pytest.mark.parametrize(
     ("algorithm", "kind"),
     [("ppo", "Ppo"), ("klent", "Klent"), ("alphazero", "AlphaZero"), ("imitation", "Imitation")],

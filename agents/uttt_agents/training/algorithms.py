@@ -38,10 +38,6 @@ class Algorithm:
     opponents: tuple[str, ...] = ()
     teacher: str | None = None
 
-    def policy_named(self, name: str) -> str:
-        """Where there is no other "cnn", that name means the built-in network."""
-        return BOARD if name == "cnn" and name not in self.policies else name
-
 
 ALGORITHMS = {
     "ppo": Algorithm(

@@ -56,8 +56,8 @@ def own_network(request: Request, config: Config[Any]) -> "OwnNetwork | None":
 
 def _new(request: Request) -> Config[Hyperparameters]:
     """A new run, whose hyperparameters are None where they have yet to be fitted."""
-    algorithm = DEFAULT_ALGORITHM if request.algorithm is None else request.algorithm
-    asked = request.fixed_settings(checks.choice("algorithm", algorithm, ALGORITHMS))
+    asked = request.fixed_settings()
+    algorithm = checks.choice("algorithm", asked.get("algorithm", DEFAULT_ALGORITHM), ALGORITHMS)
     start = _starting_point(request)
     if start and request.policy is None:
         asked["policy"] = start.policy_for(algorithm)
@@ -132,7 +132,7 @@ def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
 
 def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters]:
     config = config_of(checkpoint)
-    asked = request.fixed_settings(config.algorithm)
+    asked = request.fixed_settings()
     began, wanted = _without_trust(vars(config)), _without_trust(asked)
     evaluate_against = wanted.get("evaluate_against", ())
     if set(evaluate_against) <= set(began["evaluate_against"]):

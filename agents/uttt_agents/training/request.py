@@ -47,9 +47,8 @@ class Request:
         trained_against = _listed(self.opponent)
         return _by_name(trained_against + _listed(self.evaluate_against))[len(trained_against) :]
 
-    def fixed_settings(self, algorithm: str) -> dict[str, Any]:
+    def fixed_settings(self) -> dict[str, Any]:
         """The given fields of `Config` that cannot change when a run is resumed."""
-        named = ALGORITHMS[algorithm].policy_named
         return given(
             algorithm=self.algorithm,
             opponents=tuple(name for name, _ in self.opponents_by_name()) or None,
@@ -57,7 +56,7 @@ class Request:
             rules=None if self.rules is None else get_rules(self.rules),
             opening=self.opening,
             seed=self.seed,
-            policy=None if self.policy is None else named(str(AgentName.of(self.policy))),
+            policy=None if self.policy is None else str(AgentName.of(self.policy)),
             teacher=None if self.teacher is None else str(AgentName.of(self.teacher)),
             init=None if self.init is None else os.fspath(self.init),
         )

@@ -19,7 +19,6 @@ from uttt_agents.execution.distributed.torchrun import check_agreement, torchrun
 from uttt_agents.execution.hardware import checked_device
 from uttt_agents.storage.run_files import versions
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.training.algorithms import DEFAULT_ALGORITHM
 from uttt_agents.training.config import LIBRARIES, Config, stored_config
 from uttt_agents.training.configuring import own_network
 from uttt_agents.training.inputs.opponents import load_agents
@@ -83,7 +82,7 @@ def follow(group: Group, request: Request, out: str | os.PathLike[str]) -> Any:
 def _facts(request: Request) -> dict[str, str]:
     """What the nodes must have in common."""
     facts = versions(*LIBRARIES)
-    settings = request.fixed_settings(DEFAULT_ALGORITHM) | dict(request.hyperparameters)
+    settings = request.fixed_settings() | dict(request.hyperparameters)
     settings |= {"steps": request.steps, "minutes": request.minutes}
     if request.policy is not None and (path := AgentName.of(request.policy).path):
         with files.reading(path):

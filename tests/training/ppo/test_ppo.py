@@ -14,7 +14,7 @@ import pytest
 from platforms import ON_WINDOWS, Command
 from support import ENV_ID, FIXTURES, SUPER_ID, wait_until
 from uttt_agents import evaluate, make_agent
-from uttt_env import AgentError, FileError, transform_actions, transform_observations
+from uttt_env import AgentError, FileError, OptionError, transform_actions, transform_observations
 
 pytest.importorskip("sb3_contrib")
 import torch
@@ -120,10 +120,11 @@ def test_a_named_opponent_is_met(opponents, names):
     assert Counter(agent.name for agent in met) == names
 
 
-def test_cnn_means_the_built_in_network_under_the_other_algorithms():
-    assert resolve(Request(algorithm="klent", policy="cnn"))[0].policy == "board"
+def test_only_ppo_has_a_cnn_and_released_runs_of_that_name_resume_as_board():
+    with pytest.raises(OptionError, match="unknown policy 'cnn' for klent; choose from board,"):
+        resolve(Request(algorithm="klent", policy="cnn"))
     released = Checkpoint.read(FIXTURES / "run-v3-klent/checkpoint.npz")
-    assert {resolve(Request(policy=name), released)[0].policy for name in ("cnn", "board")} == {
+    assert {resolve(Request(policy=name), released)[0].policy for name in (None, "board")} == {
         "board"
     }
 
