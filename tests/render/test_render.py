@@ -76,7 +76,7 @@ def test_the_score_runs_over_episodes():
     assert env.render().startswith("X wins: 0   O wins: 2   Draws: 0\nO wins: X forfeits (illegal")
 
 
-def test_human_prints_in_place_only_in_a_terminal(capsys, monkeypatch):
+def test_a_reply_replaces_the_agents_move_only_in_a_terminal(capsys, monkeypatch):
     assert frame_after(40, render_mode="human") is None
     piped = capsys.readouterr().out
     assert piped.index("Last move: board 5, cell 2 2") < piped.index("Last move: board 5, cell 1 1")
@@ -84,24 +84,42 @@ def test_human_prints_in_place_only_in_a_terminal(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     frame_after(40, render_mode="human")
-    assert capsys.readouterr().out.count("\x1b[21F") == 3
+    assert capsys.readouterr().out.count("\x1b[21F") == 1
+    assert not {"write", "flush"} & vars(sys.stdout).keys()
 
 
 @pytest.mark.parametrize(
     "say",
-    ["print('mine')", "print('mine', end='')", "logging.warning('mine')", "input('mine')"],
+    [
+        "print('mine')",
+        "print('mine', end='')",
+        "logging.warning('mine')",
+        "input('mine')",
+        "os.write(1, b'mine')",
+    ],
 )
 @windows_lacks("pseudo-terminals of this kind")
 def test_human_erases_nothing_that_is_printed_between_steps(say):
     code = f"""
-import gymnasium, logging
+import gymnasium, logging, os
 logging.basicConfig()
 env = gymnasium.make("{ENV_ID}", render_mode="human")
 env.reset(), env.step(40), {say}, env.step(10)
 """
     *left, below = shown_in_a_terminal(code).split("X wins:")[1:]
-    assert [(frame.count("---|---|---"), "mine" in frame) for frame in left] == [(18, True)]
+    frames = [(frame.count("---|---|---"), "mine" in frame) for frame in left]
+    assert frames == [(18, False), (18, True)]
     assert (below.count("---|---|---"), "(action 31)" in below) == (18, True)
+
+
+@windows_lacks("pseudo-terminals of this kind")
+def test_watch_redraws_in_place_unless_a_player_could_print():
+    code = "import uttt_agents; print(uttt_agents.watch({}, delay=0, opening=0).games)"
+    assert shown_in_a_terminal(code.format("'cpu'")).count("X wins:") == 1
+    talking = "lambda _, mask: print('mine', mask.argmax()) or mask.argmax()"
+    shown = shown_in_a_terminal(code.format(talking))
+    moves = re.findall(r"\(action (\d+)\)", shown)
+    assert re.findall(r"mine (\d+)", shown) == moves[::2] != []
 
 
 def test_the_picture_marks_the_right_cells():

@@ -74,6 +74,7 @@ class Renderer:
         if self._last_shown and len(moves) >= 2 and moves[:-2] == self._last_shown[0]:
             # A step is two moves, and the agent's gets a frame of its own.
             frames.insert(0, (game.at(len(moves) - 1), self._last_shown[1]))
+        self._screen.keep_frame()
         for frame in frames:
             self._screen.show(*frame)
             self._screen.pause(1 / FRAMES_PER_SECOND)

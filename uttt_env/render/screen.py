@@ -7,14 +7,12 @@ import time
 from typing import Any
 
 from uttt_env.game import Game
-from uttt_env.render.terminal_writes import terminal_writes
 from uttt_env.render.text import Score, draw_frame, wants_colour
 from uttt_env.support.printing import fit_for_stdout, printable
 
 
 class Screen:
-    _height = 0  # of the last frame in a terminal
-    _writes: int | None = None  # to the terminal, up to that frame
+    _height = 0  # the lines of a terminal that the next frame replaces
     _output: Any = None  # the place of the last frame in a notebook
 
     @property
@@ -31,14 +29,16 @@ class Screen:
         if _in_notebook():
             self._show_in_notebook(frame)
         elif _in_terminal():
-            # Text that was printed below the last frame stays, and the new frame goes below it.
-            is_last = self._writes is not None and self._writes == terminal_writes()
-            back_up = f"\x1b[{self._height}F\x1b[J" if is_last else "\n" * bool(self._height)
+            back_up = f"\x1b[{self._height}F\x1b[J" if self._height else "\n"
             # Wrapping is off meanwhile, because a wrapped line would spoil the count.
             print(f"{back_up}\x1b[?7l{frame}\x1b[?7h", end="", flush=True)
-            self._height, self._writes = frame.count("\n"), terminal_writes()
+            self._height = frame.count("\n")
         else:
             print(frame, flush=True)
+
+    def keep_frame(self) -> None:
+        """Put a terminal's next frame below this one. A user may have printed there."""
+        self._height = 0
 
     def pause(self, seconds: float) -> None:
         """Wait, if somebody is looking."""

@@ -10,8 +10,10 @@ from uttt_agents.evaluation.matches.recorder import recording
 from uttt_agents.evaluation.matches.results import Evaluation
 from uttt_agents.evaluation.matches.scoring import game_numbers
 from uttt_env.game import Game
-from uttt_env.players.agent import warn_of_caveats
+from uttt_env.players.agent import Agent, warn_of_caveats
 from uttt_env.players.make_agent import AgentLike, make_agent
+from uttt_env.players.names import AgentName
+from uttt_env.players.wrapper import unwrap
 from uttt_env.render.screen import Screen
 from uttt_env.render.text import draw_frame
 from uttt_env.rules import Result, Rules, other
@@ -59,6 +61,8 @@ def watch(
         screen.pause(delay * (_LONG_PAUSE if between_games or worth_a_look else 1))
 
     def on_position(game: Game) -> None:
+        if may_print:
+            screen.keep_frame()
         # The frame in which the agent is to move needs its opinion, which comes with its move.
         while held_back:
             show(held_back.pop())
@@ -67,6 +71,7 @@ def watch(
         else:
             show(game)
 
+    may_print = any(map(_runs_users_code, (agent, opponent), players))
     explainer = Explainer(match.agent) if explain else None
     match.prepare()
     for player in players:
@@ -78,3 +83,8 @@ def watch(
             save(game)
             played.append(game)
     return Evaluation.of(match, played)
+
+
+def _runs_users_code(given: AgentLike, player: Agent) -> bool:
+    is_ours = (type(each).__module__.startswith("uttt_") for each in unwrap(player))
+    return AgentName.of(given).runs_code or not all(is_ours)
