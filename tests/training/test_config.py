@@ -11,7 +11,7 @@ import pytest
 import uttt_agents
 from support import FIXTURES, ROOT, contents, settings_of_a_new_run
 from uttt_agents import KlentHyperparameters, train
-from uttt_agents.storage.array_files import read_arrays, write_arrays
+from uttt_agents.storage.archives import read_arrays, write_arrays
 from uttt_agents.training.algorithms import ALGORITHMS
 
 pytest.importorskip("sb3_contrib")

@@ -8,7 +8,6 @@ import reprlib
 import secrets
 import shutil
 import warnings
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
@@ -154,13 +153,6 @@ def check_document(document: object, kind: str, newest: int) -> dict[str, Any]:
         advice = "; upgrade uttt-env to open it" if version > newest else ""
         raise FileError(f"format version {version}, but this release reads up to {newest}{advice}")
     return document
-
-
-def check_model_archive(archive: zipfile.ZipFile, path: Path) -> None:
-    """Weights hardly compress, so a model that unpacks to far more than it holds is padding."""
-    limit = min(max(50_000_000, 10 * path.stat().st_size), 2_000_000_000)
-    if sum(entry.file_size for entry in archive.infolist()) > limit:
-        raise FileError(f"it unpacks to more than the limit of {limit / 1e6:,g} MB")
 
 
 def field(document: dict[str, Any], key: str, kind: type[Value]) -> Value:

@@ -19,7 +19,7 @@ import numpy as np
 
 from uttt_agents.champion import network as net
 from uttt_agents.champion.network import Network
-from uttt_agents.storage.array_files import read_arrays, write_arrays
+from uttt_agents.storage.archives import read_arrays, write_arrays
 from uttt_agents.storage.migrations import weights_from_version_1
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, FileError

@@ -7,13 +7,13 @@ import json
 import pickle
 import random
 import warnings
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from uttt_agents.storage.archives import stored_fields
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, teacher_caveats
 from uttt_env.errors import FileError, OptionError, extra
 from uttt_env.players.agent import Agent
@@ -77,20 +77,13 @@ def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> 
     return agent
 
 
-def stored_fields(path: Path) -> dict[str, Any]:
-    """A saved model's attributes, with its pickles left as text."""
-    return dict(json.loads(_read_data(path)))
+def stored_rules(stored: dict[str, Any]) -> Rules | None:
+    """Those that the action space names, in a model's `stored_fields`."""
+    return rules_of(as_space(_recorded(stored["action_space"])))
 
 
-def stored_rules(path: Path) -> Rules | None:
-    """Those that a saved model's action space names."""
-    return rules_of(as_space(_recorded(stored_fields(path)["action_space"])))
-
-
-def check_not_normalised(path: Path) -> None:
-    stored = stored_fields(path)
-    if was_normalised(stored | _last_observations(stored)):
-        raise FileError("its weights were trained under VecNormalize, and do not fit plain planes")
+def needs_statistics(stored: dict[str, Any]) -> bool:
+    return was_normalised(stored | _last_observations(stored))
 
 
 @contextlib.contextmanager
@@ -124,17 +117,6 @@ def loading(path: Path) -> Iterator[None]:
             np.random.set_state(numpy_state)
 
 
-def _read_data(path: Path) -> str:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            files.check_model_archive(archive, path)
-            if "data" not in archive.namelist():
-                raise ValueError("it holds no model data")
-            return archive.read("data").decode()
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
-        raise FileError("damaged model: it is not a whole zip archive") from error
-
-
 def _needed_fields(path: Path) -> dict[str, Any]:
     """The other pickles, such as a learning rate's schedule, are left as text."""
     stored = stored_fields(path)
@@ -151,11 +133,11 @@ def _last_observations(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _all_fields(path: Path) -> dict[str, Any]:
     """As SB3 loads them, except that a module which was on a GPU comes to the CPU."""
-    text = _read_data(path)
-    arguments = json.loads(text)["policy_kwargs"]
+    stored = stored_fields(path)
+    arguments = stored["policy_kwargs"]
     if content := _pickle_in(arguments):
         arguments = _CpuUnpickler(io.BytesIO(content)).load()
-    return json_to_data(text, {"policy_kwargs": arguments})
+    return json_to_data(json.dumps(stored), {"policy_kwargs": arguments})
 
 
 class _CpuUnpickler(pickle.Unpickler):

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from uttt_agents.storage.archives import opened_archive
 from uttt_agents.storage.tensors import part_of, parts_of_policy
 from uttt_env.errors import FileError, extra
 from uttt_env.players.names import file_kind
@@ -152,9 +153,8 @@ def _foreign_names(path: Path) -> list[str]:
     """The classes and functions that the file names, and that `weights_only` would refuse."""
     if not zipfile.is_zipfile(path):  # the format before torch 1.6
         return []
-    with zipfile.ZipFile(path) as archive:
-        files.check_model_archive(archive, path)
-    names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    with opened_archive(path):
+        names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
     if _SB3_POLICY not in names and any(name.startswith("torch.nn.modules.") for name in names):
         raise FileError(f"it holds a pickled module, whose loading could run code; {_HOW_TO_SAVE}")
     return names

@@ -15,9 +15,10 @@ from uttt_agents.evaluation.matches.evaluate import play_and_record
 from uttt_agents.evaluation.matches.match import Match
 from uttt_agents.evaluation.matches.results import Evaluation
 from uttt_agents.evaluation.matches.scoring import PERIODIC_SEED, game_numbers
-from uttt_agents.loading.sb3_file import loading, save_model, stored_fields, stored_rules
+from uttt_agents.loading.sb3_file import loading, save_model, stored_rules
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import span
+from uttt_agents.storage.archives import stored_fields
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.options import listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent
@@ -163,7 +164,7 @@ class ScoreCallback(BaseCallback):
             if (
                 stored.get(_RUN) == getattr(self.model, _RUN)
                 and stored[_SCORES].keys() == self._opponents.keys()
-                and stored_rules(path) == rules_of(self.model.action_space)
+                and stored_rules(stored) == rules_of(self.model.action_space)
             ):
                 return float(statistics.mean(stored[_SCORES].values()))
         if self._overwrite:

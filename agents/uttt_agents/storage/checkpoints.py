@@ -1,14 +1,12 @@
 """Reading the checkpoint of a `uttt train` run, without torch and without running its pickles."""
 
 import contextlib
-import json
-import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from uttt_agents.storage.array_files import read_arrays
+from uttt_agents.storage.archives import read_arrays, stored_fields
 from uttt_agents.storage.history import Row, checked_history
 from uttt_agents.storage.migrations import migrated_run
 from uttt_agents.storage.run_files import CHECKPOINT, EXPORTED, SB3_CHECKPOINT, SB3_MODEL
@@ -91,17 +89,10 @@ def _read_npz(path: Path, with_arrays: bool) -> tuple[object, dict[str, Array]]:
 
 
 def _read_zip(path: Path) -> tuple[object, dict[str, Array]]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            files.check_model_archive(archive, path)
-            model = json.loads(archive.read("data"))
-        return model[RUN_ATTRIBUTE] | {"steps": model["num_timesteps"]}, {}
-    except KeyError:
-        raise FileError("it was not made by uttt train, so it cannot be resumed") from None
-    except (OSError, FileError):
-        raise
-    except Exception as error:  # zipfile, zlib and json each raise kinds of their own
-        raise FileError(f"damaged model: {error}") from error
+    model = stored_fields(path)
+    if not isinstance(about := model.get(RUN_ATTRIBUTE), dict):
+        raise FileError("it was not made by uttt train, so it cannot be resumed")
+    return about | {"steps": model.get("num_timesteps")}, {}
 
 
 def teacher_caveats(teachers: Iterable[str]) -> list[str]:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import filelock
 
-from uttt_agents.storage.array_files import read_arrays
+from uttt_agents.storage.archives import read_arrays
 from uttt_env.errors import FileError, OptionError, UtttError, UtttWarning
 from uttt_env.support import files
 from uttt_env.support.files_in_use import outwaiting_readers, when_not_in_use

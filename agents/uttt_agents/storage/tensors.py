@@ -1,7 +1,6 @@
 """A checkpoint's weights as torch tensors, for `--resume` and `--init`."""
 
 import io
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from uttt_agents.storage.archives import opened_archive
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.migrations import migrated_policy
 from uttt_env.errors import FileError
-from uttt_env.support import files
 
 Tensors = dict[str, Tensor]
 
@@ -31,16 +30,9 @@ def tensors_of(checkpoint: Checkpoint) -> Tensors:
 
 def state_in_zip(path: Path, name: str) -> dict[str, Any]:
     """The `state_dict` of an SB3 model's "policy" or "policy.optimizer"."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            files.check_model_archive(archive, path)
-            content = io.BytesIO(archive.read(f"{name}.pth"))
-        state = torch.load(content, "cpu", weights_only=True)
+    with opened_archive(path) as archive:
+        state = torch.load(io.BytesIO(archive.read(f"{name}.pth")), "cpu", weights_only=True)
         return {str(key): each for key, each in dict(state).items()}
-    except FileError:
-        raise
-    except Exception as error:  # zipfile, zlib and torch each raise kinds of their own
-        raise FileError(f"damaged model: {error}") from error
 
 
 def parts_of_policy(state: Mapping[str, Any]) -> Tensors:

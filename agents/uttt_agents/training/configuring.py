@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from uttt_agents.execution.distributed import place_under_torchrun
 from uttt_agents.storage.checkpoints import Checkpoint
@@ -25,25 +25,31 @@ from uttt_env.support import checks
 from uttt_env.support.checks import given
 
 if TYPE_CHECKING:
+    from uttt_agents.loading.stored_weights import StoredWeights
     from uttt_agents.training.inputs.own_network import OwnNetwork
     from uttt_agents.training.inputs.starting_point import StartingPoint
 
 
-def resolve(
-    request: Request, checkpoint: Checkpoint | None = None
-) -> tuple[Config[Hyperparameters], "OwnNetwork | None", Defaults]:
-    """The configuration of a new run, or of the one that resumes from `checkpoint`.
+class Plan(NamedTuple):
+    """A run's configuration, with what was loaded or fitted in order to settle it."""
 
-    With it come the user's network, on which it depends, and the defaults that were fitted.
-    """
-    config = _resumed(request, checkpoint) if checkpoint else _new(request)
+    config: Config[Any]
+    network: "OwnNetwork | None"
+    first_weights: "StoredWeights | None"  # of `--init`
+    fitted: Defaults
+
+
+def resolve(request: Request, checkpoint: Checkpoint | None = None) -> Plan:
+    """For a new run, or for the one that resumes from `checkpoint`."""
+    start = None if checkpoint else _starting_point(request)
+    config = _resumed(request, checkpoint) if checkpoint else _new(request, start)
     place = place_under_torchrun()
     config = replace(config, workers=place.size if place else request.threads)
     network = own_network(request, config)
     config, fitted = (config, {}) if checkpoint else _with_defaults(config, request, network)
     if network:
         network.add_critic_if_wanted(config)
-    return config, network, fitted
+    return Plan(config, network, start.weights if start else None, fitted)
 
 
 def own_network(request: Request, config: Config[Any]) -> "OwnNetwork | None":
@@ -54,11 +60,10 @@ def own_network(request: Request, config: Config[Any]) -> "OwnNetwork | None":
     return load_own_network(request.policy, config)
 
 
-def _new(request: Request) -> Config[Hyperparameters]:
+def _new(request: Request, start: "StartingPoint | None") -> Config[Hyperparameters]:
     """A new run, whose hyperparameters are None where they have yet to be fitted."""
     asked = request.fixed_settings()
     algorithm = checks.choice("algorithm", asked.get("algorithm", DEFAULT_ALGORITHM), ALGORITHMS)
-    start = _starting_point(request)
     if start and request.policy is None:
         asked["policy"] = start.policy_for(algorithm)
     method = defaults_for(algorithm, asked.get("policy", BOARD))
@@ -97,15 +102,13 @@ def _new(request: Request) -> Config[Hyperparameters]:
 
 def _starting_point(request: Request) -> "StartingPoint | None":
     policy = AgentName.of(BOARD if request.policy is None else request.policy)
-    if request.init is not None:
-        return _starting_points().of(request.init)
-    return _starting_points().of_policy(policy.weights, policy.key) if policy.weights else None
-
-
-def _starting_points() -> "type[StartingPoint]":
+    if request.init is None and policy.weights is None:
+        return None
     with extra("train"):
         from uttt_agents.training.inputs.starting_point import StartingPoint
-    return StartingPoint
+    return (
+        StartingPoint.of_policy(policy) if request.init is None else StartingPoint.of(request.init)
+    )
 
 
 def _with_defaults(

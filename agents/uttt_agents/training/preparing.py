@@ -30,7 +30,7 @@ def prepare_run(
     config: Config[Any],
     network: OwnNetwork | None,
     agents: Mapping[str, Agent],
-    checkpoint: Checkpoint | None,
+    start: Checkpoint | StoredWeights | None,
     group: Group,
 ) -> Run:
     kind, exporter = learner_kind(config), None
@@ -39,10 +39,11 @@ def prepare_run(
         with folder.scratch() as scratch:
             dry_run(kind, config, network, agents, exporter, scratch)
     learner = kind(config, network, agents, group)
+    checkpoint = start if isinstance(start, Checkpoint) else None
     if checkpoint:
         learner.restore(checkpoint)
-    elif config.init is not None:
-        _take_weights(learner.parts, StoredWeights.read(config.init))
+    elif isinstance(start, StoredWeights):
+        _take_weights(learner.parts, start)
     share_start(learner)
     if exporter is None and learner.exported is not None:
         exporter = _exporter(learner.exported, config)

@@ -147,12 +147,12 @@ def train(
             if not resume:
                 folder.check_free(overwrite)
             checkpoint = Checkpoint.read(checkpoint_in(folder.path)) if resume else None
-            config, network, fitted = resolve(request, checkpoint)
+            config, network, first_weights, fitted = resolve(request, checkpoint)
             config = replace(config, device=checked_device(device))
             agents = load_agents(config, request, folder)
             workers.announce(group, config)
             config, copies = (config, {}) if resume else plan_copies(config, folder)
-            run = prepare_run(folder, config, network, agents, checkpoint, group)
+            run = prepare_run(folder, config, network, agents, checkpoint or first_weights, group)
             if request.has_length:  # a resumed run may be asked to stop before its stored length
                 run.last_step, run.last_minute = steps, minutes
             if fitted and on_defaults:

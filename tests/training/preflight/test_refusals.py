@@ -10,7 +10,7 @@ import pytest
 
 from support import FIXTURES, contents
 from uttt_agents import selfplay, train
-from uttt_agents.storage.array_files import read_arrays, write_arrays
+from uttt_agents.storage.archives import read_arrays, write_arrays
 from uttt_env import AgentError, FileError
 
 pytest.importorskip("sb3_contrib")

@@ -2,60 +2,50 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
-from uttt_agents.loading.sb3_file import check_not_normalised, loading, stored_fields, stored_rules
+from uttt_agents.loading.sb3_file import loading, needs_statistics, stored_rules
 from uttt_agents.loading.state_dicts import TorchFile
 from uttt_agents.loading.stored_weights import StoredWeights
+from uttt_agents.storage.archives import stored_fields
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint, teachers_in
 from uttt_agents.training.algorithms import BOARD, CLASSIC_POLICIES
 from uttt_agents.training.config import config_of, name_again
-from uttt_env.errors import OptionError
+from uttt_env.errors import FileError, OptionError
 from uttt_env.players.make_agent import make_agent
-from uttt_env.players.names import file_kind
+from uttt_env.players.names import AgentName, file_kind
 from uttt_env.rules import Rules
 
 
 @dataclass(frozen=True)
 class StartingPoint:
-    """Weights, as far as a new run takes its defaults from them.
+    """Weights, and what a new run takes its defaults from.
 
     Attributes:
-        board_shape: The arguments of `BoardNetwork`, if these are its weights.
-        policy: That of the run which made them, if they name one.
+        policy: That of the run which made the weights, if they name one.
+        weights: Those of `--init`. None for a policy that names its own.
     """
 
     name: str
-    board_shape: dict[str, int] | None
-    policy: str | None = None
-    rules: Rules | None = None
+    rules: Rules | None
     teachers: tuple[str, ...] = ()
+    policy: str | None = None
+    weights: StoredWeights | None = None
 
     @classmethod
     def of(cls, init: str | os.PathLike[str]) -> "StartingPoint":
-        weights, name = StoredWeights.read(init), os.fspath(init)
-        path, shape = weights.path, weights.board_shape
-        if file := weights.torch_file:
-            return cls(name, shape, None, file.rules, file.teachers)
-        if file_kind(path) == ".onnx":
-            player = make_agent(path)
-            return cls(name, shape, None, player.rules, teachers_in(player.caveats))
-        rules, is_a_run = None, True
-        if file_kind(path) == ".zip":
-            with loading(path):
-                check_not_normalised(path)
-                # A script may have taken a run's model on to other rules.
-                rules, is_a_run = stored_rules(path), RUN_ATTRIBUTE in stored_fields(path)
-        if not is_a_run:
-            return cls(name, shape, rules=rules)
-        run = config_of(Checkpoint.read(path, with_arrays=False))
-        return cls(name, shape, run.policy, rules or run.rules, run.teachers)
+        weights = StoredWeights.read(init)
+        return cls(os.fspath(init), *_origin(weights), weights)
 
     @classmethod
-    def of_policy(cls, weights: Path, key: str | None) -> "StartingPoint":
+    def of_policy(cls, policy: AgentName) -> "StartingPoint":
         """For `--policy FILE.py:NAME:WEIGHTS`."""
-        file = TorchFile.read(weights, key)
-        return cls(str(weights), None, None, file.rules, file.teachers)
+        assert policy.weights
+        file = TorchFile.read(policy.weights, policy.key)
+        return cls(str(policy.weights), file.rules, file.teachers)
+
+    @property
+    def board_shape(self) -> dict[str, int] | None:
+        return self.weights.board_shape if self.weights else None
 
     def policy_for(self, algorithm: str) -> str:
         """The `--policy` of a run that was given none."""
@@ -74,3 +64,24 @@ class StartingPoint:
                 "name the network that it fits: --policy FILE.py:NAME"
             )
         return BOARD
+
+
+def _origin(weights: StoredWeights) -> tuple[Rules | None, tuple[str, ...], str | None]:
+    """Their rules, their teachers, and the policy of their run."""
+    path, rules = weights.path, None
+    if file := weights.torch_file:
+        return file.rules, file.teachers, None
+    if file_kind(path) == ".onnx":
+        player = make_agent(path)
+        return player.rules, teachers_in(player.caveats), None
+    if file_kind(path) == ".zip":
+        with loading(path):
+            if needs_statistics(stored := stored_fields(path)):
+                raise FileError(
+                    "its weights were trained under VecNormalize, and do not fit plain planes"
+                )
+            rules = stored_rules(stored)  # a script may have taken a run's model on to other rules
+        if RUN_ATTRIBUTE not in stored:
+            return rules, (), None
+    run = config_of(Checkpoint.read(path, with_arrays=False))
+    return rules or run.rules, run.teachers, run.policy

@@ -18,9 +18,10 @@ from stable_baselines3.common.vec_env import VecMonitor
 from torch import nn
 
 from uttt_agents.execution.distributed.group import Group
-from uttt_agents.loading.sb3_file import loading, save_model, stored_fields
+from uttt_agents.loading.sb3_file import loading, save_model
 from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback
 from uttt_agents.sb3.settings import LAST_RATE, DecayingRate
+from uttt_agents.storage.archives import stored_fields
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.migrations import migrated_policy

@@ -14,7 +14,7 @@ from uttt_agents.execution.distributed.group import Group
 from uttt_agents.execution.hardware import flushing_denormals
 from uttt_agents.loading.state_dicts import fill
 from uttt_agents.networks.move_network import MoveNetwork
-from uttt_agents.storage.array_files import write_arrays
+from uttt_agents.storage.archives import write_arrays
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import CHECKPOINT
