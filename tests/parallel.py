@@ -9,7 +9,7 @@ import torch
 from uttt_agents import make_agent
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.training.configuring import resolve
-from uttt_agents.training.preparing import learner_kind
+from uttt_agents.training.preparing import new_learner
 from uttt_agents.training.request import Request
 from uttt_agents.training.two_sided.samples import Samples
 from uttt_env import Games
@@ -44,7 +44,7 @@ def assert_all_took_the_same_steps_on_their_own_games(workers):
 def _learner(group, algorithm, **hyperparameters):
     config = resolve(Request(algorithm=algorithm, hyperparameters=hyperparameters))[0]
     agents = {name: make_agent("random") for name in config.evaluation_opponents}
-    return learner_kind(config)(config, None, agents, group)
+    return new_learner(config, None, agents, group)
 
 
 def _gradient(learner):

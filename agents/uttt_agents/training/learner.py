@@ -1,6 +1,7 @@
 """What the run loop needs of a learner."""
 
 import functools
+import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import EXPORTED, LEARNING_CURVE
 from uttt_agents.training.config import Config, H_co
 from uttt_agents.training.inputs.own_network import OwnNetwork
+from uttt_env.errors import extra
 from uttt_env.players.agent import Agent
 from uttt_env.rules import Rules
 
@@ -87,11 +89,23 @@ class PolicyLearner(Learner, Generic[H_co]):
         agents: Mapping[str, Agent],
         group: Group,
     ) -> None:
-        self.config, self.agents, self.group = config, agents, group
+        self.config, self.own_network, self.agents, self.group = config, network, agents, group
         self.rules, self.title = config.rules, config.algorithm
         self.evaluation_opponents = {name: agents[name] for name in config.evaluation_opponents}
         if network and network.is_slow:
             self.evaluation_games //= 4
+        self.set_up()
+
+    @staticmethod
+    def of(config: Config[Any], *arguments: Any) -> "PolicyLearner[Any]":
+        """The learner of the run's algorithm, whose module is imported only now."""
+        with extra("train"):
+            kind: type[PolicyLearner[Any]] = pkgutil.resolve_name(config.method.learner)
+        return kind(config, *arguments)
+
+    @abstractmethod
+    def set_up(self) -> None:
+        """Make the networks and the optimiser, from the run's seed."""
 
     @abstractmethod
     def restore(self, checkpoint: Checkpoint) -> None:

@@ -1,6 +1,5 @@
 """From a configuration to a run that is ready to begin."""
 
-import pkgutil
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner
 from uttt_agents.training.loop import Run
 from uttt_agents.training.preflight.dry_run import dry_run
+from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
 from uttt_env.errors import extra
 from uttt_env.players.agent import Agent, prepare
 from uttt_env.players.torch_agent import TorchAgent, torch_threads
@@ -33,12 +33,12 @@ def prepare_run(
     start: Checkpoint | StoredWeights | None,
     group: Group,
 ) -> Run:
-    kind, exporter = learner_kind(config), None
+    exporter = None
     if network:
         exporter = _exporter(network.network, config)
         with folder.scratch() as scratch:
-            dry_run(kind, config, network, agents, exporter, scratch)
-    learner = kind(config, network, agents, group)
+            dry_run(config, network, agents, exporter, scratch)
+    learner = new_learner(config, network, agents, group)
     checkpoint = start if isinstance(start, Checkpoint) else None
     if checkpoint:
         learner.restore(checkpoint)
@@ -54,10 +54,11 @@ def prepare_run(
     return run
 
 
-def learner_kind(config: Config[Any]) -> type[PolicyLearner[Any]]:
-    with extra("train"):
-        kind: type[PolicyLearner[Any]] = pkgutil.resolve_name(config.method.learner)
-    return kind
+def new_learner(
+    config: Config[Any], network: OwnNetwork | None, agents: Mapping[str, Agent], group: Group
+) -> PolicyLearner[Any]:
+    check_memory(needs_of_a_worker(config, network), group.place.local_size)
+    return PolicyLearner.of(config, network, agents, group)
 
 
 def share_start(learner: PolicyLearner[Any]) -> None:

@@ -24,7 +24,7 @@ from uttt_agents.training.configuring import own_network
 from uttt_agents.training.inputs.opponents import load_agents
 from uttt_agents.training.loop import follow_run
 from uttt_agents.training.preflight.memory import check_memory
-from uttt_agents.training.preparing import learner_kind, share_start
+from uttt_agents.training.preparing import new_learner, share_start
 from uttt_agents.training.request import Request
 from uttt_env.errors import UtttWarning
 from uttt_env.players.names import AgentName
@@ -73,7 +73,7 @@ def follow(group: Group, request: Request, out: str | os.PathLike[str]) -> Any:
         if network:
             network.add_critic_if_wanted(config)
         agents = load_agents(config, request, RunFolder(out))
-        learner = learner_kind(config)(config, network, agents, group)
+        learner = new_learner(config, network, agents, group)
         share_start(learner)
         follow_run(learner)
     return group.from_first()

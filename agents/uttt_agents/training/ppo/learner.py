@@ -5,7 +5,6 @@ Earlier versions of the model, which self-play may meet, are not saved for a res
 
 import functools
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,6 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecMonitor
 from torch import nn
 
-from uttt_agents.execution.distributed.group import Group
 from uttt_agents.loading.sb3_file import loading, save_model
 from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback
 from uttt_agents.sb3.settings import LAST_RATE, DecayingRate
@@ -28,13 +26,10 @@ from uttt_agents.storage.migrations import migrated_policy
 from uttt_agents.storage.run_files import EXPORTED, SB3_BEST, SB3_CHECKPOINT, SB3_MODEL
 from uttt_agents.storage.tensors import state_in_zip
 from uttt_agents.training.algorithms import CLASSIC_POLICIES
-from uttt_agents.training.config import Config
 from uttt_agents.training.hyperparameters import PpoHyperparameters
-from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner, Schedule
 from uttt_agents.training.ppo.policies import CnnPolicy
 from uttt_agents.training.ppo.symmetric_buffer import SymmetricRolloutBuffer
-from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
 from uttt_env.errors import OptionError
 from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent
@@ -47,20 +42,11 @@ _PASSED_TO_PPO = (
 
 
 class PpoLearner(PolicyLearner[PpoHyperparameters]):
-    def __init__(
-        self,
-        config: Config[PpoHyperparameters],
-        network: OwnNetwork | None,
-        agents: Mapping[str, Agent],
-        group: Group,
-    ) -> None:
-        super().__init__(config, network, agents, group)
-        self._network = network
+    def set_up(self) -> None:
+        config, network, tuning = self.config, self.own_network, self.config.hyperparameters
         self.exported = network.network if network else None
         self.model_file = EXPORTED if network else SB3_MODEL
-        tuning = config.hyperparameters
-        check_memory(needs_of_a_worker(None, config), group.place.local_size)  # before the buffer
-        opponents = [agents[name] for name in config.fixed_opponents]
+        opponents = [self.agents[name] for name in config.fixed_opponents]
         self._self_play: list[BaseCallback] = []
         if config.self_play:
             shares = tuning.opponent_share, tuning.past_share
@@ -72,9 +58,6 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         self.trained = policy = self.model.policy
         self.optimizer = policy.optimizer
         self.parts = policy.parts() if isinstance(policy, BoardPolicy) else {"network": policy}
-        if isinstance(policy, BoardPolicy):
-            trained = network.to(config.device) if network else policy.network
-            check_memory(needs_of_a_worker(trained, config), group.place.local_size)
 
     @property
     def steps(self) -> int:
@@ -133,7 +116,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
 
     def save(self, folder: Path, history: list[Row], minutes: float, is_best: bool) -> None:
         setattr(self.model, RUN_ATTRIBUTE, self.document(history, minutes))
-        if self._network is None:
+        if self.own_network is None:
             if is_best:
                 save_model(self.model, folder / SB3_BEST)
             save_model(self.model, folder / SB3_MODEL)
@@ -180,7 +163,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
 
     def _policy(self) -> tuple[Any, dict[str, Any]]:
         """MaskablePPO's `policy` and `policy_kwargs`."""
-        name, tuning, own = self.config.policy, self.config.hyperparameters, self._network
+        name, tuning, own = self.config.policy, self.config.hyperparameters, self.own_network
         if name in CLASSIC_POLICIES:
             if tuning.muon or tuning.critic:
                 raise OptionError(f"muon and critic do not apply to {name}")

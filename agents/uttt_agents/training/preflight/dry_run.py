@@ -38,7 +38,6 @@ _LIMITS = {
 
 
 def dry_run(
-    kind: type[PolicyLearner[Any]],
     config: Config[Any],
     network: OwnNetwork,
     agents: Mapping[str, Agent],
@@ -56,7 +55,7 @@ def dry_run(
     with _left_as_it_was(network.to(config.device)):
         with _refusing(f"the policy {config.policy} cannot be trained"):
             _check_gradient(network)
-            learner = kind(trial, network, stand_ins, Group())
+            learner = PolicyLearner.of(trial, network, stand_ins, Group())
             learner.learn(lambda: None if learner.steps else 0.0)
             if not learner.is_finite():
                 raise FloatingPointError

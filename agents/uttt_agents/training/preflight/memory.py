@@ -10,6 +10,8 @@ import psutil
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.networks.move_network import MoveNetwork
+from uttt_agents.training.algorithms import CLASSIC_POLICIES
 from uttt_agents.training.config import Config
 from uttt_env.errors import OptionError
 from uttt_env.games import Games
@@ -35,8 +37,8 @@ def check_memory(needs: Mapping[str, int], workers: int) -> None:
         )
 
 
-def needs_of_a_worker(network: nn.Module | None, config: Config[Any]) -> dict[str, int]:
-    """For `check_memory`: its samples, its opponents, and the training of any `network`."""
+def needs_of_a_worker(config: Config[Any], network: nn.Module | None) -> dict[str, int]:
+    """For `check_memory`: its samples, its opponents, and the user's `network` or else ours."""
     tuning = config.hyperparameters
     if config.algorithm == "ppo":
         played = tuning.n_envs * tuning.n_steps
@@ -46,8 +48,9 @@ def needs_of_a_worker(network: nn.Module | None, config: Config[Any]) -> dict[st
         needs = {"games or plies": 2 * played * _SAMPLE}  # twice, while its plies are joined
     if any("champion" in name for name in (*config.evaluation_opponents, config.teacher or "")):
         needs["the number of workers"] = _CHAMPION
-    if network is None or config.device != "cpu":
+    if config.policy in CLASSIC_POLICIES or config.device != "cpu":
         return needs
+    network = network or MoveNetwork(tuning.channels, tuning.blocks, bool(tuning.messages))
     # Without a replay buffer, a minibatch is a rollout at most.
     batch = tuning.batch_size if hasattr(tuning, "buffer_size") else min(tuning.batch_size, played)
     # Two batch sizes, because some saved tensors do not grow with the batch.

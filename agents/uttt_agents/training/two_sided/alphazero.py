@@ -10,7 +10,6 @@ buffer, each time under a random symmetry.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -26,8 +25,8 @@ from uttt_env.players.torch_agent import TorchAgent
 
 
 class AlphaZeroLearner(NetworkLearner[AlphaZeroHyperparameters]):
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def set_up(self) -> None:
+        super().set_up()
         # The first search compiles its kernels, which should not count towards the run's time.
         self._search(self.trained).run(Games(1, self.rules, seed=0))
 

@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from uttt_agents.execution.distributed.group import Group
 from uttt_agents.execution.hardware import flushing_denormals
 from uttt_agents.loading.state_dicts import fill
 from uttt_agents.networks.move_network import MoveNetwork
@@ -19,11 +18,8 @@ from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import CHECKPOINT
 from uttt_agents.storage.tensors import part_of, tensors_of
-from uttt_agents.training.config import Config
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
-from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner, Schedule
-from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
 from uttt_agents.training.two_sided.channels_last import channels_last
 from uttt_agents.training.two_sided.optimiser import ScheduledMuon
 from uttt_agents.training.two_sided.samples import Samples, losses
@@ -41,19 +37,11 @@ class NetworkLearner(PolicyLearner[H_co]):
 
     exported: nn.Module
 
-    def __init__(
-        self,
-        config: Config[H_co],
-        network: OwnNetwork | None,
-        agents: Mapping[str, Agent],
-        group: Group,
-    ) -> None:
-        super().__init__(config, network, agents, group)
-        torch.manual_seed(config.seed)
-        tuning = config.hyperparameters
+    def set_up(self) -> None:
+        torch.manual_seed(self.config.seed)
+        network, tuning = self.own_network, self.config.hyperparameters
         self.trained = network or MoveNetwork(tuning.channels, tuning.blocks, bool(tuning.messages))
-        self.trained.to(config.device)
-        check_memory(needs_of_a_worker(self.trained, config), group.place.local_size)
+        self.trained.to(self.config.device)
         self.exported = network.network if network else self.trained
         self.parts = network.parts() if network else {"network": self.trained}
         self.optimizer = self._muon = ScheduledMuon(self.parts, tuning)
