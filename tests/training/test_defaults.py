@@ -1,5 +1,6 @@
 """Defaults that fit the network and the budget, and the layout in which its convolutions run."""
 
+import inspect
 import json
 import shutil
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from support import FIXTURES, ROOT, settings_of_a_new_run
 from uttt_agents import KlentHyperparameters, train
+from uttt_env import UtttWarning
 
 pytest.importorskip("sb3_contrib")
 import torch
@@ -16,6 +18,8 @@ from torch import nn
 import zoo
 from uttt_agents.layers import Tactics
 from uttt_agents.storage.checkpoints import Checkpoint
+from uttt_agents.training import defaults
+from uttt_agents.training.algorithms import ALGORITHMS
 from uttt_agents.training.configuring import resolve
 from uttt_agents.training.hyperparameters import usual_values
 from uttt_agents.training.inputs.own_network import count_flops
@@ -161,11 +165,45 @@ def test_a_trained_module_gets_the_steps_that_its_file_would(make):
     assert from_file["learning_rate"] == 0.002
 
 
-def test_so_does_one_that_shows_its_training_only_in_its_play():
+def strong():
+    """Its weights show no training, but its play does."""
     network = nn.Sequential(Tactics(), nn.Conv2d(Tactics.planes, 1, 1, bias=False), nn.Flatten())
     nn.init.zeros_(network[1].weight)
     network[1].weight.data[0, [20, 18], 0, 0] = torch.tensor([5.0, -5.0])
-    assert fitted(policy=network)["learning_rate"] == 0.002
+    return network
+
+
+def test_a_strong_network_gets_the_fine_tuning_rate():
+    with pytest.warns(
+        UtttWarning, match="looks trained, so it is fine-tuned at learning_rate=0.002"
+    ):
+        assert fitted(policy=strong())["learning_rate"] == 0.002
+
+
+@pytest.mark.parametrize("name", ["ppo", "klent", "alphazero", "imitation"])
+def test_the_options_in_that_warning_give_the_defaults_of_a_new_network(uttt, name):
+    Path("net.py").write_text(f"""
+import runpy
+New = runpy.run_path({TEXTBOOK.removesuffix(":ResNet")!r})["ResNet"]
+def Scaled():
+    network = New()
+    next(each for each in network.modules() if hasattr(each, "running_mean")).weight.data[0] = 2
+    return network
+""")
+
+    def shown(policy, *more):
+        outcome = uttt("train", "--algorithm", name, "--policy", policy, "--show-settings", *more)
+        return outcome.out.replace(policy, ""), outcome.err.splitlines()
+
+    fine_tuning, (warning,) = shown("net.py:Scaled")
+    overruled = shown("net.py:Scaled", *warning.partition(", pass ")[2].split())
+    assert overruled == shown("net.py:New") == (overruled[0], []) != (fine_tuning, [])
+
+
+def test_presets_name_only_traits_that_exist():
+    """A misspelt trait would switch its preset off in silence."""
+    named = {trait for name in defaults.PRESETS for trait in name.split(", ")} - {*ALGORITHMS}
+    assert [each for each in named if f'"{each}"' not in inspect.getsource(defaults._traits)] == []
 
 
 class Viewing(nn.Module):

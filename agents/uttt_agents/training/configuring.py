@@ -115,15 +115,35 @@ def _with_defaults(
     config: Config[Any], request: Request, network: "OwnNetwork | None"
 ) -> tuple[Config[Hyperparameters], Defaults]:
     """Fills in what was left out. Also returns those of the defaults that were fitted."""
-    chosen = given(**vars(config.hyperparameters), opening=request.opening)
-    defaults = fitted_defaults(config, network)
-    fitted = {name: value for name, value in defaults.items() if name not in chosen}
     kind = config.method.hyperparameters
-    values: dict[str, Any] = usual_values(kind) | fitted | chosen
-    opening = int(values.pop("opening", config.opening))
+    usual = usual_values(kind) | {"opening": config.opening}
+    chosen = given(**vars(config.hyperparameters), opening=request.opening)
+    has_weights = config.init is not None or AgentName.parse(config.policy).weights is not None
+    looks_trained = not has_weights and network is not None and network.looks_trained()
+    defaults = fitted_defaults(config, network, has_weights or looks_trained)
+    values: dict[str, Any] = usual | defaults | chosen
+    if looks_trained and "learning_rate" not in chosen:
+        as_new = usual | fitted_defaults(config, network, is_trained=False) | chosen
+        _warn_of_fine_tuning(config.policy, values, as_new)
+    opening = int(values.pop("opening"))
     opponents = tuple(dict.fromkeys([*harder_opponents(config), *config.evaluate_against]))
-    config = replace(config, opening=opening, evaluate_against=opponents)
-    return replace(config, hyperparameters=kind(**values)), fitted
+    config = replace(
+        config, opening=opening, evaluate_against=opponents, hyperparameters=kind(**values)
+    )
+    return config, {name: value for name, value in defaults.items() if name not in chosen}
+
+
+def _warn_of_fine_tuning(policy: str, values: Defaults, as_new: Defaults) -> None:
+    flags = (
+        f"--opening {value}" if name == "opening" else f"--set {name}={value:g}"
+        for name, value in as_new.items()
+        if value != values[name]
+    )
+    advice = (
+        f"{policy} looks trained, so it is fine-tuned at learning_rate={values['learning_rate']:g};"
+        f" to train it as a new network, pass {' '.join(flags)}"
+    )
+    warnings.warn(advice, UtttWarning, stacklevel=1)
 
 
 def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:

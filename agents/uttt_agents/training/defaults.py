@@ -1,15 +1,13 @@
-"""How a new run's defaults differ from the usual ones, by its network, its weights and its length.
+"""A new run's defaults: the usual values in hyperparameters.py, changed by the presets that fit.
 
 Nothing here is timed, so a seed fixes the run.
 """
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from uttt_agents.training.algorithms import CLASSIC_POLICIES, DEFAULT_TEACHER
-from uttt_agents.training.budget import batch_of_a_worker, cpu_minutes, size_for
+from uttt_agents.training.algorithms import BOARD, CLASSIC_POLICIES, DEFAULT_TEACHER
 from uttt_agents.training.config import Config
-from uttt_agents.training.hyperparameters import KlentHyperparameters
 from uttt_env.errors import extra
 from uttt_env.rules import preset_for
 
@@ -17,148 +15,183 @@ if TYPE_CHECKING:
     from uttt_agents.training.inputs.own_network import OwnNetwork
 
 Defaults = dict[str, float]  # hyperparameters, and perhaps the "opening"
+SHAPE_WITHOUT_MESSAGES: Defaults = {"channels": 32, "blocks": 1, "messages": 0}
 
-SHAPE_WITHOUT_MESSAGES = {"channels": 32, "blocks": 1, "messages": 0}  # also a critic's shape
-_CPU_MINUTES_OF_A_SHORT_RUN = 2
-_CPU_MINUTES_TO_EXPLORE = 2  # and then to settle
-_SYMMETRIC_TEACHERS = "champion:", "mcts:"
-_CLASSIC_PPO: Defaults = {
-    "n_steps": 16,
-    "batch_size": 1024,
-    "n_epochs": 2,
-    "gae_lambda": 0.8,
-    "ent_coef": 0.01,
-    "vf_coef": 0.5,
-    "max_grad_norm": 0.5,
-    "decay_share": 1,
-    "muon": 0,
-    "weight_decay": 0,
-    "vary_opening": 0,
-    "opponent_share": 0.1,
-    "past_share": 0.3,
-    "guidance": 0,
+
+class Batches(float):
+    """A multiple of the minibatch that `SIZES` or `BATCH_BY_COST` gives the network."""
+
+
+# A preset applies if the run has every trait in its name, and later ones win. The traits are in
+# `_traits`: "board" is the built-in network, and "own" a user's.
+PRESETS: dict[str, Defaults] = {
+    "board, no messages": SHAPE_WITHOUT_MESSAGES,
+    # PPO. Longer runs start with twice the entropy bonus.
+    "ppo, board, no n_envs": {"n_envs": Batches(1), "batch_size": Batches(1)},
+    "ppo, board, new, long": {"ent_boost": 2, "decay_share": 1},
+    "ppo, own architecture": {"weight_decay": 0.1},
+    "ppo, own architecture, new": {"critic": 1},
+    "ppo, slow": {"n_envs": Batches(0.5), "batch_size": Batches(1)},
+    "ppo, self and others": {"opponent_share": 0.1},
+    "ppo, cnn or mlp": {
+        "n_steps": 16,
+        "batch_size": 1024,
+        "n_epochs": 2,
+        "gae_lambda": 0.8,
+        "ent_coef": 0.01,
+        "vf_coef": 0.5,
+        "max_grad_norm": 0.5,
+        "decay_share": 1,
+        "muon": 0,
+        "weight_decay": 0,
+        "vary_opening": 0,
+        "opponent_share": 0.1,
+        "past_share": 0.3,
+        "guidance": 0,
+    },
+    "ppo, cnn or mlp, self-play": {"augment": 1},
+    "ppo, adam": {"learning_rate": 0.003},
+    "ppo, mlp": {"learning_rate": 0.002},
+    "ppo, trained": {"learning_rate": 0.002, "weight_decay": 0, "guidance": 0},
+    "ppo, trained, adam": {"learning_rate": 0.0001},
+    # KLENT. A user's network knows less than ours, so it takes larger steps in more varied games.
+    "klent, board": {"games": Batches(1), "batch_size": Batches(1)},
+    "klent, board, no messages": {
+        "games": 1024,
+        "batch_size": 1024,
+        "opening": 4,
+        "td_lambda": 0.85,
+        "weight_decay": 0,
+    },
+    "klent, own": {"batch_size": Batches(1), "muon_rows": 64, "td_lambda": 0.8, "opening": 40},
+    "klent, fast": {"games": Batches(1), "learning_rate": 0.02, "weight_decay": 0.1},
+    "klent, slow": {"games": Batches(0.5), "weight_decay": 0.3},
+    "klent, own, no critic": {"value_weight": 64, "alpha": 0.015, "beta": 0.03},
+    # A critic learns the values, so lower their weight in the loss.
+    "klent, own, critic": {"critic": 1, "value_weight": 1, "alpha": 0.025, "beta": 0.1},
+    "klent, trained": {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5},
+    # Bootstrapping compounds a network's errors, so longer rollouts drift less.
+    "klent, trained, own": {"plies": 64},
+    # A new critic misleads a trained network, so it has to learn quickly.
+    "klent, trained, own, critic": {"critic_speed": 20},
+    # AlphaZero. The values of a new, slow network are too poor to repay a longer search.
+    "alphazero, own": {
+        "games": Batches(0.25),
+        "batch_size": Batches(1),
+        "buffer_size": Batches(64),
+        "value_weight": 1,
+        "weight_decay": 0.1,
+        "opening": 20,
+    },
+    "alphazero, slow, new": {
+        "simulations": 2,
+        "games": Batches(0.5),
+        "plies": 8,
+        "learning_rate": 0.02,
+        "opening": 40,
+    },
+    "alphazero, trained": {"learning_rate": 0.002, "weight_decay": 0},
+    # Imitation. The default teacher's games cost far less than a slow network's updates.
+    "imitation, board": {"batch_size": Batches(1)},
+    "imitation, slow": {"batch_size": Batches(1), "learning_rate": 0.03},
+    "imitation, slow, default teacher": {"keep": 0.25, "reuse": 3},
+    "imitation, asymmetric teacher": {"symmetries": 1},
+    "imitation, trained": {"learning_rate": 0.005, "weight_decay": 0},
 }
 
 
-def fitted_defaults(run: Config[Any], network: "OwnNetwork | None") -> Defaults:
+class Size(NamedTuple):
+    channels: int
+    blocks: int
+    joined_batch: int  # of all workers
+    largest_share: int  # of one worker, which then stays under 1 GB
+
+
+# The built-in network, from so many CPU minutes. A larger one learns more slowly, but for longer.
+SIZES = {
+    0: Size(32, 2, 1024, 512),
+    6: Size(48, 3, 2048, 512),
+    60: Size(64, 4, 4096, 512),
+    600: Size(96, 4, 8192, 256),
+    6000: Size(128, 4, 16_384, 256),
+}
+# The minibatch of a user's network, from so many operations for a position. Four times the cost
+# halves it, so that a minute still holds many updates.
+BATCH_BY_COST = {0: 512, 686_645: 256, 2_746_582: 128, 10_986_328: 64, 43_945_312: 32}
+_SMALLEST_SHARE = 256  # with less, a worker's time goes to the optimiser and the averaging
+_LARGEST_BATCH_OF_ALPHAZERO = 256
+_STEPS_A_CPU_MINUTE = 400_000  # roughly, for the built-in network
+_LONG_RUN = 2  # CPU minutes
+
+
+def fitted_defaults(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
     """In `run.hyperparameters`, whatever the user has left out is still None."""
-    fit = {"ppo": _ppo, "klent": _klent, "alphazero": _alphazero, "imitation": _imitation}
-    is_trained = run.init is not None or (network is not None and network.is_trained())
-    return fit[run.algorithm](run, network, is_trained)
+    size, traits = _row_for(_cpu_minutes(run), SIZES), _traits(run, network, is_trained)
+    batch = _minibatch(run, network, size)
+    shape: Defaults = {"channels": size.channels, "blocks": size.blocks}
+    defaults = shape if "board" in traits else {}
+    for name, preset in PRESETS.items():
+        if traits.issuperset(name.split(", ")):
+            defaults |= {k: int(v * batch) if type(v) is Batches else v for k, v in preset.items()}
+    if run.algorithm != "ppo" or "cnn or mlp" in traits:
+        return defaults
+    envs = run.hyperparameters.n_envs or ("slow" in traits and defaults["n_envs"])
+    return _ppo_for(envs) | defaults if envs else defaults
 
 
 def harder_opponents(run: Config[Any]) -> list[str]:
     """For the periodic evaluation of a long run, because `mcts:100` is beaten in a minute."""
-    is_long = cpu_minutes(run) > _CPU_MINUTES_OF_A_SHORT_RUN
-    return ["champion:1"] if is_long and preset_for(run.rules) else []  # other rules have none
+    has_champion = preset_for(run.rules) is not None
+    return ["champion:1"] if has_champion and _cpu_minutes(run) > _LONG_RUN else []
 
 
-def _ppo(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
-    if run.policy in CLASSIC_POLICIES:
-        rate = 1e-4 if is_trained else {"cnn": 3e-3, "mlp": 2e-3}[run.policy]
-        return _CLASSIC_PPO | {"learning_rate": rate, "augment": int(run.self_play)}
-    tuning, defaults = run.hyperparameters, {} if network else _shape(run)
-    if run.self_play and len(run.opponents) > 1:
-        defaults |= {"opponent_share": 0.1}
-    if network and not network.is_built_in:
-        defaults |= {"critic": int(not is_trained), "weight_decay": 0.1}
-    if network and network.is_slow:
-        size = _batch_size(network)
-        defaults |= _ppo_for(tuning.n_envs or size // 2) | {"batch_size": size}
-    elif tuning.n_envs:
-        defaults |= _ppo_for(tuning.n_envs)
-    elif not network:
-        defaults |= dict.fromkeys(("n_envs", "batch_size"), batch_of_a_worker(run))
-    if not (network or is_trained) and cpu_minutes(run) >= _CPU_MINUTES_TO_EXPLORE:
-        defaults |= {"ent_boost": 2, "decay_share": 1}
-    if is_trained:
-        defaults |= {"learning_rate": 0.002, "weight_decay": 0, "guidance": 0}
-    if tuning.muon == 0:
-        defaults |= {"learning_rate": 1e-4 if is_trained else 3e-3}
-    return defaults
+def _traits(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> set[str]:
+    given = vars(run.hyperparameters)
+    wants_critic = not is_trained if given.get("critic") is None else given["critic"]
+    applies = {
+        "board": run.policy == BOARD,
+        "no messages": given["messages"] == 0,
+        "cnn or mlp": run.policy in CLASSIC_POLICIES,
+        "mlp": run.policy == "mlp",
+        "adam": run.policy in CLASSIC_POLICIES or given.get("muon") == 0,
+        "no n_envs": given.get("n_envs") is None,
+        "long": _cpu_minutes(run) >= _LONG_RUN,
+        "self-play": run.self_play,
+        "self and others": run.self_play and len(run.opponents) > 1,
+        "default teacher": run.teacher == DEFAULT_TEACHER,
+        "asymmetric teacher": not (run.teacher or "").startswith(("champion:", "mcts:")),
+    }
+    traits = {run.algorithm, "trained" if is_trained else "new", *filter(applies.get, applies)}
+    if network:
+        traits |= {"own", "slow" if network.is_slow else "fast"}
+        traits |= {"critic" if network.needs_critic or wants_critic else "no critic"}
+        traits |= set() if network.is_built_in else {"own architecture"}
+    return traits
 
 
-def _ppo_for(envs: int) -> Defaults:
+def _minibatch(run: Config[Any], network: "OwnNetwork | None", size: Size) -> int:
+    """Of one worker: a power of two."""
+    if network is None:
+        share = 2 ** round(math.log2(size.joined_batch / run.workers))
+        return int(min(max(share, _SMALLEST_SHARE), size.largest_share))
+    batch = _row_for(network.flops, BATCH_BY_COST)
+    return min(batch, _LARGEST_BATCH_OF_ALPHAZERO) if run.algorithm == "alphazero" else batch
+
+
+def _ppo_for(envs: float) -> Defaults:
+    """The rollout and the learning rate that a script would get for that many environments."""
     with extra("train"):
         from uttt_agents.sb3 import ppo_settings
     settings = ppo_settings(envs)
     sizes = {name: settings[name] for name in ("n_steps", "batch_size")}
-    return sizes | {"n_envs": envs, "learning_rate": settings["learning_rate"].rate}
+    return sizes | {"learning_rate": settings["learning_rate"].rate}
 
 
-def _klent(
-    run: Config[KlentHyperparameters], network: "OwnNetwork | None", is_trained: bool
-) -> Defaults:
-    critic = run.hyperparameters.critic
-    if network:
-        if critic is None:  # a critic's action values are soon far better than a new network's
-            critic = not is_trained
-        defaults = _klent_with_own_network(network, critic)
-    elif run.hyperparameters.messages == 0:  # a network that gets three times the moves
-        defaults = _shape(run) | {"games": 1024, "batch_size": 1024, "opening": 4}
-        defaults |= {"td_lambda": 0.85, "weight_decay": 0}
-    else:
-        size = batch_of_a_worker(run)
-        defaults = _shape(run) | {"games": size, "batch_size": size}
-    if is_trained:
-        defaults |= {"learning_rate": 0.002, "weight_decay": 0, "alpha": 0.005, "beta": 0.5}
-        if network:  # each rollout's targets inherit the network's errors, so fewer drift less
-            defaults |= {"plies": 64}
-        if network and (network.needs_critic or critic):
-            defaults |= {"critic_speed": 20}  # until it has learned, it misleads the network
-    return defaults
+def _cpu_minutes(run: Config[Any]) -> float:
+    """The run's budget, by the limit that comes first."""
+    by_time = run.minutes * run.workers if run.minutes else math.inf
+    return min(by_time, run.steps / _STEPS_A_CPU_MINUTE if run.steps else math.inf)
 
 
-def _klent_with_own_network(network: "OwnNetwork", wants_critic: int) -> Defaults:
-    """A user's network knows less than ours, so it takes larger steps, in more varied games."""
-    size = _batch_size(network)
-    defaults: Defaults = {"batch_size": size, "muon_rows": 64, "td_lambda": 0.8, "opening": 40}
-    if not network.needs_critic:
-        defaults |= {"critic": int(wants_critic)}
-    if network.needs_critic or wants_critic:  # the network can then spend itself on its policy
-        defaults |= {"value_weight": 1, "alpha": 0.025, "beta": 0.1}
-    else:
-        defaults |= {"value_weight": 64, "alpha": 0.015, "beta": 0.03}
-    if network.is_slow:
-        return defaults | {"games": size // 2, "weight_decay": 0.3}
-    return defaults | {"games": size, "learning_rate": 0.02, "weight_decay": 0.1}
-
-
-def _alphazero(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
-    if network:
-        size = min(_batch_size(network), 256)
-        defaults: Defaults = {"games": size // 4, "batch_size": size, "buffer_size": 64 * size}
-        defaults |= {"value_weight": 1, "weight_decay": 0.1, "opening": 20}
-        if network.is_slow and not is_trained:  # its values cannot yet repay a longer search
-            defaults |= {"simulations": 2, "games": size // 2, "plies": 8}
-            defaults |= {"learning_rate": 0.02, "opening": 40}
-    else:
-        defaults = _shape(run)
-    if is_trained:
-        defaults |= {"learning_rate": 0.002, "weight_decay": 0}
-    return defaults
-
-
-def _imitation(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
-    defaults = {} if network else _shape(run) | {"batch_size": batch_of_a_worker(run)}
-    if not (run.teacher or "").startswith(_SYMMETRIC_TEACHERS):
-        defaults |= {"symmetries": 1}  # `cpu`, for one, plays other moves on a rotated board
-    if network and network.is_slow:
-        defaults |= {"batch_size": _batch_size(network), "learning_rate": 0.03}
-        if run.teacher == DEFAULT_TEACHER:  # its games cost far less than learning from them
-            defaults |= {"keep": 0.25, "reuse": 3}
-    if is_trained:
-        defaults |= {"learning_rate": 0.005, "weight_decay": 0}
-    return defaults
-
-
-def _shape(run: Config[Any]) -> Defaults:
-    if run.hyperparameters.messages == 0:
-        return dict(SHAPE_WITHOUT_MESSAGES)
-    size = size_for(run)
-    return {"channels": size.channels, "blocks": size.blocks}
-
-
-def _batch_size(network: "OwnNetwork") -> int:
-    """Smaller for a slower network, so that a minute still holds many updates."""
-    return int(2 ** min(max(round(math.log2(3e5 / math.sqrt(network.flops + 1))), 5), 9))
+def _row_for(amount: float, table: dict[int, Any]) -> Any:
+    return table[max(least for least in table if least <= amount)]

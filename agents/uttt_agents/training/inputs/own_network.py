@@ -3,12 +3,11 @@
 import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from uttt_agents.evaluation.exam_file import exam_positions
+from uttt_agents.evaluation.exam_file import solved_positions
 from uttt_agents.loading.python_file import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.config import Config
@@ -28,6 +27,7 @@ from uttt_env.players.torch_agent import (
     torch_threads,
     try_network,
 )
+from uttt_env.rules import Rules
 from uttt_env.support import files
 
 _COUNTED_POSITIONS = 8
@@ -60,9 +60,11 @@ class OwnNetwork(nn.Module):
             values.insert(0, self.critic(planes)[1])
         return logits, *values
 
-    def is_trained(self) -> bool:
-        with torch_threads(1):
-            return AgentName.parse(self.name).weights is not None or seems_trained(self.network)
+    @torch_threads(1)
+    def looks_trained(self) -> bool:
+        """A guess from its weights, or else from how well it plays."""
+        layers = self.network.modules()
+        return any(map(_has_left_its_start, layers)) or _gain(self.network) > _LEAST_GAIN
 
     def add_critic_if_wanted(self, config: Config[Any]) -> None:
         if self.needs_critic or getattr(config.hyperparameters, "critic", False):
@@ -106,11 +108,6 @@ def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
     return OwnNetwork(policy, config.policy, needs_critic)
 
 
-def seems_trained(network: nn.Module) -> bool:
-    """Checks the weights first, and then the play, since a custom initialisation hides training."""
-    return any(map(_has_left_its_start, network.modules())) or _gain(network) > _LEAST_GAIN
-
-
 def _has_left_its_start(layer: nn.Module) -> bool:
     """A new norm's scale is constant. A new bias is constant, or within torch's default bound."""
     if isinstance(layer, _NORMS):
@@ -129,10 +126,8 @@ def _varies(weights: Tensor | None) -> bool:
 
 def _gain(network: nn.Module) -> float:
     """How much more probability it gives to the exam's best moves than random play does."""
-    games, values = zip(*exam_positions()[::_ONE_QUESTION_IN], strict=True)
-    probabilities = TorchAgent(network).opinion(Batch.of(Games.of(games, seed=0))).probabilities
-    gains = []
-    for policy, by_move in zip(probabilities, values, strict=True):
-        best = [move for move, value in by_move.items() if value == max(by_move.values())]
-        gains.append(policy[best].sum() - len(best) / len(by_move))
-    return float(np.mean(gains))
+    states, values = (part[::_ONE_QUESTION_IN] for part in solved_positions(Rules()))
+    batch = Batch.of(Games.from_states(states, Rules(), seed=0))
+    masks, policies = batch.observe()[1], TorchAgent(network).opinion(batch).probabilities
+    gains = policies - masks / masks.sum(axis=1, keepdims=True)
+    return float(gains[values == values.max(axis=1, keepdims=True)].sum() / len(states))
