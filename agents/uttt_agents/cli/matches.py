@@ -1,5 +1,6 @@
 """`uttt eval`, `uttt exam`, `uttt compare` and `uttt watch`."""
 
+import contextlib
 import itertools
 from pathlib import Path
 from typing import Annotated
@@ -9,8 +10,10 @@ from typer import Argument, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import check_plot_name, new_path, note, show, working
-from uttt_agents.evaluation.matches.entrants import matches_runs
-from uttt_env.errors import OptionError
+from uttt_agents.evaluation.matches.entrants import is_pattern
+from uttt_agents.evaluation.ratings.compare import with_curves
+from uttt_env.errors import FileError, OptionError
+from uttt_env.support.files import optional_output
 from uttt_env.support.printing import counted
 
 _SIDE = "An agent, or a quoted pattern for several runs, such as 'runs/cnn-*'."
@@ -84,12 +87,13 @@ def compare(
 ) -> None:
     """Tell whether A is better than B, over games or over seeds."""
     check_plot_name(plot)
-    if plot is None and matches_runs(a, b):
-        plot = new_path("compare", ".png")
     with working("playing") as show_progress:
         result = uttt_agents.compare(
             a, b, _only(opponent), games, seed, opening, rules, plot, show_progress
         )
+        if plot is None and (is_pattern(a) or is_pattern(b)):
+            with optional_output(), contextlib.suppress(FileError):  # models may have no curves
+                result = with_curves(result, new_path("compare", ".png"))
     show(result, as_json)
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from uttt_agents.storage.run_files import CHECKPOINT, HISTORY, SETTINGS
 from uttt_env.errors import FileError
 from uttt_env.players.agent import Agent
 from uttt_env.players.make_agent import AgentLike, make_agent
@@ -40,18 +39,6 @@ def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[st
     if not names:
         raise FileError(f"the pattern {str(pattern)!r} matches no run or model")
     return names
-
-
-def matches_runs(*agents: str) -> bool:
-    """Whether a pattern is among them, and every model that they name is in a run's folder."""
-    if not any(map(is_pattern, agents)):
-        return False
-    names = map(AgentName.parse, with_patterns_expanded(agents, []))
-    folders = {name.path.parent for name in names if name.path and not name.is_source}
-    return bool(folders) and all(
-        any((folder / file).exists() for file in (SETTINGS, HISTORY, CHECKPOINT))
-        for folder in folders
-    )
 
 
 def with_patterns_expanded(agents: Iterable[Any], warnings: list[str]) -> list[Any]:

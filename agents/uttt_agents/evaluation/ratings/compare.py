@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -123,7 +123,7 @@ def compare(
         advice = advice_after_beating([rival.name], str(rules))
         warnings.append(f"both beat {rival.name} almost always; {advice}")
     matches = {"A": [each.evaluation for each in first], "B": [each.evaluation for each in second]}
-    return Comparison(
+    result = Comparison(
         a=name_a,
         b=name_b,
         opponent=rival.name,
@@ -134,9 +134,26 @@ def compare(
         unit="run" if len(agents) > 2 else "opening",
         verdict=_verdict((name_a, name_b), interval),
         matches=matches,
-        plot=_plot(plot, {f"A: {name_a}": sources[0], f"B: {name_b}": sources[1]}, rules),
+        plot=None,
         warnings=warnings + merged_warnings(matches["A"] + matches["B"]),
     )
+    if plot is not None:
+        with optional_output():
+            return with_curves(result, plot)
+    return result
+
+
+def with_curves(result: Comparison, path: str | os.PathLike[str]) -> Comparison:
+    """Plot the learning curves. Raises `FileError` unless the agents are runs."""
+    from uttt_agents.evaluation.ratings.compare_curves import plot_runs
+
+    sides = {
+        f"{side}: {name}": [match.agent for match in result.matches[side]]
+        for side, name in (("A", result.a), ("B", result.b))
+    }
+    title = f"{result.rules} rules; mean over runs, with 95 % intervals"
+    plot_runs(files.user_path(path), sides, title)
+    return replace(result, plot=os.fspath(path))
 
 
 class _Result(NamedTuple):
@@ -197,17 +214,3 @@ def _verdict(names: tuple[str, str], interval: tuple[float, float]) -> str:
         return "too close to tell"
     winner, loser = names if interval[0] > 0 else names[::-1]
     return f"{'A' if interval[0] > 0 else 'B'} is better: {winner} outscores {loser}"
-
-
-def _plot(
-    path: str | os.PathLike[str] | None, sides: dict[str, list[AgentLike]], rules: Rules
-) -> str | None:
-    if path is not None:
-        with optional_output():
-            from uttt_agents.evaluation.ratings.compare_curves import plot_runs
-
-            plot_runs(
-                files.user_path(path), sides, f"{rules} rules; mean over runs, with 95 % intervals"
-            )
-            return os.fspath(path)
-    return None

@@ -13,7 +13,6 @@ from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.history import Row, checked_history, read_progress
 from uttt_agents.storage.run_files import CHECKPOINT, HISTORY
 from uttt_env.errors import FileError
-from uttt_env.players.make_agent import AgentLike
 from uttt_env.players.names import AgentName
 
 _POINTS = 10
@@ -22,7 +21,7 @@ _MOST_PANELS = 3
 History = list[Row]
 
 
-def plot_runs(path: Path, sides: dict[str, list[AgentLike]], title: str) -> None:
+def plot_runs(path: Path, sides: dict[str, list[str]], title: str) -> None:
     """Draw the curves that all runs have against training time, which any two learners share."""
     histories = {name: [*filter(None, map(_history, side))] for name, side in sides.items()}
     histories = {name: side for name, side in histories.items() if side}
@@ -38,9 +37,9 @@ def plot_runs(path: Path, sides: dict[str, list[AgentLike]], title: str) -> None
     plot_bands(path, panels, "minutes", title)
 
 
-def _history(source: AgentLike) -> History | None:
+def _history(source: str) -> History | None:
     """From the run's checkpoint, or from `progress.csv` if that is all there is."""
-    name = AgentName.of(source)
+    name = AgentName.parse(source)
     if name.path is None or name.is_source:
         return None
     folder = name.path.parent
