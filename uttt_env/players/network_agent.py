@@ -25,13 +25,13 @@ class NetworkAgent(Agent):
 
     def act(self, batch: Batch) -> Array:
         parts = forward_passes(batch)
-        return np.concatenate([self._read(part)[0].argmax(axis=1) for part in parts])
+        return np.concatenate([self.checked_outputs(part)[0].argmax(axis=1) for part in parts])
 
     def opinion(self, batch: Batch) -> Opinion:
         return NetworkAgent.act_with_opinion(self, batch)[1]
 
     def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
-        outputs = map(self._read, forward_passes(batch))
+        outputs = map(self.checked_outputs, forward_passes(batch))
         parts = [(logits.argmax(axis=1), *_opinion(logits, values)) for logits, values in outputs]
         actions, probabilities, values = (
             column[0] if len(column) == 1 or column[0] is None else np.concatenate(column)
@@ -44,7 +44,7 @@ class NetworkAgent(Agent):
         logits, _ = read_outputs(self.name, self.outputs(batch.observe()[0]), len(batch))
         return _opinion(logits, None).probabilities
 
-    def _read(self, batch: Batch) -> tuple[Array, Array | None]:
+    def checked_outputs(self, batch: Batch) -> tuple[Array, Array | None]:
         """Logits, and values (n, 1) or (n, 81). An illegal move has -inf and 0."""
         planes, masks = batch.observe()
         logits, values = read_outputs(self.name, self.outputs(planes), len(batch))

@@ -18,7 +18,7 @@ from uttt_env.errors import AgentError, first_line
 from uttt_env.games import Games
 from uttt_env.players.agent import Batch
 from uttt_env.players.network_agent import NetworkAgent
-from uttt_env.players.outputs import policy_first, read_outputs
+from uttt_env.players.outputs import policy_first
 from uttt_env.support.threads import lock_for
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -55,6 +55,10 @@ def as_input(module: nn.Module, planes: Array) -> torch.Tensor:
     tensors = itertools.chain(module.parameters(), module.buffers())
     like = next((each for each in tensors if each.is_floating_point()), torch.empty(0))
     return torch.as_tensor(planes).to(like.device).to(like.dtype)
+
+
+def sample_input(module: nn.Module, count: int, opening: int = 4) -> torch.Tensor:
+    return as_input(module, Games(count, random_opening=opening, seed=0).observe()[0])
 
 
 def call_network(module: nn.Module, planes: torch.Tensor, name: str) -> list[torch.Tensor]:
@@ -125,7 +129,6 @@ def try_network(network: nn.Module, name: str) -> int:
     """
     if next(network.parameters(), None) is None:
         raise AgentError(f"the network {name} has no weights to train")
-    agent, batch = TorchAgent(network.float(), name), Batch.of(Games(3, random_opening=4, seed=0))
-    agent.opinion(batch)  # refuses wrong shapes, and outputs that are not finite
-    values = read_outputs(name, agent.outputs(batch.observe()[0]), len(batch))[1]
+    batch = Batch.of(Games(3, random_opening=4, seed=0))
+    values = TorchAgent(network.float(), name).checked_outputs(batch)[1]
     return 0 if values is None else int(values.shape[1])

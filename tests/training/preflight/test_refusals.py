@@ -99,6 +99,8 @@ def test_a_policys_file_that_is_missing(uttt):
 
 def test_a_network_without_weights_to_train():
     with pytest.raises(AgentError, match="has no weights to train"):
+        train("run", policy=torch.nn.Flatten())
+    with pytest.raises(AgentError, match="no gradient reaches its logits; look for frozen weights"):
         train("run", policy=Plain().requires_grad_(False))
 
 

@@ -20,9 +20,9 @@ from uttt_env.players.names import AgentName
 from uttt_env.players.outputs import read_outputs
 from uttt_env.players.torch_agent import (
     TorchAgent,
-    as_input,
     call_network,
     evaluating,
+    sample_input,
     set_training,
     torch_threads,
     try_network,
@@ -83,7 +83,7 @@ class OwnNetwork(nn.Module):
 
 def count_flops(network: nn.Module, name: str) -> int:
     """The operations of the network's matrix products and convolutions, for one position."""
-    planes = as_input(network, Games(_COUNTED_POSITIONS, random_opening=4, seed=0).observe()[0])
+    planes = sample_input(network, _COUNTED_POSITIONS)
     # With gradients, because without them a transformer takes a path that is not counted.
     with evaluating(network), torch.enable_grad(), FlopCounterMode(display=False) as count:
         call_network(network, planes, name)
@@ -101,8 +101,6 @@ def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
         policy = policy()
     if not is_network(policy):
         raise AgentError(f"the policy {config.policy} is no torch module that takes planes")
-    if not any(weights.requires_grad for weights in policy.parameters()):
-        raise AgentError(f"the network {config.policy} has no weights to train")
     needed = {"moves": CELLS, "any": 1, "none": 0}[config.method.needs_values]
     needs_critic = try_network(policy, config.policy) < needed
     return OwnNetwork(policy, config.policy, needs_critic)

@@ -16,10 +16,9 @@ from uttt_agents.training.config import Config
 from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner
 from uttt_env.errors import AgentError, UtttError, first_line
-from uttt_env.games import Games
 from uttt_env.players.agent import Agent
 from uttt_env.players.baselines import RandomAgent
-from uttt_env.players.torch_agent import as_input
+from uttt_env.players.torch_agent import sample_input
 
 if TYPE_CHECKING:
     from uttt_agents.exporting.exporter import Exporter
@@ -66,11 +65,11 @@ def dry_run(
 
 def _check_gradient(network: OwnNetwork) -> None:
     """Checked apart, because a critic gives the loss a gradient even if the network has none."""
-    planes = Games(4, random_opening=4, seed=0).observe()[0]
     with torch.enable_grad():
-        logits = network.train()(as_input(network, planes))[0]
+        logits = network.train()(sample_input(network, 4))[0]
     if not logits.requires_grad:
-        raise AgentError("no gradient reaches its logits; look for no_grad, detach or NumPy")
+        causes = "frozen weights, no_grad, detach or NumPy"
+        raise AgentError(f"no gradient reaches its logits; look for {causes}")
 
 
 @contextlib.contextmanager

@@ -14,8 +14,7 @@ from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.algorithms import CLASSIC_POLICIES
 from uttt_agents.training.config import Config
 from uttt_env.errors import OptionError
-from uttt_env.games import Games
-from uttt_env.players.torch_agent import as_input, evaluating
+from uttt_env.players.torch_agent import evaluating, sample_input
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _PROCESS = 320_000_000  # bytes of Python, torch and the kernels that workers cannot share
@@ -91,7 +90,6 @@ def _granted_by_slurm() -> int:
 
 def _kept_for_gradients(network: nn.Module, positions: int) -> int:
     """The bytes that autograd saves for the backward pass."""
-    planes = Games(positions, random_opening=20, seed=0).observe()[0]
     kept: dict[int, int] = {}
 
     def note(tensor: Tensor) -> Tensor:
@@ -101,5 +99,5 @@ def _kept_for_gradients(network: nn.Module, positions: int) -> int:
 
     hooks = torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor)
     with evaluating(network), torch.enable_grad(), hooks:
-        network(as_input(network, planes))
+        network(sample_input(network, positions, opening=20))
     return sum(kept.values())

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from uttt_env.games import Games
-from uttt_env.players.torch_agent import as_input, evaluating
+from uttt_env.players.torch_agent import evaluating, sample_input
 
 _WIDE = 16  # channels
 
@@ -30,7 +29,7 @@ def channels_last(network: nn.Module) -> Iterator[None]:
                 )
             try:
                 with torch.no_grad(), evaluating(network):
-                    network(as_input(network, Games(2, seed=0).observe()[0]))
+                    network(sample_input(network, 2))
             except Exception:  # a `view` of a wide output
                 hooks.close()
         yield
