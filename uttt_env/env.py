@@ -1,27 +1,25 @@
 """The Gymnasium environment."""
 
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import Any, SupportsIndex
 
 import gymnasium
 import numpy as np
+from typing_extensions import Unpack
 
 from uttt_env.arrays import Array
 from uttt_env.episodes import Episodes
 from uttt_env.game import Game
-from uttt_env.option_attributes import OptionAttributes
-from uttt_env.options import EnvOptions, Opponents, Options
+from uttt_env.option_attributes import AgainstOpponents
+from uttt_env.options import EnvOptions, Options
 from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
-from uttt_env.render.renderer import GYMNASIUM_METADATA, Renderer
+from uttt_env.render.renderer import GYMNASIUM_METADATA
 from uttt_env.rules import Player, Rules
 from uttt_env.spaces import Observation, action_space, observation_space, present
 from uttt_env.support import checks
 from uttt_env.support.checks import checked_action
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
-
-class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, SupportsIndex]):
+class UltimateTicTacToeEnv(AgainstOpponents, gymnasium.Env[Observation, SupportsIndex]):
     """Ultimate Tic-Tac-Toe against an opponent. One step is the agent's move and the reply.
 
     An action is 9 * row + column, from 0 to 80, and an observation is six planes, (6, 9, 9). The
@@ -49,7 +47,7 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
 
     metadata = dict(GYMNASIUM_METADATA)  # noqa: RUF012
 
-    def __init__(self, **options: "Unpack[EnvOptions]") -> None:
+    def __init__(self, **options: Unpack[EnvOptions]) -> None:
         self._episodes = Episodes(1, Options.checked(**options))
         self._kind = self._episodes.options.observation
         self._show_options(self._episodes.options)
@@ -74,16 +72,6 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
     def action_masks(self) -> Array:
         """The legal actions as 81 bools."""
         return np.asarray(self._episodes.timestep().masks[0].view(np.bool_))
-
-    def set_opponent(self, opponent: Opponents) -> None:
-        """Change the opponent from the next reply on."""
-        self._episodes.set_opponent(opponent)
-        vars(self)["opponent"] = opponent
-
-    def substitute_opponent(self, opponent: Opponents | None) -> None:
-        """Change the opponent for a while, as for self-play. None brings the earlier one back."""
-        self._episodes.substitute_opponent(opponent)
-        vars(self)["opponent"] = self._episodes.options.opponent
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -124,13 +112,3 @@ class UltimateTicTacToeEnv(OptionAttributes, gymnasium.Env[Observation, Supports
     def close(self) -> None:
         """Free what the opponent holds, such as a bot's process."""
         self._episodes.release()
-
-    def _lend_opponent(self, opponent: Opponents) -> None:
-        self._episodes.lend_opponent(opponent)
-
-    def _limit_loan(self, steps: float) -> bool:
-        return self._episodes.limit_loan(steps)
-
-    @property
-    def _renderer(self) -> Renderer:  # type: ignore[override]
-        return self._episodes.renderer

@@ -1,10 +1,11 @@
-"""An environment's options as its attributes, so that setting one never passes unnoticed."""
+"""Changing an environment's options, also as attributes, where that must not pass unnoticed."""
 
 import warnings
 from typing import Any
 
+from uttt_env.episodes import Episodes
 from uttt_env.errors import OptionError, UtttWarning
-from uttt_env.options import EnvOptions, Options
+from uttt_env.options import EnvOptions, Opponents, Options
 from uttt_env.render.renderer import LIST_MODES, RENDER_MODES, Renderer
 from uttt_env.support import checks
 
@@ -42,6 +43,32 @@ class OptionAttributes:
 
     def _checked_mode(self, mode: object) -> str | None:
         return checks.choice("render_mode", mode, (None, *self._render_modes))
+
+
+class AgainstOpponents(OptionAttributes):
+    """What the environments over `Episodes` have in common."""
+
+    _episodes: Episodes
+
+    def set_opponent(self, opponent: Opponents) -> None:
+        """Change the opponent of every game from the next reply on."""
+        self._episodes.set_opponent(opponent)
+        vars(self)["opponent"] = opponent
+
+    def substitute_opponent(self, opponent: Opponents | None) -> None:
+        """Change the opponent for a while, as for self-play. None brings the earlier one back."""
+        self._episodes.substitute_opponent(opponent)
+        vars(self)["opponent"] = self._episodes.options.opponent
+
+    def _lend_opponent(self, opponent: Opponents) -> None:
+        self._episodes.lend_opponent(opponent)
+
+    def _limit_loan(self, steps: float) -> bool:
+        return self._episodes.limit_loan(steps)
+
+    @property
+    def _renderer(self) -> Renderer:  # type: ignore[override]
+        return self._episodes.renderer
 
 
 def _is_same(old: object, new: object) -> bool:

@@ -1,18 +1,19 @@
 """A native Stable-Baselines3 VecEnv, which MaskablePPO uses with no wrapper."""
 
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from typing_extensions import Unpack
 
 from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, TimeStep
 from uttt_env.errors import OptionError, extra
-from uttt_env.option_attributes import OptionAttributes
-from uttt_env.options import EnvOptions, Opponents, Options
+from uttt_env.option_attributes import AgainstOpponents
+from uttt_env.options import EnvOptions, Options
 from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
-from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES, Renderer
+from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 from uttt_env.support import checks
 
@@ -20,8 +21,6 @@ with extra("train"):
     from stable_baselines3.common.vec_env import VecEnv
     from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _OPTIONS = tuple(EnvOptions.__annotations__)
 _OPPONENT_METHODS = "set_opponent", "substitute_opponent", "_lend_opponent", "_limit_loan"
@@ -33,7 +32,7 @@ def make_vec_env(
     threads: int = 1,
     *,
     n_envs: int | None = None,
-    **options: "Unpack[EnvOptions]",
+    **options: Unpack[EnvOptions],
 ) -> "UltimateTicTacToeVecEnv":
     """A Stable-Baselines3 `VecEnv` that steps all its games in one compiled call.
 
@@ -56,7 +55,7 @@ def make_vec_env(
     return env
 
 
-class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
+class UltimateTicTacToeVecEnv(AgainstOpponents, VecEnv):
     """Gives the results of `DummyVecEnv` over the single environment."""
 
     _render_modes = RENDER_MODES
@@ -75,16 +74,6 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
     def action_masks(self) -> Array:
         """The legal actions as (num_envs, 81) bools."""
         return self._masks.copy()
-
-    def set_opponent(self, opponent: Opponents) -> None:
-        """Change the opponent of every game from the next reply on."""
-        self._episodes.set_opponent(opponent)
-        vars(self)["opponent"] = opponent
-
-    def substitute_opponent(self, opponent: Opponents | None) -> None:
-        """Change the opponent for a while, as for self-play. None brings the earlier one back."""
-        self._episodes.substitute_opponent(opponent)
-        vars(self)["opponent"] = self._episodes.options.opponent
 
     def reset(self) -> Observation:
         """Begin every game anew, unless a model only calls `learn` again.
@@ -151,16 +140,6 @@ class UltimateTicTacToeVecEnv(OptionAttributes, VecEnv):
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._games(indices)]
-
-    def _lend_opponent(self, opponent: Opponents) -> None:
-        self._episodes.lend_opponent(opponent)
-
-    def _limit_loan(self, steps: float) -> bool:
-        return self._episodes.limit_loan(steps)
-
-    @property
-    def _renderer(self) -> Renderer:  # type: ignore[override]
-        return self._episodes.renderer
 
     def _present(self, timestep: TimeStep) -> Observation:
         self._masks = timestep.masks.astype(np.bool_)

@@ -1,10 +1,11 @@
 """The native Gymnasium vector environment."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
+from typing_extensions import Unpack
 
 from uttt_env.arrays import BOOLS, Array
 from uttt_env.engine.jit import kernel
@@ -12,9 +13,9 @@ from uttt_env.engine.state import CELLS
 from uttt_env.episodes import Episodes, Seeds, TimeStep
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
-from uttt_env.option_attributes import OptionAttributes
-from uttt_env.options import EnvOptions, Opponents, Options
-from uttt_env.render.renderer import GYMNASIUM_METADATA, Renderer
+from uttt_env.option_attributes import AgainstOpponents
+from uttt_env.options import EnvOptions, Options
+from uttt_env.render.renderer import GYMNASIUM_METADATA
 from uttt_env.spaces import (
     Observation,
     action_space,
@@ -25,15 +26,12 @@ from uttt_env.spaces import (
 )
 from uttt_env.support import checks
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
 Info = dict[str, Any]
 _NEXT_STEP, _SAME_STEP = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP  # slow to look up
 _FLAGS = _NONE, _ALL, _WON, _FORFEITED, _ENDED, _ENDED_TOO = range(6)
 
 
-class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, Array]):
+class UltimateTicTacToeVectorEnv(AgainstOpponents, VectorEnv[Observation, Any, Array]):
     """Many games in one compiled call, with the results of `SyncVectorEnv` over the single one.
 
     Args:
@@ -57,7 +55,7 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         threads: int = 1,
-        **options: "Unpack[EnvOptions]",
+        **options: Unpack[EnvOptions],
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
             values = [mode.value for mode in AutoresetMode]
@@ -80,11 +78,6 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
     def action_masks(self) -> Array:
         """The legal actions as (num_envs, 81) bools."""
         return self._episodes.timestep().masks.view(np.bool_)
-
-    def set_opponent(self, opponent: Opponents) -> None:
-        """Change the opponent of every game from the next reply on."""
-        self._episodes.set_opponent(opponent)
-        vars(self)["opponent"] = opponent
 
     def reset(
         self, *, seed: Seeds = None, options: dict[str, Any] | None = None
@@ -152,10 +145,6 @@ class UltimateTicTacToeVectorEnv(OptionAttributes, VectorEnv[Observation, Any, A
         final_info = info | _info(timestep.ended, action_mask=np.zeros_like(timestep.masks))
         masks = {key: info[key] for key in ("action_mask", "_action_mask")}
         return _info(timestep.ended, final_obs=final, final_info=final_info) | masks
-
-    @property
-    def _renderer(self) -> Renderer:  # type: ignore[override]
-        return self._episodes.renderer
 
 
 def _truncated_and_info(timestep: TimeStep) -> tuple[Array, Info]:
