@@ -44,7 +44,6 @@ SLOW = {  # run only when they are named
     "klent-codingame": partial(growth.row, "klent", 1, "codingame"),
     "klent-long": partial(growth.row, "klent", 10),
     "klent-hour": partial(growth.row, "klent", 60),
-    "klent-growth": growth.table,
     "klent-search": guided.strength,
     "workers-minute": workers.minute,
     "ppo-long": partial(growth.row, "ppo", 10),

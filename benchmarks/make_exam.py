@@ -14,10 +14,11 @@ import numpy as np
 
 from uttt_agents.champion.agents import Champion
 from uttt_agents.diagnosis.exam import ALL, Exam, exam
-from uttt_agents.evaluation.exam_file import STAGES, Question, save_questions
+from uttt_agents.evaluation.exam_file import STAGES, Question
 from uttt_agents.evaluation.ratings.ladder import ladder
 from uttt_agents.search.solver import Solver
 from uttt_env.engine.moves import open_cells
+from uttt_env.engine.state import CELLS
 from uttt_env.game import Game
 from uttt_env.players.baselines import RandomAgent
 from uttt_env.rules import PLAYERS, PRESETS, Rules
@@ -28,6 +29,7 @@ POSITIONS_A_STAGE = 850
 _EXPANSIONS = 30
 _OPENING, _RANDOM_MOVE_RATE = 4, 0.1
 _NODES_A_POSITION = 3_000_000
+_ILLEGAL = -2  # in place of a move's value
 
 
 def make_questions(
@@ -44,7 +46,7 @@ def make_questions(
             likeness = symmetric_key(game)
             if stage in wanted and likeness not in seen:
                 seen.add(likeness)
-                values = solver.move_values(game, _NODES_A_POSITION)
+                values = _move_values(solver, game)
                 if values and len(set(values.values())) > 1:
                     found[stage].append((game, values))
     return [question for questions in found.values() for question in questions]
@@ -80,6 +82,26 @@ def mark_rungs() -> dict[str, dict[str, dict[str, float]]]:
         preset: {rung: _accuracies(exam(rung, rules)) for rung in ladder(rules)}
         for preset, rules in PRESETS.items()
     }
+
+
+def save_questions(questions: list[Question], path: Path) -> None:
+    positions = np.array([game.position() for game, _ in questions], np.bytes_)
+    values = np.full((len(questions), CELLS), _ILLEGAL, np.int8)
+    for row, (_, by_move) in zip(values, questions, strict=True):
+        row[list(by_move)] = list(by_move.values())
+    with files.atomic_write(path) as file:
+        np.savez_compressed(file, positions=positions, values=values)
+
+
+def _move_values(solver: Solver, game: Game) -> dict[int, int] | None:
+    """Each legal move's value for the mover, or None if that takes too many nodes."""
+    values, limit = {}, solver.nodes + _NODES_A_POSITION
+    for move in game.legal_moves():
+        reply = solver.value(game.after([move]).state, nodes=limit)
+        if reply is None:
+            return None
+        values[move] = -reply
+    return values
 
 
 def _accuracies(result: Exam) -> dict[str, float]:

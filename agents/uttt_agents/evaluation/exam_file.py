@@ -6,18 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from uttt_env.arrays import Array
-from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.position import states_from_digits
 from uttt_env.rules import PRESETS, Rules, get_rules, preset_for
-from uttt_env.support import files
 
 VERSION = 1
 FOLDER = Path(__file__).with_name(f"exam-v{VERSION}")
 # By the number of open cells, in the order in which a game passes through them.
 STAGES = {"early": range(24, 32), "middle": range(16, 24), "late": range(1, 16)}
-_ILLEGAL = -2
 
 Question = tuple[Game, dict[int, int]]
 
@@ -43,15 +40,6 @@ def exam_preset(rules: Rules) -> str:
     if (preset := preset_for(rules)) is None:
         raise OptionError(f"there are exams for {', '.join(PRESETS)}, but none for {rules}")
     return preset
-
-
-def save_questions(questions: list[Question], path: Path) -> None:
-    positions = np.array([game.position() for game, _ in questions], np.bytes_)
-    values = np.full((len(questions), CELLS), _ILLEGAL, np.int8)
-    for row, (_, by_move) in zip(values, questions, strict=True):
-        row[list(by_move)] = list(by_move.values())
-    with files.atomic_write(path) as file:
-        np.savez_compressed(file, positions=positions, values=values)
 
 
 @functools.cache

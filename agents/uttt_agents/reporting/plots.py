@@ -33,8 +33,7 @@ class Band(NamedTuple):
 
 def plot_scores(path: Path, rows: Sequence[Mapping[str, Any]], across: str, title: str) -> None:
     """Draw each curve of a run's history against the column `across`."""
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
+    bands = {}
     for curve in filter(curves.is_curve, rows[-1]):
         bounds = curves.interval_columns(curve)
         points = [
@@ -42,10 +41,8 @@ def plot_scores(path: Path, rows: Sequence[Mapping[str, Any]], across: str, titl
             for row in rows
             if curve in row
         ]
-        _draw_band(axes, Band(*np.array(points).T), curves.describe(curve))
-    _label_curves(axes, across, "with 95 % intervals; a draw scores ½")
-    axes.set(ylim=(-0.02, 1.02), title=_literal(title))
-    _save(figure, path)
+        bands[curves.describe(curve)] = Band(*np.array(points).T)
+    plot_bands(path, {"with 95 % intervals; a draw scores ½": bands}, across, title, (-0.02, 1.02))
 
 
 def plot_bands(
@@ -53,18 +50,16 @@ def plot_bands(
     panels: Mapping[str, Mapping[str, Band]],
     across: str,
     title: str,
-    log_ticks: Sequence[float] = (),
+    limits: tuple[float, float] | None = None,
 ) -> None:
-    """Draw a panel for each curve, with a band for each side. `log_ticks` label a log scale."""
-    figure = Figure(figsize=(1.5 + 4 * len(panels), 4), layout="constrained")
+    """Draw a panel for each curve, with a band for each side."""
+    figure = Figure(figsize=(3 + 4 * len(panels), 4), layout="constrained")
     row = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (curve, sides) in zip(row, panels.items(), strict=True):
         for name, band in sides.items():
             _draw_band(axes, band, name)
-        if log_ticks:
-            axes.set_xscale("log")
-            axes.set_xticks(log_ticks, [f"{tick:g}" for tick in log_ticks])
-        _label_curves(axes, across, curves.describe(curve))
+        axes.set(xlabel=across, ylabel=_literal(curves.describe(curve)), ylim=limits)
+        axes.legend(loc="best")
     figure.suptitle(_literal(title))
     _save(figure, path)
 
@@ -79,7 +74,6 @@ def plot_ratings(
         axes.errorbar(elo, row, xerr=[[elo - low], [high - elo]], fmt="o", color="C0", capsize=4)
     axes.set_yticks(range(len(ratings)), [_literal(name) for name in ratings])
     axes.set(xlabel="Elo, with its 95 % interval", title=title, ylim=(len(ratings) - 0.5, -0.5))
-    axes.grid(alpha=0.3)
     _save(figure, path)
 
 
@@ -97,7 +91,6 @@ def plot_series(
     axes.set_xticks(shown, labels, rotation=30, ha="right")
     axes.set(xlabel=_literal(shared), ylabel="Elo above random play, with 95 % intervals")
     axes.set(title=title)
-    axes.grid(alpha=0.3)
     _save(figure, path)
 
 
@@ -106,16 +99,12 @@ def _draw_band(axes: Axes, band: Band, label: str) -> None:
     axes.fill_between(band.across, band.low, band.high, color=line.get_color(), alpha=0.2, lw=0)
 
 
-def _label_curves(axes: Axes, across: str, upward: str) -> None:
-    axes.set(xlabel=across, ylabel=_literal(upward))
-    axes.grid(alpha=0.3)
-    axes.legend(loc="best")
-
-
 def _literal(text: str) -> str:
     return printable(text).replace("$", r"\$")  # or matplotlib reads it as mathematics
 
 
 def _save(figure: Figure, path: Path) -> None:
+    for axes in figure.axes:
+        axes.grid(alpha=0.3)
     with files.atomic_write(path) as file:
         figure.savefig(file, format="png", dpi=110)

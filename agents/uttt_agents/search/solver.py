@@ -81,19 +81,6 @@ class Solver:
             self.nodes += _NODES_BETWEEN_LOOKS
         return value
 
-    def move_values(self, game: Game, nodes: int) -> dict[int, int] | None:
-        """Each legal move's value for the mover, or None if that takes more than `nodes`.
-
-        Unlike a time limit, this gives the same answer on every machine.
-        """
-        values, limit = {}, self.nodes + nodes
-        for move in game.legal_moves():
-            reply = self.value(game.after([move]).state, nodes=limit)
-            if reply is None:
-                return None
-            values[move] = -reply
-        return values
-
 
 def solve(game: Game, seconds: float = math.inf) -> int | None:
     """The result of perfect play in `game` for its mover: 1, 0 or -1, or None after `seconds`."""
