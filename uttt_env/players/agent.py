@@ -177,14 +177,6 @@ def prepare(agent: Agent, rules: Rules) -> None:
     vars(agent)["_prepared_for"] = rules
 
 
-def prepare_once(agent: Agent, rules: Rules) -> bool:
-    """Returns whether that was still to do."""
-    is_due = vars(agent).get("_prepared_for") != rules
-    if is_due:
-        prepare(agent, rules)
-    return is_due
-
-
 def ask(agent: Agent, rules: Rules, states: Array, streams: Array) -> Array:
     """The agent's answers as (n,) int64, legal or not. `streams` move on; `states` stay."""
     streams += np.uint64(0xD1B54A32D192ED03)  # so that an agent which only reads them sees new ones
@@ -238,7 +230,8 @@ def illegal_answer(agent: Agent, action: int, game: Game) -> AgentError:
 
 
 def _choose(agent: Agent, batch: Batch) -> Array:
-    prepare_once(agent, batch.rules)
+    if vars(agent).get("_prepared_for") != batch.rules:
+        prepare(agent, batch.rules)
     actions = ask(agent, batch.rules, batch.states, batch.streams)
     masks, in_range = batch.observe()[1], (actions >= 0) & (actions < CELLS)
     legal = in_range & masks[np.arange(len(batch)), actions % CELLS]

@@ -12,7 +12,7 @@ from uttt_agents.diagnosis.themes import SIGNS, THEMES, describe_loss, themes_of
 from uttt_agents.evaluation import exam_file
 from uttt_agents.evaluation.checks.warnings import convention_warnings
 from uttt_agents.evaluation.exam_file import STAGES
-from uttt_agents.evaluation.matches.match import rules_for
+from uttt_agents.evaluation.matches.match import ask_or_forfeit, rules_for
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
 from uttt_env.arrays import Array
@@ -20,9 +20,9 @@ from uttt_env.drawing.board import draw_board
 from uttt_env.engine.chance import new_streams
 from uttt_env.engine.moves import open_cells
 from uttt_env.engine.state import CELLS, NO_MOVE
-from uttt_env.errors import ForfeitError, OptionError, PartialForfeitError
+from uttt_env.errors import OptionError
 from uttt_env.game import Game
-from uttt_env.players.agent import Agent, ask, caveats_of, prepare
+from uttt_env.players.agent import Agent, caveats_of, prepare
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.render.text import describe_move, describe_turn
 from uttt_env.rules import Rules
@@ -234,14 +234,8 @@ def _answers(
     size = 1 if agent.one_game_at_a_time else _BATCH
     for start in range(0, len(states), size):
         part = slice(start, start + size)
-        try:
-            answers[part] = ask(agent, rules, states[part], streams[part])
-        except PartialForfeitError as error:
-            answers[part] = error.actions
-            answers[part][list(error.forfeits)] = NO_MOVE
-            failures += map(str, error.forfeits.values())
-        except ForfeitError as error:
-            failures += [str(error)] * len(states[part])
+        answers[part], forfeits = ask_or_forfeit(agent, rules, states[part], streams[part])
+        failures += map(str, forfeits.values())
         agent.release(states[part])
         on_progress(start / len(states))
     return answers

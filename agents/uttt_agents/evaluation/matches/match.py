@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -175,10 +175,17 @@ def opening_for(agents: Sequence[Agent | Unloaded], opening: int | None) -> int:
     return int(opening)
 
 
-class _Forfeit(NamedTuple):
-    reason: str | None = None
-    illegal_move: bool = False
-    traceback: str | None = None
+def ask_or_forfeit(
+    agent: Agent, rules: Rules, states: Array, streams: Array
+) -> tuple[Array, dict[int, ForfeitError]]:
+    """The agent's answers, and its forfeits by row. Those rows have NO_MOVE."""
+    try:
+        return ask(agent, rules, states, streams), {}
+    except PartialForfeitError as error:
+        error.actions[list(error.forfeits)] = NO_MOVE
+        return error.actions, error.forfeits
+    except ForfeitError as error:
+        return np.full(len(states), NO_MOVE), dict.fromkeys(range(len(states)), error)
 
 
 class _Table:
@@ -198,7 +205,7 @@ class _Table:
         self.streams = np.stack([new_streams(2, match.seed, 1, number) for number in numbers], 1)
         self.seconds = np.zeros((count, 2))
         self.turns = np.zeros((count, 2), np.int64)
-        self.forfeits: dict[int, _Forfeit] = {}
+        self.forfeits: dict[int, dict[str, Any]] = {}  # fields of `PlayedGame`
         self.starters = [self._deal(game) for game in range(count)]
 
     def play_out(
@@ -234,17 +241,8 @@ class _Table:
 
     def _take_turn(self, player: Agent, side: int, games: Array) -> None:
         states, streams = self.states[games], self.streams[side, games]
-        started, failures = time.perf_counter(), dict[int, ForfeitError]()
-        try:
-            actions = ask(player, self.match.rules, states, streams)
-        except PartialForfeitError as error:
-            actions, failures = error.actions, error.forfeits
-            actions[list(failures)] = NO_MOVE
-        except ForfeitError as error:
-            actions, failures = (
-                np.full(len(games), NO_MOVE),
-                dict.fromkeys(range(len(games)), error),
-            )
+        started = time.perf_counter()
+        actions, failures = ask_or_forfeit(player, self.match.rules, states, streams)
         self.seconds[games, side] += (time.perf_counter() - started) / len(games)
         self.turns[games, side] += 1
         legal = np.empty(len(games), np.bool_)
@@ -256,25 +254,23 @@ class _Table:
         for row in np.flatnonzero(~legal).tolist():
             game, failure = games[row], failures.get(row)
             self.states[game, RESULT] = O_WINS - self.states[game, MOVER]
-            if failure:
-                self.forfeits[game] = _Forfeit(str(failure), traceback=failure.traceback)
-            else:
-                self.forfeits[game] = _Forfeit(f"{_ILLEGAL}{actions[row]}", illegal_move=True)
+            self.forfeits[game] = (
+                {"forfeit": str(failure), "traceback": failure.traceback}
+                if failure
+                else {"forfeit": f"{_ILLEGAL}{actions[row]}", "illegal_move": True}
+            )
 
     def _in_progress(self) -> Game:
         return self._played(0).replayed(self.match.rules)
 
     def _played(self, game: int) -> PlayedGame:
-        forfeit = self.forfeits.get(game, _Forfeit())
         return PlayedGame(
             number=self.numbers[game],
             seat=PLAYERS[self.seats[game]],
             first=self.starters[game],
             moves=self.moves[game, : self.lengths[game]].tobytes(),
             result=RESULTS[self.states[game, RESULT]],
-            forfeit=forfeit.reason,
-            illegal_move=forfeit.illegal_move,
-            traceback=forfeit.traceback,
             seconds=tuple(self.seconds[game].tolist()),
             turns=tuple(self.turns[game].tolist()),
+            **self.forfeits.get(game, {"forfeit": None}),
         )
