@@ -80,7 +80,7 @@ def evaluate_once(monkeypatch):
 @pytest.fixture
 def quickly(monkeypatch):
     """Without the export, snapshots and periodic evaluations, for tests of other things."""
-    monkeypatch.setattr("uttt_agents.exporting.exporter.Exporter.write", lambda *_: 0.0)
+    monkeypatch.setattr("uttt_agents.exporting.onnx_export.Exporter.write", lambda *_: 0.0)
     monkeypatch.setattr("uttt_agents.training.loop.measure", lambda *_: {})
     monkeypatch.setattr("uttt_agents.training.loop.keep_snapshot", lambda *_: None)
     monkeypatch.setattr("uttt_agents.training.loop.plot_scores", lambda *_: None)

@@ -17,8 +17,7 @@ pytest.importorskip("sb3_contrib")
 import torch
 
 import zoo
-from uttt_agents.exporting.exporter import Exporter
-from uttt_agents.exporting.torch_to_onnx import Convertible
+from uttt_agents.exporting.onnx_export import Convertible, Exporter
 from uttt_agents.networks.move_network import MoveNetwork
 
 SMALL = {"games": 16, "batch_size": 64}

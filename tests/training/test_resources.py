@@ -18,7 +18,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
-from uttt_agents.exporting.exporter import Exporter
+from uttt_agents.exporting.onnx_export import Exporter
 from zoo import Plain
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")

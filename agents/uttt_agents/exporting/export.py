@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from uttt_agents.loading.python_file import FromSource
+from uttt_agents.loading.code_files import FromSource
 from uttt_agents.reporting.reports import Block, Report
 from uttt_agents.wrappers.move_choice import Legal
 from uttt_env.errors import AgentError, FileError, OptionError, extra
@@ -83,7 +83,7 @@ def export(
         raise AgentError(f"{source} is an ONNX file already; share it as it is")
     else:
         with extra("export"):
-            from uttt_agents.exporting.exporter import Exporter
+            from uttt_agents.exporting.onnx_export import Exporter
         exporter = Exporter(_network_of(player), named)
         difference, positions = exporter.write(path), len(exporter.positions)
     caveats = caveats_of(player, named or Rules())

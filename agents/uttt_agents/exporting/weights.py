@@ -4,12 +4,11 @@ from pathlib import Path
 
 from torch import Tensor
 
-from uttt_agents.loading.state_dicts import write_state_dict
+from uttt_agents.loading.state_dicts import part_of, write_state_dict
 from uttt_agents.loading.stored_weights import StoredWeights
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.checkpoints import checkpoint_in, teachers_in
 from uttt_agents.storage.run_files import EXPORTED
-from uttt_agents.storage.tensors import part_of
 from uttt_env.errors import AgentError
 from uttt_env.players.agent import Agent
 from uttt_env.players.sb3_agent import ModelAgent

@@ -38,7 +38,7 @@ with extra("train"):
     )
     from uttt_agents.loading.sb3_policies import POLICIES, policy_arguments
     from uttt_agents.loading.sb3_statistics import named_statistics, statistics_beside
-    from uttt_agents.storage.tensors import state_in_zip
+    from uttt_agents.loading.state_dicts import state_in_zip
 
 _SPACES = "observation_space", "action_space"
 _LAST_OBSERVATIONS = "_last_obs", "_last_original_obs"

@@ -1,5 +1,6 @@
-"""The weights of `FILE.py:NAME:WEIGHTS`: a `state_dict`, as `torch.save` wrote it."""
+"""`state_dict`s in files: those of `torch.save`, of an SB3 model and of a run's checkpoint."""
 
+import io
 import itertools
 import os
 import re
@@ -11,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from uttt_agents.storage.archives import opened_archive
-from uttt_agents.storage.tensors import part_of, parts_of_policy
+from uttt_agents.storage.checkpoints import Checkpoint
+from uttt_agents.storage.migrations import migrated_policy
 from uttt_env.errors import FileError, extra
 from uttt_env.players.names import file_kind
 from uttt_env.players.torch_agent import unwrapped
@@ -27,6 +29,7 @@ _AVERAGED = "n_averaged"  # the counter that `AveragedModel` adds
 _SHOWN_KEYS, _DEEPEST = 3, 4
 
 StateDict = Mapping[str, Any]
+Tensors = dict[str, Tensor]
 
 
 class _Inert:
@@ -215,3 +218,33 @@ def _differences(stored: StateDict, own: StateDict) -> list[str]:
 
 def _has_shape(weights: object) -> bool:
     return torch.is_tensor(weights) and not nn.parameter.is_lazy(weights)
+
+
+def part_of(tensors: Tensors, prefix: str) -> Tensors:
+    start = f"{prefix}."
+    return {key.removeprefix(start): each for key, each in tensors.items() if key.startswith(start)}
+
+
+def tensors_of(checkpoint: Checkpoint) -> Tensors:
+    try:
+        return {name: torch.tensor(each) for name, each in checkpoint.arrays.items()}
+    except (TypeError, ValueError) as error:
+        raise FileError(f"damaged model: {error}") from error
+
+
+def state_in_zip(path: Path, name: str) -> dict[str, Any]:
+    """The `state_dict` of an SB3 model's "policy" or "policy.optimizer"."""
+    with opened_archive(path) as archive:
+        state = torch.load(io.BytesIO(archive.read(f"{name}.pth")), "cpu", weights_only=True)
+        return {str(key): each for key, each in dict(state).items()}
+
+
+def parts_of_policy(state: Mapping[str, Any]) -> Tensors:
+    """An SB3 policy's "network." and any "critic.". One without those is itself the network."""
+    policy = {
+        key: each for key, each in migrated_policy({**state}).items() if torch.is_tensor(each)
+    }
+    for parts in policy, part_of(policy, "q_net"):
+        if part_of(parts, "network"):
+            return parts
+    return {f"network.{name}": each for name, each in policy.items()}

@@ -9,10 +9,17 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from uttt_agents.loading.state_dicts import TorchFile, fill
+from uttt_agents.loading.state_dicts import (
+    Tensors,
+    TorchFile,
+    fill,
+    part_of,
+    parts_of_policy,
+    state_in_zip,
+    tensors_of,
+)
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.tensors import Tensors, part_of, parts_of_policy, state_in_zip, tensors_of
 from uttt_env.errors import FileError, extra
 from uttt_env.players.names import TORCH_FILES, file_kind, weights_and_key
 from uttt_env.support import files

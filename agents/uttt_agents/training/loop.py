@@ -29,7 +29,7 @@ from uttt_env.support.files import optional_output
 from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
 
 if TYPE_CHECKING:
-    from uttt_agents.exporting.exporter import Exporter
+    from uttt_agents.exporting.onnx_export import Exporter
 
 _EVALUATIONS = 10
 _MOST_MINUTES_UNSAVED = 1

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from torch import nn
 
 from uttt_agents.execution.distributed.group import Group
+from uttt_agents.loading.state_dicts import part_of
 from uttt_agents.loading.stored_weights import StoredWeights
 from uttt_agents.storage.checkpoints import Checkpoint, teacher_caveats
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.storage.tensors import part_of
 from uttt_agents.training.config import Config
 from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner
@@ -21,7 +21,7 @@ from uttt_env.players.agent import Agent, prepare
 from uttt_env.players.torch_agent import TorchAgent, torch_threads
 
 if TYPE_CHECKING:
-    from uttt_agents.exporting.exporter import Exporter
+    from uttt_agents.exporting.onnx_export import Exporter
 
 
 @torch_threads(1)
@@ -86,7 +86,7 @@ def _take_weights(parts: Mapping[str, nn.Module], stored: StoredWeights) -> None
 def _exporter(network: nn.Module, config: Config[Any]) -> "Exporter":
     """Imported late: PPO's own networks need no onnxruntime, which Python 3.10 lacks."""
     with extra("train"):
-        from uttt_agents.exporting.exporter import Exporter
+        from uttt_agents.exporting.onnx_export import Exporter
     agent = TorchAgent(network, config.policy)
     agent.caveats = teacher_caveats(config.teachers)
     return Exporter(agent, config.rules)

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from uttt_agents.evaluation.exam_file import solved_positions
-from uttt_agents.loading.python_file import build, is_factory
+from uttt_agents.loading.code_files import build, is_factory
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.config import Config
 from uttt_env.engine.state import CELLS

@@ -17,6 +17,7 @@ from stable_baselines3.common.vec_env import VecMonitor
 from torch import nn
 
 from uttt_agents.loading.sb3_file import loading, save_model
+from uttt_agents.loading.state_dicts import state_in_zip
 from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback
 from uttt_agents.sb3.settings import LAST_RATE, DecayingRate
 from uttt_agents.storage.archives import stored_fields
@@ -24,7 +25,6 @@ from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.migrations import migrated_policy
 from uttt_agents.storage.run_files import EXPORTED, SB3_BEST, SB3_CHECKPOINT, SB3_MODEL
-from uttt_agents.storage.tensors import state_in_zip
 from uttt_agents.training.algorithms import CLASSIC_POLICIES
 from uttt_agents.training.hyperparameters import PpoHyperparameters
 from uttt_agents.training.learner import PolicyLearner, Schedule

@@ -21,7 +21,7 @@ from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.torch_agent import sample_input
 
 if TYPE_CHECKING:
-    from uttt_agents.exporting.exporter import Exporter
+    from uttt_agents.exporting.onnx_export import Exporter
 
 # Upper limits of the hyperparameters, under which one training step is quick and stable.
 _LIMITS = {

@@ -11,13 +11,12 @@ import torch
 from torch import nn
 
 from uttt_agents.execution.hardware import flushing_denormals
-from uttt_agents.loading.state_dicts import fill
+from uttt_agents.loading.state_dicts import fill, part_of, tensors_of
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.storage.archives import write_arrays
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import CHECKPOINT
-from uttt_agents.storage.tensors import part_of, tensors_of
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_agents.training.learner import PolicyLearner, Schedule
 from uttt_agents.training.two_sided.channels_last import channels_last

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.loading.state_dicts import Tensors, part_of
 from uttt_agents.networks.muon import Muon, parameter_groups
-from uttt_agents.storage.tensors import Tensors, part_of
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_env.errors import FileError
 

@@ -1,4 +1,4 @@
-"""`FILE.py:NAME` and `FILE.py:NAME:WEIGHTS`."""
+"""Files that run code, so only the user can name them: `FILE.py:NAME` and `trusted:FILE.zip`."""
 
 import contextlib
 import copy
@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uttt_agents.execution.seeding import drawing_from
-from uttt_agents.loading.source import load_name, running
+from uttt_agents.loading.source import load_name, modules_in, running
 from uttt_agents.storage.checkpoints import teacher_caveats
 from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, OptionError
 from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.function_agent import FunctionAgent, takes
 from uttt_env.players.make_agent import is_network, make_agent
+from uttt_env.players.names import TRUSTED, AgentName, file_kind, without_trust
 from uttt_env.players.wrapper import Wrapper, unwrap
+from uttt_env.support.files import user_path
 
 if TYPE_CHECKING:
     from uttt_agents.loading.state_dicts import TorchFile
@@ -112,3 +114,24 @@ def is_factory(thing: Any) -> bool:
 def _looks_like_a_policy(function: Any) -> bool:
     """Whether it takes anything at all, as `policy(*arguments)` does, unlike `make(width=64)`."""
     return takes(function, 100)
+
+
+class TrustedModel(FromSource):
+    """A Stable-Baselines3 model with all its pickles."""
+
+    def __init__(self, path: Path, setting: str | None) -> None:
+        from uttt_agents.loading.sb3_file import agent_from_file
+
+        with modules_in(path.resolve().parent), modules_in(Path.cwd()):
+            super().__init__(agent_from_file(path, setting, trusted=True))
+        self._source = path.resolve(), setting and str(user_path(setting).resolve())
+
+
+def trusted_from_name(rest: str, observation: str) -> Agent:
+    """Only the file that is named is trusted. Other kinds of agent load as they always do."""
+    name = AgentName.parse(rest)
+    if name.wrappers:
+        return make_agent(f"{without_trust(name.wrappers)}{TRUSTED}:{name.target}", observation)
+    if name.path and file_kind(name.path) == ".zip":
+        return TrustedModel(name.path, name.setting)
+    return make_agent(rest, observation)
