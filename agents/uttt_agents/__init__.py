@@ -15,8 +15,7 @@ from uttt_agents.evaluation.matches.match import Match, PlayedGame
 from uttt_agents.evaluation.matches.results import Evaluation
 from uttt_agents.evaluation.matches.scorecard import Scorecard
 from uttt_agents.evaluation.ratings.compare import Comparison, compare
-from uttt_agents.evaluation.ratings.ladder import Placement, rate
-from uttt_agents.evaluation.ratings.series import Series, rate_series
+from uttt_agents.evaluation.ratings.ladder import Placement, Series, rate, rate_series
 from uttt_agents.evaluation.ratings.tournament import Standings, tournament
 from uttt_agents.evaluation.statistics import Rating
 from uttt_agents.exporting.export import Export, export

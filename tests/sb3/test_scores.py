@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from uttt_agents import evaluate
-from uttt_agents.evaluation.matches.scoring import PERIODIC_SEED
+from uttt_agents.evaluation.matches.match import PERIODIC_SEED
 from uttt_env import FileError, UtttError
 
 pytest.importorskip("sb3_contrib")

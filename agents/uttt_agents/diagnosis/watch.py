@@ -5,10 +5,9 @@ from collections import Counter
 from dataclasses import replace
 
 from uttt_agents.diagnosis.explanation import Explainer
-from uttt_agents.evaluation.matches.match import Match
+from uttt_agents.evaluation.matches.match import Match, game_numbers
 from uttt_agents.evaluation.matches.recorder import recording
 from uttt_agents.evaluation.matches.results import Evaluation
-from uttt_agents.evaluation.matches.scoring import game_numbers
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, warn_of_caveats
 from uttt_env.players.make_agent import AgentLike, make_agent

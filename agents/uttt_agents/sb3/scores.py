@@ -12,9 +12,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from uttt_agents.evaluation.checks.warnings import convention_warnings
 from uttt_agents.evaluation.matches.evaluate import play_and_record
-from uttt_agents.evaluation.matches.match import Match
+from uttt_agents.evaluation.matches.match import PERIODIC_SEED, Match, game_numbers
 from uttt_agents.evaluation.matches.results import Evaluation
-from uttt_agents.evaluation.matches.scoring import PERIODIC_SEED, game_numbers
 from uttt_agents.loading.sb3_file import loading, save_model, stored_rules
 from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import span

@@ -28,7 +28,7 @@ PICKLED_MODULES = {
     "uttt_agents.evaluation.match": ["uttt_agents.evaluation.matches.match"],
     "uttt_agents.evaluation.match_result": ["uttt_agents.evaluation.matches.results"],
     "uttt_agents.evaluation.scorecard": ["uttt_agents.evaluation.matches.scorecard"],
-    "uttt_agents.evaluation.series": ["uttt_agents.evaluation.ratings.series"],
+    "uttt_agents.evaluation.series": ["uttt_agents.evaluation.ratings.ladder"],
     "uttt_agents.evaluation.summary": ["uttt_agents.diagnosis.summary"],
     "uttt_agents.evaluation.tournament": ["uttt_agents.evaluation.ratings.tournament"],
     "uttt_agents.search.agents": ["uttt_agents.search.agent", "uttt_agents.champion.agents"],

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from uttt_agents.diagnosis.exam import exam_accuracy
 from uttt_agents.evaluation.exam_file import has_exam
-from uttt_agents.evaluation.matches.match import Match, PlayedGame
-from uttt_agents.evaluation.matches.scoring import PERIODIC_SEED, play_match, sample_of
+from uttt_agents.evaluation.matches.match import PERIODIC_SEED, Match, PlayedGame, play_match
+from uttt_agents.evaluation.matches.results import sample_of
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.execution.hardware import reusing_freed_memory
 from uttt_agents.execution.signals import handling

@@ -47,7 +47,7 @@ def test_objects_keep_their_order():
     ],
 )
 def test_bad_input_is_refused_before_any_game(uttt, monkeypatch, arguments, cause):
-    monkeypatch.delattr("uttt_agents.evaluation.ratings.series.rate")
+    monkeypatch.delattr("uttt_agents.evaluation.ratings.ladder.rate")
     Path("notes.txt").touch()
     assert cause in uttt("rate", *arguments).error
 

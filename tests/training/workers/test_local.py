@@ -9,7 +9,7 @@ import pytest
 
 from support import python
 from uttt_agents import evaluate, train
-from uttt_agents.evaluation.matches.scoring import PERIODIC_SEED
+from uttt_agents.evaluation.matches.match import PERIODIC_SEED
 from uttt_env import AgentError, UtttWarning, WorkerError
 
 pytest.importorskip("sb3_contrib")

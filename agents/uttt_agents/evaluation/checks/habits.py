@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from uttt_agents.evaluation.matches.match import Match
-from uttt_agents.evaluation.matches.results import Evaluation, warned
-from uttt_agents.evaluation.matches.scoring import play_match, sample_of
+from uttt_agents.evaluation.matches.match import Match, play_match
+from uttt_agents.evaluation.matches.results import Evaluation, sample_of, warned
 from uttt_env.errors import first_line
 from uttt_env.players.baselines import FirstOpenLine, LineBuilder
 from uttt_env.players.turned import Turned

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from uttt_agents.evaluation.checks.cell_order import (
+from uttt_agents.evaluation.checks.conventions import (
     RefusedMoves,
+    kind_of_values,
     order_of_illegal_moves,
     order_of_model,
 )
-from uttt_agents.evaluation.checks.values import kind_of_values
 from uttt_agents.evaluation.matches.match import Match, Played, PlayedGame, refused_move
 from uttt_agents.search.agent import SearchAgent
 from uttt_agents.search.guided import Search

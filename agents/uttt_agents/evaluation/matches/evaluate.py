@@ -8,11 +8,10 @@ from typing import overload
 
 from uttt_agents.evaluation.checks.habits import with_turned_score
 from uttt_agents.evaluation.checks.warnings import conventions_of
-from uttt_agents.evaluation.matches.match import Match, PlayedGame
+from uttt_agents.evaluation.matches.match import Match, PlayedGame, game_numbers, play_match
 from uttt_agents.evaluation.matches.recorder import recording
 from uttt_agents.evaluation.matches.results import Evaluation, merged_warnings, warned
 from uttt_agents.evaluation.matches.scorecard import Scorecard
-from uttt_agents.evaluation.matches.scoring import game_numbers, play_match
 from uttt_env.errors import OptionError
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent

@@ -12,7 +12,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine.batch import play_each
 from uttt_env.engine.chance import LONGEST_OPENING, deal, new_streams
 from uttt_env.engine.state import CELLS, MOVER, NO_MOVE, O_WINS, RESULT, UNDECIDED, new_states
-from uttt_env.errors import ForfeitError, OptionError, PartialForfeitError
+from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, ask, caveats_of, prepare
 from uttt_env.rules import PLAYERS, RESULTS, Player, Result, Rules, get_rules, same_game
@@ -20,6 +20,8 @@ from uttt_env.support import checks
 from uttt_env.support.threads import stop_if_given_up
 
 DEFAULT_OPENING = 4
+MOST_GAMES = 10_000_000
+PERIODIC_SEED = 2**31  # during training: the games that pick a best model must not also report it
 _BATCH = 256
 _ILLEGAL = "illegal move "
 
@@ -141,6 +143,22 @@ class Match:
 
 
 Played = tuple[Match, list[PlayedGame]]
+
+
+def play_match(
+    match: Match, numbers: range, on_game: Callable[[PlayedGame], None] = lambda _game: None
+) -> list[PlayedGame]:
+    def deliver(game: PlayedGame) -> None:
+        # A broken opponent would flatter the agent.
+        if game.illegal_move and game.points and not match.opponent.can_forfeit:
+            raise AgentError(f"opponent {match.opponent.name!r} answered with the {game.forfeit}")
+        on_game(game)
+
+    return list(match.play(numbers, on_game=deliver))
+
+
+def game_numbers(games: int) -> range:
+    return range(checks.integer("games", games, 1, MOST_GAMES))
 
 
 def refused_move(game: PlayedGame, rules: Rules) -> tuple[Array, int]:

@@ -1,13 +1,14 @@
 """`Evaluation`, the result of one match, and what a report of several says about them."""
 
+import itertools
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypedDict
 
 from uttt_agents.evaluation.checks.warnings import forfeit_warning, warnings_about
 from uttt_agents.evaluation.matches.match import Match, PlayedGame
-from uttt_agents.evaluation.matches.scoring import identity, sample_of
+from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.reporting.reports import Block, Report, Table, Verbatim, span
 from uttt_env.players.baselines import BASELINES
 from uttt_env.rules import PLAYERS, PRESETS, Player
@@ -195,3 +196,23 @@ def _with_place(warning: str, matches: list[Evaluation]) -> str:
         return f"in {len(matches)} matches: {warning}"
     against = f"against {matches[0].opponent}"
     return warning if against in warning else f"{matches[0].agent} {against}: {warning}"
+
+
+def sample_of(match: Match, games: list[PlayedGame]) -> Sample:
+    scores, plays = by_opening(match, games)
+    sample = Sample.of(scores, len(set(plays)))
+    # After an odd number of games the last opening has one, which must not count double.
+    return sample._replace(score=sum(game.points for game in games) / len(games))
+
+
+def by_opening(match: Match, games: list[PlayedGame]) -> tuple[list[float], list[Hashable]]:
+    """Each opening's mean score, and what tells its games from those of another."""
+    grouped = itertools.groupby(games, lambda game: game.number // match.games_per_opening)
+    openings = [list(group) for _, group in grouped]
+    scores = [sum(game.points for game in group) / len(group) for group in openings]
+    return scores, [tuple(map(identity, group)) for group in openings]
+
+
+def identity(game: PlayedGame) -> tuple[bool, bytes]:
+    """Two games are the same if the same side started and the same moves followed."""
+    return game.seat == game.first, game.moves

@@ -10,14 +10,21 @@ import numpy as np
 
 from uttt_agents.evaluation.checks.warnings import convention_warnings, conventions_of
 from uttt_agents.evaluation.matches.entrants import Unloaded, expand_pattern, is_pattern
-from uttt_agents.evaluation.matches.match import Match, check_one_game, opening_for, rules_for
+from uttt_agents.evaluation.matches.match import (
+    Match,
+    check_one_game,
+    game_numbers,
+    opening_for,
+    play_match,
+    rules_for,
+)
 from uttt_agents.evaluation.matches.results import (
     ALMOST_ALWAYS,
     Evaluation,
     advice_after_beating,
+    by_opening,
     merged_warnings,
 )
-from uttt_agents.evaluation.matches.scoring import by_opening, game_numbers, play_match
 from uttt_agents.evaluation.statistics import paired_margin, runs_margin
 from uttt_agents.reporting.reports import Block, Report, Table, span
 from uttt_env.errors import OptionError

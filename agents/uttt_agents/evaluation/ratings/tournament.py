@@ -11,9 +11,19 @@ from typing import Any, NamedTuple
 
 from uttt_agents.evaluation.checks.warnings import conventions_of
 from uttt_agents.evaluation.matches.entrants import with_patterns_expanded
-from uttt_agents.evaluation.matches.match import Match, PlayedGame, opening_for, rules_for
-from uttt_agents.evaluation.matches.results import Evaluation, first_tracebacks, merged_warnings
-from uttt_agents.evaluation.matches.scoring import game_numbers, sample_of
+from uttt_agents.evaluation.matches.match import (
+    Match,
+    PlayedGame,
+    game_numbers,
+    opening_for,
+    rules_for,
+)
+from uttt_agents.evaluation.matches.results import (
+    Evaluation,
+    first_tracebacks,
+    merged_warnings,
+    sample_of,
+)
 from uttt_agents.evaluation.ratings.ladder import contradiction_warning
 from uttt_agents.evaluation.ratings.tournament_games import load_games, save_games
 from uttt_agents.evaluation.statistics import Rating, fit_elo, misfit
