@@ -14,7 +14,7 @@ from uttt_env.drawing.board import place_of
 
 pytest.importorskip("textual")
 from uttt_agents.terminal.app import GameApp
-from uttt_agents.terminal.pages import EndScreen
+from uttt_agents.terminal.widgets import EndScreen
 
 X_WINS = json.loads((FIXTURES / "ultimate-transcripts.json").read_text())["cases"][0]
 SIZE = 80, 24

@@ -22,7 +22,7 @@ import zoo
 from uttt_agents.layers import BoardNetwork, Tactics
 from uttt_agents.networks.muon import Muon, parameter_groups
 from uttt_agents.sb3 import BoardPolicy, MaskedDQN, SelfPlayCallback, ppo_settings
-from uttt_agents.sb3.guidance import with_auxiliary_loss
+from uttt_agents.sb3.policy import with_auxiliary_loss
 from uttt_env.sb3 import make_vec_env
 
 SHORT = {"n_steps": 8, "batch_size": 32, "n_epochs": 1}

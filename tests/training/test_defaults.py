@@ -20,11 +20,10 @@ from uttt_agents.layers import Tactics
 from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.training import defaults
 from uttt_agents.training.algorithms import ALGORITHMS
-from uttt_agents.training.configuring import resolve
+from uttt_agents.training.configuring import Request, resolve
 from uttt_agents.training.hyperparameters import usual_values
 from uttt_agents.training.inputs.own_network import count_flops
-from uttt_agents.training.request import Request
-from uttt_agents.training.two_sided.channels_last import channels_last
+from uttt_agents.training.two_sided.learner import channels_last
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning"),

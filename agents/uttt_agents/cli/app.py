@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from uttt_agents.cli import matches, play, ratings, saved_games, share, training
+from uttt_agents.cli import matches, play, saved_games, share, training
 from uttt_agents.cli.output import note
 from uttt_agents.execution.seeding import own_process
 from uttt_agents.execution.signals import interrupt_on_signals
@@ -31,8 +31,8 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "eval": matches.evaluate,
         "exam": matches.exam,
         "compare": matches.compare,
-        "rate": ratings.rate,
-        "tournament": ratings.tournament,
+        "rate": matches.rate,
+        "tournament": matches.tournament,
     },
     "Watch and play": {
         "watch": matches.watch,

@@ -13,9 +13,8 @@ from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.run_files import RUN_FILES
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM
-from uttt_agents.training.configuring import resolve
+from uttt_agents.training.configuring import Request, resolve
 from uttt_agents.training.hyperparameters import help_lines
-from uttt_agents.training.request import Request
 from uttt_env.errors import OptionError
 from uttt_env.support.printing import printable
 

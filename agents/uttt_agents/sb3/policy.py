@@ -17,8 +17,7 @@ from torch import Tensor, nn
 from uttt_agents.layers import BoardNetwork
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon
-from uttt_agents.networks.policies import legal_log_policy, sample_actions
-from uttt_agents.sb3.guidance import guidance_loss, own_value_loss, with_auxiliary_loss
+from uttt_agents.networks.policies import improved_policy, legal_log_policy, sample_actions
 from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
 from uttt_agents.sb3.observations import BoardReader, check_rewards, legal_cells
 from uttt_agents.sb3.settings import undo_defaults_of_a2c
@@ -27,6 +26,8 @@ from uttt_env.errors import OptionError
 from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
 from uttt_env.players.torch_agent import set_training
 from uttt_env.support import checks
+
+_ENTROPY, _KL_PENALTY = 0.025, 0.1  # KLENT's alpha and beta
 
 
 class _Outputs(NamedTuple):
@@ -211,3 +212,39 @@ def _choose(log_policy: Tensor, deterministic: bool) -> Tensor:
         return log_policy.argmax(dim=1)
     uniform = torch.rand(len(log_policy), 1, device=log_policy.device)
     return sample_actions(log_policy.softmax(dim=1), uniform)
+
+
+def guidance_loss(log_policy: Tensor, action_values: Tensor, legal: Tensor) -> Tensor:
+    """The cross-entropy to KLENT's improved policy.
+
+    A critic values every legal move, which says far more than the one move that was sampled.
+    """
+    improved = improved_policy(log_policy, action_values, legal, _ENTROPY, _KL_PENALTY)
+    return -(improved.detach() * log_policy).sum(dim=1).mean()
+
+
+def own_value_loss(own: Tensor, log_policy: Tensor, action_values: Tensor) -> Tensor:
+    """The squared error of a network's own values, (n, 1) or (n, 81), against the critic's."""
+    policy, targets = log_policy.detach().softmax(dim=1), action_values.detach()
+    if own.shape[1] != CELLS:
+        return (own[:, 0] - (policy * targets).sum(dim=1)).square().mean()
+    return (policy * (own - targets).square()).sum(dim=1).mean()
+
+
+def with_auxiliary_loss(tensor: Tensor, loss: Tensor) -> Tensor:
+    """`tensor`, such that a backward pass through it minimises `loss` as well.
+
+    SB3's algorithms compute their loss themselves, and have no place for a policy to add to it.
+    """
+    result: Tensor = _AuxiliaryLoss.apply(tensor, loss)  # type: ignore[no-untyped-call]
+    return result
+
+
+class _AuxiliaryLoss(torch.autograd.Function):
+    @staticmethod
+    def forward(_context: Any, tensor: Tensor, _loss: Tensor) -> Tensor:
+        return tensor.clone()
+
+    @staticmethod
+    def backward(_context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
+        return gradients[0], gradients[0].new_ones(())

@@ -1,5 +1,6 @@
 """`search:N:AGENT`: a tree search that any agent with an opinion can guide."""
 
+import functools
 import re
 import warnings
 from typing import NamedTuple
@@ -14,12 +15,13 @@ from uttt_agents.search.halving import (
     write_improved_policies,
 )
 from uttt_agents.search.tree import SearchResult, empty_result, rows_of
-from uttt_agents.search.value_check import fault_of_values
 from uttt_env.arrays import Array
+from uttt_env.engine.chance import new_streams
 from uttt_env.errors import OptionError, UtttWarning
 from uttt_env.game import Game
 from uttt_env.games import Games
-from uttt_env.players.agent import Batch, Opinion, warn_of_caveats
+from uttt_env.players.agent import Agent, Batch, Opinion, warn_of_caveats
+from uttt_env.players.baselines import random_positions
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.opinions import malformed_opinion, opinion_as_arrays, with_opinion
 from uttt_env.players.wrapper import Wrapper
@@ -33,6 +35,11 @@ _ROUNDING = 1e-3
 _NO_VALUES = "has a guide without values, so it values positions by random rollouts"
 _MISLEADING = "plays by random rollouts in place of its guide's values, which "
 _OUT_OF_RANGE = "has a guide whose values go outside -1 to 1, so they are clipped"
+_GAMES, _ONE_IN, _ROLLOUTS = 96, 11, 32
+# In these positions, self-play networks favour the side to move by up to 0.2, and PPO against the
+# baselines by 0.8.
+_MOST_BIAS = 0.4
+_LEAST_CORRELATION = 0.3  # a little less than that of one random rollout
 
 
 class _Job(NamedTuple):
@@ -166,3 +173,32 @@ def search_from_name(rest: str, observation: str) -> Search:
             f"search takes simulations and an agent, as in search:32:runs/first, not {rest!r}"
         )
     return Search(parts[2], int(parts[1]), observation)
+
+
+def fault_of_values(guide: Agent, rules: Rules) -> str | None:
+    """How the guide's values differ from the results of random rollouts, as a sentence's end.
+
+    A policy that was trained against weak opponents expects to win whenever it is to move. A search
+    needs values that hold for both sides, or a line's value follows from its length alone.
+    """
+    states, results = _positions_and_results(rules)
+    batch = Batch(rules, states.copy(), new_streams(len(states), 0))
+    values = opinion_as_arrays(guide, len(states), guide.opinion(batch)).values
+    if values is None:
+        return None
+    values = values.clip(-1, 1)
+    if abs(bias := (values - results).mean()) > _MOST_BIAS:
+        return f"expect whichever side is to move to {'win' if bias > 0 else 'lose'}"
+    if values.std() == 0 or np.corrcoef(values, results)[0, 1] < _LEAST_CORRELATION:
+        return "say little about who is winning"
+    return None
+
+
+@functools.cache
+def _positions_and_results(rules: Rules) -> tuple[Array, Array]:
+    """Positions from all stages of random games, and the mover's mean result in random rollouts."""
+    states = random_positions(rules, _GAMES)[::_ONE_IN]
+    repeated = np.repeat(states, _ROLLOUTS, axis=0)
+    results = np.empty(len(repeated))
+    roll_out_each(repeated, new_streams(len(repeated), 1), results)
+    return states, results.reshape(-1, _ROLLOUTS).mean(axis=1)

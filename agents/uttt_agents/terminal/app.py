@@ -12,8 +12,8 @@ from textual.screen import Screen
 from textual.widgets import Button, Footer, Input, OptionList, Static
 
 from uttt_agents.terminal.game_screen import GameScreen
-from uttt_agents.terminal.pages import RulesScreen
 from uttt_agents.terminal.session import Session
+from uttt_agents.terminal.widgets import RulesScreen
 from uttt_env.errors import OptionError, UtttError
 from uttt_env.rules import PLAYERS, PRESETS
 from uttt_env.support.files import user_path

@@ -13,9 +13,8 @@ from textual.screen import Screen
 from textual.widgets import Footer, Static
 
 from uttt_agents.terminal import texts
-from uttt_agents.terminal.board_view import BoardView
-from uttt_agents.terminal.pages import EndScreen, RulesScreen
 from uttt_agents.terminal.session import Session
+from uttt_agents.terminal.widgets import BoardView, EndScreen, RulesScreen
 from uttt_env.engine.state import ACTION_AT, BOARD_OF
 from uttt_env.errors import UtttError
 from uttt_env.game import Game

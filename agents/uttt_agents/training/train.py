@@ -17,11 +17,10 @@ from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import RUN_FILES, SETTINGS, versions
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.config import LIBRARIES, Config
-from uttt_agents.training.configuring import resolve
+from uttt_agents.training.configuring import Policy, Request, resolve
 from uttt_agents.training.defaults import Defaults
 from uttt_agents.training.hyperparameters import Hyperparameters
 from uttt_agents.training.inputs.opponents import load_agents, make_copies, plan_copies
-from uttt_agents.training.request import Policy, Request
 from uttt_env.errors import extra
 from uttt_env.options import Opponents
 from uttt_env.players.make_agent import AgentLike

@@ -20,12 +20,11 @@ from uttt_agents.execution.hardware import checked_device
 from uttt_agents.storage.run_files import versions
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.config import LIBRARIES, Config, stored_config
-from uttt_agents.training.configuring import own_network
+from uttt_agents.training.configuring import Request, own_network
 from uttt_agents.training.inputs.opponents import load_agents
 from uttt_agents.training.loop import follow_run
 from uttt_agents.training.preflight.memory import check_memory
 from uttt_agents.training.preparing import new_learner, share_start
-from uttt_agents.training.request import Request
 from uttt_env.errors import UtttWarning
 from uttt_env.players.names import AgentName
 from uttt_env.players.torch_agent import torch_threads

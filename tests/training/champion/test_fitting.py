@@ -13,8 +13,7 @@ pytest.importorskip("sb3_contrib")
 import torch
 
 from uttt_agents.training.champion.fitting import Fitter, turn_examples
-from uttt_agents.training.champion.layers import CompiledLayers, plain_layers
-from uttt_agents.training.champion.sparse import active_inputs
+from uttt_agents.training.champion.layers import CompiledLayers, active_inputs, plain_layers
 from uttt_agents.training.champion.starting import random_weights, widened
 
 pytestmark = pytest.mark.kernels

@@ -24,9 +24,8 @@ from stable_baselines3 import DQN, PPO
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.sb3 import BoardPolicy, ppo_settings
 from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.training.configuring import resolve
+from uttt_agents.training.configuring import Request, resolve
 from uttt_agents.training.ppo.learner import PpoLearner
-from uttt_agents.training.request import Request
 
 RUN = Path("run")
 

@@ -20,8 +20,7 @@ import torch
 
 from uttt_agents.networks.muon import _orthogonal
 from uttt_agents.training.two_sided.imitation import clearest
-from uttt_agents.training.two_sided.replay import ReplayBuffer
-from uttt_agents.training.two_sided.samples import Decision, rollout
+from uttt_agents.training.two_sided.samples import Decision, ReplayBuffer, rollout
 from zoo import Plain, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")

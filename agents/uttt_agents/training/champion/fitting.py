@@ -7,8 +7,7 @@ import torch
 
 from uttt_agents.champion import network as net
 from uttt_agents.networks.patterns import MARK_COUNTS, network_features, pattern_symmetries
-from uttt_agents.training.champion.layers import CompiledLayers, plain_layers
-from uttt_agents.training.champion.sparse import active_inputs
+from uttt_agents.training.champion.layers import CompiledLayers, active_inputs, plain_layers
 from uttt_env import symmetry
 from uttt_env.arrays import Array
 from uttt_env.engine.state import ANY_BOARD

@@ -11,7 +11,7 @@ from uttt_agents.storage.run_files import KEPT_OPPONENTS
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.algorithms import SELF
 from uttt_agents.training.config import Config
-from uttt_agents.training.request import Request
+from uttt_agents.training.configuring import Request
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, prepare, warn_of_caveats

@@ -18,8 +18,7 @@ from torch import Tensor, nn
 from uttt_agents.search.guided import Search
 from uttt_agents.training.hyperparameters import AlphaZeroHyperparameters
 from uttt_agents.training.two_sided.learner import NetworkLearner
-from uttt_agents.training.two_sided.replay import replayed
-from uttt_agents.training.two_sided.samples import Decision, Samples, rollout
+from uttt_agents.training.two_sided.samples import Decision, Samples, replayed, rollout
 from uttt_env.games import Games
 from uttt_env.players.torch_agent import TorchAgent
 

@@ -14,8 +14,7 @@ from torch import Tensor, nn
 
 from uttt_agents.training.hyperparameters import ImitationHyperparameters
 from uttt_agents.training.two_sided.learner import NetworkLearner
-from uttt_agents.training.two_sided.replay import replayed
-from uttt_agents.training.two_sided.samples import Decision, Samples, draw, rollout
+from uttt_agents.training.two_sided.samples import Decision, Samples, draw, replayed, rollout
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion

@@ -1,5 +1,6 @@
 """A network that learns from samples of both sides: its steps and checkpoints."""
 
+import contextlib
 import functools
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from uttt_agents.execution.hardware import flushing_denormals
 from uttt_agents.loading.state_dicts import fill, part_of, tensors_of
@@ -19,16 +20,16 @@ from uttt_agents.storage.history import Row
 from uttt_agents.storage.run_files import CHECKPOINT
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_agents.training.learner import PolicyLearner, Schedule
-from uttt_agents.training.two_sided.channels_last import channels_last
 from uttt_agents.training.two_sided.optimiser import ScheduledMuon
 from uttt_agents.training.two_sided.samples import Samples, losses
 from uttt_env.engine.chance import LONGEST_OPENING
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent
-from uttt_env.players.torch_agent import TorchAgent, evaluating
+from uttt_env.players.torch_agent import TorchAgent, evaluating, sample_input
 from uttt_env.support import files
 
 H_co = TypeVar("H_co", bound=NetworkHyperparameters, covariant=True)
+_WIDE = 16  # channels
 
 
 class NetworkLearner(PolicyLearner[H_co]):
@@ -106,3 +107,35 @@ class NetworkLearner(PolicyLearner[H_co]):
             for name, module in self.parts.items():
                 fill(module, part_of(tensors, name))
             self._muon.restore(tensors)
+
+
+@contextlib.contextmanager
+def channels_last(network: nn.Module) -> Iterator[None]:
+    """Wide convolutions are faster in that layout. Hooks leave the user's weights as they are.
+
+    A narrow one is taken for a head, whose output may meet a `view`, which needs the usual layout.
+    """
+    convolutions = [part for part in network.modules() if isinstance(part, nn.Conv2d)]
+    wide = [each for each in convolutions if each.out_channels >= _WIDE and each.stride == (1, 1)]
+    with contextlib.ExitStack() as hooks:
+        if any(each.kernel_size != (1, 1) for each in wide):
+            for each in convolutions:
+                hooks.enter_context(
+                    each.register_forward_pre_hook(_to_channels_last)
+                    if each in wide
+                    else each.register_forward_hook(_to_usual)
+                )
+            try:
+                with torch.no_grad(), evaluating(network):
+                    network(sample_input(network, 2))
+            except Exception:  # a `view` of a wide output
+                hooks.close()
+        yield
+
+
+def _to_channels_last(_layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
+    return inputs[0].contiguous(memory_format=torch.channels_last)
+
+
+def _to_usual(_layer: nn.Module, _inputs: object, output: Tensor) -> Tensor:
+    return output.contiguous()

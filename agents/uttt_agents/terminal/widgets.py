@@ -1,17 +1,79 @@
-"""The pages that the full-screen front lays over the game: the rules and the end."""
+"""The parts of the full-screen front: the board, and the pages of the rules and the end."""
 
 from typing import ClassVar
 
+from rich.text import Text
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Vertical, VerticalScroll
+from textual.message import Message
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Button, Footer, Static
 
 from uttt_agents.terminal import texts
 from uttt_agents.terminal.session import Session
-from uttt_env.render.text import describe_score, describe_turn
+from uttt_env.drawing.board import action_at, place_of
+from uttt_env.game import Game
+from uttt_env.render.text import colour_board, describe_score, describe_turn
 from uttt_env.rules import Rules
+
+_BLINK_SECONDS = 0.5
+
+
+class BoardView(Widget):
+    DEFAULT_CSS = "BoardView { width: 41; height: 17; }"
+    ALLOW_SELECT = False
+
+    class Clicked(Message):
+        def __init__(self, action: int) -> None:
+            super().__init__()
+            self.action = action
+
+    def __init__(self, game: Game, blink: bool) -> None:
+        super().__init__()
+        self.game, self.boards_in_play = game, game.playable_boards()
+        self.cursor = 40
+        self.lit = True
+        self._blink = blink
+
+    def on_mount(self) -> None:
+        if self._blink:
+            self.set_interval(_BLINK_SECONDS, self._toggle)
+
+    def show(self, game: Game, picked_board: int | None) -> None:
+        self.game = game
+        self.boards_in_play = game.playable_boards() if picked_board is None else [picked_board]
+        self.refresh()
+
+    def move_cursor(self, down: int, right: int) -> None:
+        row, column = divmod(self.cursor, 9)
+        self.cursor = 9 * ((row + down) % 9) + (column + right) % 9
+        self.refresh()
+
+    def render(self) -> Text:
+        lines = colour_board(self.game, self.boards_in_play if self.lit else []).split("\n")
+        texts = [Text.from_ansi(line) for line in lines]
+        if not self.game.result:
+            # Brackets rather than a colour, so that the cursor shows on any terminal.
+            x, y = place_of(self.cursor)
+            line = texts[y]
+            line.pad_right(3)
+            bracket = "bold green"
+            texts[y] = Text.assemble(
+                line[:x], ("[", bracket), line[x + 1 : x + 2], ("]", bracket), line[x + 3 : 41]
+            )
+        return Text("\n", no_wrap=True).join(texts)
+
+    def on_click(self, event: events.Click) -> None:
+        action = action_at(event.x, event.y)
+        if action is not None:
+            self.post_message(self.Clicked(action))
+
+    def _toggle(self) -> None:
+        self.lit = not self.lit
+        self.refresh()
 
 
 class RulesScreen(ModalScreen[None]):
