@@ -18,8 +18,7 @@ from uttt_agents.evaluation.checks.warnings import convention_warnings
 from uttt_agents.layers import BoardNetwork
 from uttt_env import BOARD_MAJOR, Rules
 from uttt_env.arrays import Array
-from uttt_env.players.network_agent import NetworkAgent
-from uttt_env.players.outputs import read_outputs
+from uttt_env.players.network_agent import NetworkAgent, read_outputs
 
 _MLP, _DEFAULT = "MLP against cpu", "default run"
 _RUNS = {

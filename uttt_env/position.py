@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uttt_env.arrays import Array
-from uttt_env.engine.batch import ALL_ACCEPTED
+from uttt_env.engine.batch import ALL_ACCEPTED, first_malformed
 from uttt_env.engine.bits import FULL, HAS_LINE, MEMBERS, SINGLES
 from uttt_env.engine.moves import verdict
 from uttt_env.engine.state import (
@@ -25,7 +25,6 @@ from uttt_env.engine.state import (
     WON,
     X_WINS,
 )
-from uttt_env.engine.validity import first_malformed
 from uttt_env.errors import NotationError, OptionError
 from uttt_env.rules import PLAYERS, Rules
 

@@ -143,7 +143,7 @@ async def test_the_menu_resumes():
 @pytest.mark.parametrize("culprit", ["agent", "screen"])
 def test_a_crash_in_the_full_screen_is_a_failure(uttt, monkeypatch, culprit):
     Path("bot.py").write_text("def play(observation, mask):\n    return 1 / 0")
-    monkeypatch.setattr("uttt_agents.cli.play._wants_full_screen", lambda: True)
+    monkeypatch.setattr("uttt_agents.cli.games._wants_full_screen", lambda: True)
     monkeypatch.setattr(GameApp, "run", functools.partialmethod(GameApp.run, headless=True))
     if culprit == "screen":
         monkeypatch.setattr(GameApp, "_begin_session", lambda *_: 1 / 0)

@@ -8,8 +8,7 @@ import pytest
 from naive import NaiveGame
 from support import ENV_ID, endgame, random_game
 from uttt_agents import Champion, Mcts, TimedChampion, Tuning, evaluate, make_agent
-from uttt_agents.champion.puct import grow
-from uttt_agents.champion.thinker import Thinker
+from uttt_agents.champion.puct import Thinker, grow
 from uttt_agents.evaluation.matches.match import Match
 from uttt_agents.search import tree
 from uttt_env import PRESETS, AgentError, Game, OptionError, Rules

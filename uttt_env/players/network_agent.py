@@ -1,7 +1,12 @@
-"""What every network has in common as an agent, whatever runs it."""
+"""What every network has in common, whatever runs it: reading its outputs, and playing by them.
 
+The functions take NumPy arrays and torch tensors alike, for play, training and exports.
+"""
+
+import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,11 +14,15 @@ from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.players.agent import Agent, Batch, Opinion
-from uttt_env.players.outputs import read_outputs
 from uttt_env.spaces import BOARD_MAJOR
 
 MOST_AT_ONCE = 2048  # positions in a forward pass, which bounds its memory
 _ORDER_HINT = "; it masks in board-major order, so reorder its outputs with uttt_env.BOARD_MAJOR"
+_ROUNDING = 0.02  # probabilities in fp16 or bf16 add up to 1 only within about half of this
+_LEAST_PROBABILITY = 1e-36  # its logarithm still has a finite gradient in float32
+_TEMPERATURE = 1 / 64  # of a policy made from action values; a power of two keeps their order
+_NAMES_VALUES = re.compile(r"val|critic|(?<![a-z])(qs?|v|vf)(?![a-z])")
+_NAMES_LOGITS = re.compile(r"logit|polic|prob|prior|actor|(?<![a-z])(pi?)(?![a-z])")
 
 
 class NetworkAgent(Agent):
@@ -71,3 +80,69 @@ def _opinion(logits: Array, values: Array | None) -> Opinion:
     if values is not None and values.shape[1] == CELLS:
         values = probabilities * values
     return Opinion(probabilities, None if values is None else values.sum(axis=1))
+
+
+class Heads(NamedTuple):
+    """Which of a network's outputs is which."""
+
+    policy: int
+    value: int | None
+    ends_in_softmax: bool
+
+    @classmethod
+    def of(cls, agent: str, outputs: Sequence[Any], count: int) -> "Heads":
+        """For the outputs for `count` positions. Of two with 81 columns, the policy is first."""
+        shapes = [tuple(output.shape) for output in outputs]
+        widths = [_width(shape, count) for shape in shapes]
+        if widths not in ([CELLS], [CELLS, 1], [1, CELLS], [CELLS, CELLS]):
+            returned = " and ".join(map(str, shapes)) or "nothing"
+            raise AgentError(
+                f"agent {agent!r} must return logits (n, 81), or those and values (n,), (n, 1) or "
+                f"(n, 81), but for n = {count} it returned {returned}"
+            )
+        policy = widths.index(CELLS)
+        value = 1 - policy if len(outputs) == 2 else None
+        return cls(policy, value, _are_probabilities(outputs[policy]))
+
+    def logits(self, outputs: Sequence[Any]) -> Any:
+        scores = outputs[self.policy]
+        if not self.ends_in_softmax:
+            return scores
+        scores = scores.clip(min=_LEAST_PROBABILITY)
+        return np.log(scores) if isinstance(scores, np.ndarray) else scores.log()
+
+
+def read_outputs(agent: str, outputs: Sequence[Any], count: int) -> tuple[Any, Any | None]:
+    """Logits (n, 81), and values (n, 1) or (n, 81) if there are any, from float32 or wider."""
+    heads = Heads.of(agent, outputs, count)
+    values = None if heads.value is None else outputs[heads.value].reshape(count, -1)
+    return heads.logits(outputs).reshape(count, CELLS), values
+
+
+def of_action_values(values: Any) -> tuple[Any, Any]:
+    """Logits and values for a DQN. Taken as logits, its values would give a nearly even policy."""
+    return values / _TEMPERATURE, values
+
+
+def policy_first(names: Sequence[str]) -> list[int]:
+    """An order for named outputs. Those whose names say nothing keep theirs."""
+    return sorted(range(len(names)), key=lambda index: role(names[index]))
+
+
+def role(name: str) -> int:
+    """-1 for the name of a policy, 1 for that of values, and otherwise 0."""
+    name = name.lower()
+    return bool(_NAMES_VALUES.search(name)) - bool(_NAMES_LOGITS.search(name))
+
+
+def _width(shape: tuple[int, ...], count: int) -> int | None:
+    """How many numbers an output has for each position."""
+    if count == 1 and len(shape) < 2:  # as `squeeze()` leaves it
+        return shape[0] if shape else 1
+    if shape == (count,):
+        return 1
+    return shape[1] if len(shape) == 2 and shape[0] == count else None
+
+
+def _are_probabilities(scores: Any) -> bool:
+    return bool(scores.min() >= 0 and abs(scores.sum(-1) - 1).max() <= _ROUNDING)

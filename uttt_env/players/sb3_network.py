@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from uttt_env.engine.observe import LEGAL_CELLS
-from uttt_env.players.outputs import of_action_values
+from uttt_env.players.network_agent import of_action_values
 from uttt_env.spaces import DICT_KEYS, ObservationKind
 
 

@@ -17,8 +17,7 @@ from uttt_env.arrays import Array
 from uttt_env.errors import AgentError, first_line
 from uttt_env.games import Games
 from uttt_env.players.agent import Batch
-from uttt_env.players.network_agent import NetworkAgent
-from uttt_env.players.outputs import policy_first
+from uttt_env.players.network_agent import NetworkAgent, policy_first
 from uttt_env.support.threads import lock_for
 
 Module = TypeVar("Module", bound=nn.Module)

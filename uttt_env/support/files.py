@@ -1,14 +1,20 @@
-"""Reading files defensively and writing them atomically."""
+"""Reading files defensively, and writing them atomically.
+
+On Windows a file that is open cannot be replaced or deleted, so a write may wait for its readers.
+"""
 
 import contextlib
 import json
+import math
 import os
 import re
 import reprlib
 import secrets
 import shutil
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
@@ -16,12 +22,14 @@ import charset_normalizer
 import numpy as np
 
 from uttt_env.errors import FileError, MissingExtraError, UtttError, UtttWarning
-from uttt_env.support.files_in_use import skipped_if_in_use, when_not_in_use
 
 LARGEST_FILE = 1_000_000
 # Latin-1 takes any bytes, so a comment in an encoding that is not listed does no harm.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 Value = TypeVar("Value")
+_ACCESS_DENIED, _SHARING_VIOLATION = 5, 32
+_SECONDS_BEFORE_SKIPPING, _SECONDS_BEFORE_WARNING = 1, 2
+_patience: ContextVar[float] = ContextVar("patience", default=10)
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:
@@ -177,3 +185,60 @@ def optional_output() -> Iterator[None]:
         warnings.warn(
             f"a snapshot, a plot or a log was not written: {error}", UtttWarning, stacklevel=1
         )
+
+
+class FileInUseError(FileError):
+    """A file that another program has kept open for longer than we wait."""
+
+
+def when_not_in_use(path: Path, change: Callable[[], object]) -> None:
+    """Call `change`, which replaces, renames or deletes `path`, until no reader prevents it."""
+    began, has_warned = time.monotonic(), False
+    while not _succeeds(change, path):
+        waited = time.monotonic() - began
+        if waited > _patience.get():
+            raise FileInUseError(f"{path}: cannot write: another program has it open")
+        if waited > _SECONDS_BEFORE_WARNING and not has_warned:
+            has_warned = True
+            message = f"waiting for {path}, which another program has open"
+            warnings.warn(message, UtttWarning, stacklevel=1)
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def outwaiting_readers() -> Iterator[None]:
+    """Around a save that no later one would make up for."""
+    with _waiting_at_most(math.inf):
+        yield
+
+
+@contextlib.contextmanager
+def skipped_if_in_use() -> Iterator[None]:
+    """Around a save that is repeated later, and so is not worth a long wait."""
+    try:
+        with _waiting_at_most(_SECONDS_BEFORE_SKIPPING):
+            yield
+    except FileInUseError as error:
+        warnings.warn(f"{error}; this save is skipped", UtttWarning, stacklevel=1)
+
+
+@contextlib.contextmanager
+def _waiting_at_most(seconds: float) -> Iterator[None]:
+    token = _patience.set(seconds)
+    try:
+        yield
+    finally:
+        _patience.reset(token)
+
+
+def _succeeds(change: Callable[[], object], path: Path) -> bool:
+    try:
+        change()
+    except PermissionError as error:
+        # Windows denies access both to a file that is open and to one that is read-only.
+        is_read_only = path.is_file() and not os.access(path, os.W_OK)
+        code = getattr(error, "winerror", None)
+        if is_read_only or code not in (_ACCESS_DENIED, _SHARING_VIOLATION):
+            raise
+        return False
+    return True

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from uttt_agents.champion.network import Network
-from uttt_agents.champion.puct import Evaluator, Tuning, puct_search
-from uttt_agents.champion.thinker import Thinker
+from uttt_agents.champion.puct import Evaluator, Thinker, Tuning, puct_search
 from uttt_agents.champion.weights import load_network, shipped_network
 from uttt_agents.search.agent import MOST_STEPS, SearchAgent, search_each
 from uttt_agents.search.tree import SearchResult, Tree, empty_result

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from uttt_agents.cli import matches, play, saved_games, share, training
+from uttt_agents.cli import games, matches, share, training
 from uttt_agents.cli.output import note
 from uttt_agents.execution.seeding import own_process
 from uttt_agents.execution.signals import interrupt_on_signals
@@ -36,9 +36,9 @@ COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     },
     "Watch and play": {
         "watch": matches.watch,
-        "analyze": saved_games.analyze,
-        "replay": saved_games.replay,
-        "play": play.play,
+        "analyze": games.analyze,
+        "replay": games.replay,
+        "play": games.play,
     },
     "Share": {"export": share.export, "engine": share.engine},
 }

@@ -16,9 +16,8 @@ from rich import progress
 from rich.console import Console
 from typer import Context
 
-from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import Report, warnings_of
-from uttt_agents.storage.history import Row
+from uttt_agents.storage.history import Row, headline
 from uttt_agents.storage.run_folder import Interrupted
 from uttt_env.errors import FileError
 from uttt_env.support.printing import for_the_shell, printable
@@ -137,7 +136,7 @@ class RunLog:
 
     def note_row(self, row: Row) -> None:
         self.rows += 1
-        line = ", ".join(f"{column} {text}" for column, text in curves.headline(row).items())
+        line = ", ".join(f"{column} {text}" for column, text in headline(row).items())
         note(line if self._has_bar else f"{line}; {self._outlook()}")
 
     def _outlook(self) -> str:

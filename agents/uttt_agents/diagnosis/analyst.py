@@ -4,8 +4,7 @@ import math
 import time
 from dataclasses import replace
 
-from uttt_agents.champion.puct import Evaluator, Tuning
-from uttt_agents.champion.thinker import Thinker
+from uttt_agents.champion.puct import Evaluator, Thinker, Tuning
 from uttt_agents.champion.weights import shipped_network
 from uttt_agents.diagnosis.analysis import Analysis, Mistake, Review, Verdict, View
 from uttt_agents.diagnosis.explanation import opinion_of

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import replace
 
 from uttt_agents.diagnosis.explanation import Explainer
+from uttt_agents.evaluation.matches.evaluate import recording
 from uttt_agents.evaluation.matches.match import Match, game_numbers
-from uttt_agents.evaluation.matches.recorder import recording
 from uttt_agents.evaluation.matches.results import Evaluation
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, warn_of_caveats

@@ -21,7 +21,7 @@ from uttt_env.errors import AgentError, first_line
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.baselines import random_positions
-from uttt_env.players.outputs import Heads
+from uttt_env.players.network_agent import Heads
 from uttt_env.players.torch_agent import (
     TorchAgent,
     as_input,

@@ -14,8 +14,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS, OBSERVATION_SIZE, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError, FileError, OptionError, extra
-from uttt_env.players.network_agent import NetworkAgent
-from uttt_env.players.outputs import of_action_values, policy_first, role
+from uttt_env.players.network_agent import NetworkAgent, of_action_values, policy_first, role
 from uttt_env.rules import Rules
 from uttt_env.support import files
 from uttt_env.support.threads import allowed_threads

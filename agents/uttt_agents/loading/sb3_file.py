@@ -17,8 +17,7 @@ from uttt_agents.storage.archives import stored_fields
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, teacher_caveats
 from uttt_env.errors import FileError, OptionError, extra
 from uttt_env.players.agent import Agent
-from uttt_env.players.sb3_agent import ModelAgent
-from uttt_env.players.sb3_inputs import observation_kind_of, was_normalised
+from uttt_env.players.sb3_agent import ModelAgent, observation_kind_of, was_normalised
 from uttt_env.rules import Rules
 from uttt_env.spaces import rules_of
 from uttt_env.support import files

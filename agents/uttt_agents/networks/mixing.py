@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from uttt_agents.networks.boards import mix
-from uttt_agents.networks.features import EDGE_KINDS
+from uttt_agents.networks.patterns import EDGE_KINDS
 from uttt_env.engine.bits import LINES, MEMBERS
 
 

@@ -7,20 +7,20 @@ import torch
 from torch import Tensor, nn
 
 from uttt_agents.networks.boards import board_patterns, look_up
-from uttt_agents.networks.features import (
+from uttt_agents.networks.mixing import Links, MessageMixing, Mixing
+from uttt_agents.networks.patterns import (
+    BY_CODE,
     EDGE_KINDS,
     PLACES,
     board_kinds,
     edge_weights,
     marked_patterns,
 )
-from uttt_agents.networks.mixing import Links, MessageMixing, Mixing
-from uttt_agents.networks.patterns import BY_CODE
 from uttt_agents.networks.relations import RELATIONS, Relations
 from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
-from uttt_env.players.outputs import of_action_values
+from uttt_env.players.network_agent import of_action_values
 
 
 class _Moves(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uttt_agents.reporting import curves
+from uttt_agents.storage.history import curve_label, interval_columns, is_curve
 from uttt_env.arrays import Array
 from uttt_env.errors import extra
 from uttt_env.support import files
@@ -34,14 +34,14 @@ class Band(NamedTuple):
 def plot_scores(path: Path, rows: Sequence[Mapping[str, Any]], across: str, title: str) -> None:
     """Draw each curve of a run's history against the column `across`."""
     bands = {}
-    for curve in filter(curves.is_curve, rows[-1]):
-        bounds = curves.interval_columns(curve)
+    for curve in filter(is_curve, rows[-1]):
+        bounds = interval_columns(curve)
         points = [
             (row[across], row[curve], *(row.get(bound, row[curve]) for bound in bounds))
             for row in rows
             if curve in row
         ]
-        bands[curves.describe(curve)] = Band(*np.array(points).T)
+        bands[curve_label(curve)] = Band(*np.array(points).T)
     plot_bands(path, {"with 95 % intervals; a draw scores ½": bands}, across, title, (-0.02, 1.02))
 
 
@@ -58,7 +58,7 @@ def plot_bands(
     for axes, (curve, sides) in zip(row, panels.items(), strict=True):
         for name, band in sides.items():
             _draw_band(axes, band, name)
-        axes.set(xlabel=across, ylabel=_literal(curves.describe(curve)), ylim=limits)
+        axes.set(xlabel=across, ylabel=_literal(curve_label(curve)), ylim=limits)
         axes.legend(loc="best")
     figure.suptitle(_literal(title))
     _save(figure, path)

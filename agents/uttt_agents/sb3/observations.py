@@ -13,7 +13,7 @@ from uttt_env.arrays import Array
 from uttt_env.engine.observe import LEGAL_CELLS, PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
-from uttt_env.players.sb3_inputs import frames_of, kind_of, shapes_of
+from uttt_env.players.sb3_agent import frames_of, kind_of, shapes_of
 from uttt_env.spaces import DICT_KEYS, OBSERVATION_KINDS
 
 _LARGEST_RETURN = 1.5  # leaves room for a small bonus on top of a win

@@ -15,9 +15,9 @@ from uttt_agents.evaluation.matches.evaluate import play_and_record
 from uttt_agents.evaluation.matches.match import PERIODIC_SEED, Match, game_numbers
 from uttt_agents.evaluation.matches.results import Evaluation
 from uttt_agents.loading.sb3_file import loading, save_model, stored_rules
-from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import span
 from uttt_agents.storage.archives import stored_fields
+from uttt_agents.storage.history import SCORE_PREFIX, curve_columns
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.options import listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent
@@ -26,7 +26,7 @@ from uttt_env.players.sb3_agent import ModelAgent
 from uttt_env.players.sb3_caller import take_rules_of_its_env
 from uttt_env.spaces import rules_of
 from uttt_env.support import checks, files
-from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
+from uttt_env.support.files import outwaiting_readers, skipped_if_in_use
 from uttt_env.support.printing import printable
 
 _BEST = "best_model.zip"  # as in SB3's EvalCallback
@@ -127,7 +127,7 @@ class ScoreCallback(BaseCallback):
 
     def _log(self, steps: int, results: dict[str, Evaluation]) -> None:
         for name, result in results.items():
-            columns = curves.columns(curves.SCORE_PREFIX + name, result.score, result.interval)
+            columns = curve_columns(SCORE_PREFIX + name, result.score, result.interval)
             for column, value in columns.items():
                 fits = len(column) <= _LONGEST_PRINTED_KEY
                 self.logger.record(f"eval/{column}", value, None if fits else ("stdout", "log"))

@@ -1,9 +1,9 @@
-"""A run's history, which its checkpoint keeps and `progress.csv` shows."""
+"""A run's history, which its checkpoint keeps and `progress.csv` shows, and its columns."""
 
 import csv
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from uttt_env.errors import FileError
 from uttt_env.support import files
 
 Row = dict[str, float]  # one periodic evaluation, by the columns of progress.csv
+SCORE_PREFIX, EXAM = "score vs ", "exam"
 
 
 def checked_history(document: dict[str, Any], counter: str) -> list[Row]:
@@ -51,3 +52,34 @@ def read_progress(folder: Path) -> list[Row]:
 def _numbers(cells: dict[str, str]) -> Row:
     """A run leaves a cell empty if a later release no longer measures its column."""
     return {name: float(cell) for name, cell in cells.items() if cell != "" or name == "minutes"}
+
+
+def curve_columns(curve: str, value: float, interval: tuple[float, float]) -> dict[str, float]:
+    low, high = interval_columns(curve)
+    return {curve: round(value, 5), low: round(interval[0], 5), high: round(interval[1], 5)}
+
+
+def interval_columns(curve: str) -> tuple[str, str]:
+    return f"low of {curve}", f"high of {curve}"
+
+
+def is_curve(column: str) -> bool:
+    return column == EXAM or column.startswith(SCORE_PREFIX)
+
+
+def is_loss(column: str) -> bool:
+    return column.startswith("train/") and column.endswith("loss")
+
+
+def curve_label(curve: str) -> str:
+    return "exam: share of best moves" if curve == EXAM else curve
+
+
+def headline(row: Mapping[str, Any]) -> dict[str, str]:
+    """A row of the history as text, without the intervals and the losses."""
+    bounds = {bound for column in row for bound in interval_columns(column)}
+    return {
+        column: f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+        for column, value in row.items()
+        if column not in bounds and not is_loss(column)
+    }

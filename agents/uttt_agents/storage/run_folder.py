@@ -14,7 +14,7 @@ import filelock
 from uttt_agents.storage.archives import read_arrays
 from uttt_env.errors import FileError, OptionError, UtttError, UtttWarning
 from uttt_env.support import files
-from uttt_env.support.files_in_use import outwaiting_readers, when_not_in_use
+from uttt_env.support.files import outwaiting_readers, when_not_in_use
 
 # A new run's files pass through these folders, so that a kill at any moment leaves one whole run.
 _STAGING, _READY, _MOVING = ".new-unfinished", ".new-ready", ".new-moving"

@@ -16,17 +16,23 @@ from uttt_agents.evaluation.matches.results import sample_of
 from uttt_agents.evaluation.statistics import Sample
 from uttt_agents.execution.hardware import reusing_freed_memory
 from uttt_agents.execution.signals import handling
-from uttt_agents.reporting import curves
 from uttt_agents.reporting.plots import plot_scores
 from uttt_agents.reporting.tensorboard_log import TensorBoardLog
-from uttt_agents.storage.history import Row, write_progress
+from uttt_agents.storage.history import (
+    EXAM,
+    SCORE_PREFIX,
+    Row,
+    curve_columns,
+    is_curve,
+    is_loss,
+    write_progress,
+)
 from uttt_agents.storage.run_files import EXPORTED, LOGS, keep_snapshot
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.learner import Learner
 from uttt_env.errors import AgentError, DivergedError, UtttWarning, WorkerError
 from uttt_env.players.torch_agent import torch_threads
-from uttt_env.support.files import optional_output
-from uttt_env.support.files_in_use import outwaiting_readers, skipped_if_in_use
+from uttt_env.support.files import optional_output, outwaiting_readers, skipped_if_in_use
 
 if TYPE_CHECKING:
     from uttt_agents.exporting.onnx_export import Exporter
@@ -163,7 +169,7 @@ class Run:
             with optional_output():
                 keep_snapshot(self.folder / self.learner.model_file, self.learner.steps)
         self._log(row, figures)
-        return row | {name: value for name, value in figures.items() if curves.is_loss(name)}
+        return row | {name: value for name, value in figures.items() if is_loss(name)}
 
     def _save(self) -> bool:
         """The model goes first, so that after a kill it is never behind the checkpoint.
@@ -188,7 +194,7 @@ class Run:
     def _log(self, row: Row, figures: dict[str, float]) -> None:
         self._write_progress()
         if figures:
-            scores = {f"eval/{name}": row[name] for name in filter(curves.is_curve, row)}
+            scores = {f"eval/{name}": row[name] for name in filter(is_curve, row)}
             with optional_output():
                 self._tensorboard.add(scores | figures, self.learner.steps)
         if time.monotonic() - self._plotted > _SECONDS_BETWEEN_PLOTS:
@@ -216,7 +222,7 @@ def follow_run(learner: Learner) -> None:
 
 
 def _total_score(row: Row) -> float:
-    return float(sum(value for name, value in row.items() if name.startswith(curves.SCORE_PREFIX)))
+    return float(sum(value for name, value in row.items() if name.startswith(SCORE_PREFIX)))
 
 
 def measure(learner: Learner) -> Row:
@@ -224,10 +230,10 @@ def measure(learner: Learner) -> Row:
     row: Row = {}
     for name in learner.evaluation_opponents:
         sample = play_together(learner, learner.group.from_first(name))
-        row |= curves.columns(curves.SCORE_PREFIX + name, sample.score, sample.interval)
+        row |= curve_columns(SCORE_PREFIX + name, sample.score, sample.interval)
     if has_exam(learner.rules):
         sample = exam_accuracy(learner.agent(), learner.rules)
-        row |= curves.columns(curves.EXAM, sample.score, sample.interval)
+        row |= curve_columns(EXAM, sample.score, sample.interval)
     return row
 
 

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from uttt_agents.execution.signals import interrupting_before_death
-from uttt_agents.reporting import curves
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.history import Row
+from uttt_agents.storage.history import Row, headline
 from uttt_agents.storage.run_files import RUN_FILES, SETTINGS, versions
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.config import LIBRARIES, Config
@@ -55,7 +54,7 @@ class Training(Report):
     def _blocks(self) -> list[Block]:
         title = f"Saved {self.model}: {self.algorithm}, {self.rules} rules"
         title += "".join(f", taught by {name}" for name in self.teachers)
-        rows = [curves.headline(row) for row in self.history[-_SHOWN_ROWS:]]
+        rows = [headline(row) for row in self.history[-_SHOWN_ROWS:]]
         if not rows:
             return [title]
         cells = [[row.get(column, "") for column in rows[-1]] for row in rows]

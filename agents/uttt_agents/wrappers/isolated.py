@@ -1,33 +1,42 @@
 """`isolated:AGENT`: an agent in a process of its own, whose accidents only lose it a game.
 
-The two sides exchange lines of JSON; `isolated_child` is the other end.
+The two sides exchange lines of JSON. `Isolated` is our end, and `serve` the child's.
 """
 
+import contextlib
 import json
 import os
 import re
+import signal
 import sys
+import time
+import traceback
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO, Any, NoReturn
 
 import numpy as np
 
-from uttt_agents.execution.processes import AnsweringChild, python_calling
-from uttt_agents.execution.seeding import process_seed
+from uttt_agents.execution.processes import AnsweringChild, python_calling, take_pipes
+from uttt_agents.execution.seeding import drawing_from, own_process, process_seed
+from uttt_agents.loading.source import users_traceback
 from uttt_env.arrays import Array
 from uttt_env.engine.state import NO_MOVE
-from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError
-from uttt_env.players.agent import Agent, Batch
+from uttt_env.errors import AgentError, ForfeitError, OptionError, PartialForfeitError, UtttError
+from uttt_env.game import Game
+from uttt_env.players.agent import Agent, Batch, checked_answers
+from uttt_env.players.baselines import RandomAgent
+from uttt_env.players.make_agent import make_agent
 from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks
-from uttt_env.support.threads import allowed_threads, lock_for
+from uttt_env.support.threads import allowed_threads, core_count, lock_for, thread_limit
 
 DEFAULT_SECONDS = 2.0
 LOADING_SECONDS = 300
 _GRACE_SECONDS = 1.0  # for the child to stop a slow move by itself, which saves loading it again
 
 Message = dict[str, Any]
+_LONGEST_TEXT = 4000
 
 
 class Isolated(Agent):
@@ -118,7 +127,7 @@ class Isolated(Agent):
         return row
 
     def _start(self) -> Message:
-        command = python_calling(f"{__name__}_child", "main")
+        command = python_calling(__name__, "serve")
         self._connection = AnsweringChild(command, _whole_lines, cwd=self._folder)
         return self._load(self._order | {"path": sys.path})
 
@@ -151,3 +160,90 @@ def isolated_from_name(rest: str, observation: str) -> Agent:
         )
     seconds = float(limit[1]) / (1000 if limit[2] == "ms" else 1) if limit else DEFAULT_SECONDS
     return Isolated(name, seconds, observation)
+
+
+class _OutOfTime(BaseException):
+    """Not an `Exception`, which the agent might catch."""
+
+
+def serve() -> None:
+    lines, answers = take_pipes()
+    try:
+        first = next(orders := map(json.loads, lines))
+        with own_process(first.get("seed", 0)):  # an older pickle names none
+            for answer in _answers(first, orders):
+                print(json.dumps(answer), file=answers, flush=True)
+    except (Exception, SystemExit) as error:
+        print(json.dumps(_failure(error)), file=answers, flush=True)
+
+
+def _answers(first: Message, orders: Iterator[Message]) -> Iterator[Message]:
+    sys.path[:] = first["path"]
+    with thread_limit(first.get("threads", core_count())):  # an older pickle names none
+        agent, rules = make_agent(first["name"], first["observation"]), Rules()
+    yield {
+        "rules": agent.rules and agent.rules.to_json(),
+        "caveats": list(agent.caveats),
+        "takes_openings": agent.takes_openings,
+        "one_game_at_a_time": agent.one_game_at_a_time,
+    }
+    for order in orders:
+        if "prepare" in order:
+            rules = Rules.from_json(order["prepare"])
+            agent.prepare(rules)
+            _load_kernels(rules)
+            yield {"caveats": list(agent.caveats)}
+        elif "release" in order:
+            with contextlib.suppress(Exception):  # those games are over, so there is none to lose
+                agent.release(np.array(order["release"], np.int16))
+        else:
+            states = np.array(order["states"], np.int16)[:, None]
+            streams = np.array(order["streams"], np.uint64)[:, None]
+            for state, stream in zip(states, streams, strict=True):
+                yield _answer(agent, Batch(rules, state, stream), first["seconds"])
+
+
+def _load_kernels(rules: Rules) -> None:
+    """Those that an agent is likely to use, so that loading them is not on its clock."""
+    game, chance = Game(rules), RandomAgent()
+    for _ in range(2):
+        game.play(chance.choose(game))
+    game.legal_moves()
+    games = Batch.of(game).as_games()
+    games.play(chance.choose_each(games))
+
+
+def _answer(agent: Agent, batch: Batch, seconds: float) -> Message:
+    try:
+        with drawing_from(batch), _time_limit(seconds):
+            action = checked_answers(agent, batch).item()
+        return {"action": action, "stream": batch.streams.item()}
+    except BaseException as error:
+        return _failure(error)
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """Where there is no alarm, or code ignores it, the parent ends this process instead."""
+
+    def ring(*_signal: object) -> NoReturn:
+        raise _OutOfTime(f"no answer within {seconds:g} s")
+
+    began = time.perf_counter()
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, ring)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        if sys.platform != "win32":
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    if time.perf_counter() - began > seconds:
+        ring()
+
+
+def _failure(error: BaseException) -> Message:
+    ours = isinstance(error, UtttError | _OutOfTime)
+    reason = str(error) if ours else f"{type(error).__name__}: {error}"
+    trace = users_traceback(error) or "".join(traceback.format_exception(error))
+    return {"failure": " ".join(reason.split())[:500], "traceback": trace[-_LONGEST_TEXT:]}

@@ -14,8 +14,8 @@ pytest.importorskip("sb3_contrib")
 import torch
 
 from uttt_agents.networks import patterns
-from uttt_agents.networks.features import edge_weights
 from uttt_agents.networks.move_network import MoveNetwork
+from uttt_agents.networks.patterns import edge_weights
 from uttt_agents.training.two_sided.samples import lambda_returns
 
 KLENT = "train", "--algorithm", "klent", "--out", "run"

@@ -1,22 +1,28 @@
-"""Scoring one agent against one opponent, or against each of several."""
+"""Scoring an agent against one opponent or several, and saving the games."""
 
+import contextlib
+import itertools
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import overload
 
 from uttt_agents.evaluation.checks.habits import with_turned_score
 from uttt_agents.evaluation.checks.warnings import conventions_of
 from uttt_agents.evaluation.matches.match import Match, PlayedGame, game_numbers, play_match
-from uttt_agents.evaluation.matches.recorder import recording
 from uttt_agents.evaluation.matches.results import Evaluation, merged_warnings, warned
 from uttt_agents.evaluation.matches.scorecard import Scorecard
+from uttt_agents.storage.run_folder import RunFolder
 from uttt_env.errors import OptionError
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import told_apart
-from uttt_env.rules import Rules
+from uttt_env.record import Record
+from uttt_env.rules import Rules, other
+
+_NAME = r"game-([0-9]+)\.json"
 
 
 @overload
@@ -108,3 +114,39 @@ def play_and_record(
             on_game(game)
 
         return play_match(match, numbers, keep)
+
+
+@contextlib.contextmanager
+def recording(
+    path: str | os.PathLike[str] | None, match: Match, only_losses: bool = False
+) -> Iterator[Callable[[PlayedGame], None]]:
+    """Yields a function that saves a game as game-0001.json and so on, after those in `path`.
+
+    All games keep their order in the match. Losses alone are numbered as they end.
+    """
+    if path is None:
+        yield lambda _game: None
+        return
+    folder = RunFolder(path, [f"./{_NAME}"])
+    with folder.locked():
+        found = (re.fullmatch(_NAME, name) for name in os.listdir(folder.path))
+        first = 1 + max((int(name[1]) for name in found if name), default=0)
+        losses = itertools.count()
+
+        def save(game: PlayedGame) -> None:
+            if not (only_losses and game.points):
+                number = first + (next(losses) if only_losses else game.number)
+                _record(match, game).save(folder / f"game-{number:04}.json")
+
+        yield save
+
+
+def _record(match: Match, played: PlayedGame) -> Record:
+    record, sides = (
+        Record(played.replayed(match.rules), seed=match.seed),
+        (played.seat, other(played.seat)),
+    )
+    record.players.update(zip(sides, (match.agent.name, match.opponent.name), strict=True))
+    record.clocks.update(zip(sides, played.seconds, strict=True))
+    record.score[played.result] = 1
+    return record

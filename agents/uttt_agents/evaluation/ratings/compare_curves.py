@@ -7,10 +7,9 @@ import numpy as np
 
 from uttt_agents.champion.weights import load_network
 from uttt_agents.evaluation.statistics import runs_margin
-from uttt_agents.reporting import curves
 from uttt_agents.reporting.plots import Band, plot_bands
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.history import Row, checked_history, read_progress
+from uttt_agents.storage.history import Row, checked_history, is_curve, read_progress
 from uttt_agents.storage.run_files import CHECKPOINT, HISTORY
 from uttt_env.errors import FileError
 from uttt_env.players.names import AgentName
@@ -26,7 +25,7 @@ def plot_runs(path: Path, sides: dict[str, list[str]], title: str) -> None:
     histories = {name: [*filter(None, map(_history, side))] for name, side in sides.items()}
     histories = {name: side for name, side in histories.items() if side}
     rows = [row for side in histories.values() for history in side for row in history]
-    names = filter(curves.is_curve, rows[0] if rows else ())
+    names = filter(is_curve, rows[0] if rows else ())
     shared = [curve for curve in names if all({curve, "minutes"} <= row.keys() for row in rows)]
     if not shared:
         raise FileError("these agents have no learning curve in common")

@@ -37,8 +37,7 @@ from uttt_env.players.names import AgentName, told_apart, without_trust
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 from uttt_env.support import files
-from uttt_env.support.files import optional_output
-from uttt_env.support.files_in_use import outwaiting_readers
+from uttt_env.support.files import optional_output, outwaiting_readers
 from uttt_env.support.threads import thread_limit
 
 FORMAT, VERSION = "uttt-tournament", 1

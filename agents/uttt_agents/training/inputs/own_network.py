@@ -17,7 +17,7 @@ from uttt_env.games import Games
 from uttt_env.players.agent import Batch
 from uttt_env.players.make_agent import is_network
 from uttt_env.players.names import AgentName
-from uttt_env.players.outputs import read_outputs
+from uttt_env.players.network_agent import read_outputs
 from uttt_env.players.torch_agent import (
     TorchAgent,
     call_network,
