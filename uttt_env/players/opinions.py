@@ -3,9 +3,11 @@
 import numpy as np
 
 from uttt_env.arrays import Array
+from uttt_env.engine.chance import new_streams
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import AgentError
 from uttt_env.players.agent import Agent, Batch, Opinion, as_actions, no_opinion
+from uttt_env.rules import Rules
 
 
 def with_opinion(agent: Agent) -> Agent:
@@ -39,6 +41,13 @@ def opinion_as_arrays(agent: Agent, count: int, said: Opinion) -> Opinion:
         if not np.isfinite(values).all():
             raise malformed_opinion(agent)
     return Opinion(probabilities, values)
+
+
+def values_of(agent: Agent, rules: Rules, states: Array) -> Array | None:
+    """Its values of positions that belong to no game, if it gives values."""
+    said = agent.opinion(Batch(rules, states.copy(), new_streams(len(states), 0)))
+    agent.release(states)
+    return opinion_as_arrays(agent, len(states), said).values
 
 
 def malformed_opinion(agent: Agent) -> AgentError:

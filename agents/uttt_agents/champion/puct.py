@@ -45,7 +45,6 @@ from uttt_env.support.threads import stop_if_given_up
 
 _SCORE_STEPS = np.float32(1 << 20)
 _EXPANSIONS_BETWEEN_LOOKS = 256  # at the clock: about a third of a millisecond
-_NOT_FOUND = -1
 
 
 class Tuning(NamedTuple):
@@ -185,8 +184,8 @@ class Thinker:
         self._tree, self._spare = new_tree(MOST_NODES), new_tree(MOST_NODES)
         # Play both sides once, so that no kernel is loaded while a clock runs.
         state = rules.empty_state()
-        self._chosen, self._after_choice = ROOT, state.copy()
-        clear(self._tree)
+        self._chosen: int | None = None
+        self._after_choice = state.copy()
         play(state, self.think(state, deadline=0))
         copy_subtree(self._tree, ROOT, self._spare)
         self.write_result(empty_result(1), 0)
@@ -199,7 +198,7 @@ class Thinker:
     def think(self, state: Array, deadline: float) -> int:
         """The best move found in an unfinished game by `deadline`, on `time.perf_counter`."""
         self._move_root_to(state)
-        self._chosen = _NOT_FOUND  # so that an interrupted search is never continued
+        self._chosen = None  # so that an interrupted search is never continued
         while grow(self._tree, self._evaluator, ROOT, state, _EXPANSIONS_BETWEEN_LOOKS):
             if time.perf_counter() >= deadline:
                 break
@@ -216,23 +215,18 @@ class Thinker:
     def best_reply(self, index: int) -> int:
         return best_child(self.nodes, index, self._evaluator.tuning.trust)
 
+    def children(self, index: int) -> dict[int, int]:
+        """The nodes below one, by their moves."""
+        first, count = self.nodes[["first_child", "children"]][index].item()
+        return {int(self.nodes["move"][at]): at for at in range(first, first + count)}
+
     def _move_root_to(self, state: Array) -> None:
         reply = int(state[LAST_MOVE])
-        index = _NOT_FOUND
-        if self._chosen != _NOT_FOUND:
-            index = _child_with_move(self.nodes, self._chosen, reply)
-        if index != _NOT_FOUND:
+        index = None if self._chosen is None else self.children(self._chosen).get(reply)
+        if index is not None:
             play(self._after_choice, reply)
-        if index != _NOT_FOUND and np.array_equal(self._after_choice, state):
+        if index is not None and np.array_equal(self._after_choice, state):
             copy_subtree(self._tree, index, self._spare)
             self._tree, self._spare = self._spare, self._tree
         else:
             clear(self._tree)
-
-
-@kernel
-def _child_with_move(nodes: Array, index: int, move: int) -> int:
-    for child in children_of(nodes, index):
-        if nodes[child].move == move:
-            return child
-    return _NOT_FOUND

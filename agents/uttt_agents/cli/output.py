@@ -62,17 +62,8 @@ def output_aside() -> Iterator[None]:
 @contextlib.contextmanager
 def working(description: str) -> Iterator[Callable[[float], None]]:
     """Around the work of a command. Yields a function that takes the share that is done."""
-    with output_aside(), _progress_bar(description) as show_progress:
-        yield show_progress
-
-
-@contextlib.contextmanager
-def _progress_bar(description: str) -> Iterator[Callable[[float], None]]:
     console = Console(stderr=True)
-    if not console.is_terminal:
-        yield lambda _done: None
-        return
-    with progress.Progress(
+    bar = progress.Progress(
         progress.TextColumn(description),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
@@ -80,8 +71,9 @@ def _progress_bar(description: str) -> Iterator[Callable[[float], None]]:
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
-    ) as bar:
-        task = bar.add_task(description, total=1)
+    )
+    task = bar.add_task(description, total=1)
+    with output_aside(), bar if console.is_terminal else contextlib.nullcontext():
         yield lambda done: bar.update(task, completed=done)
 
 

@@ -11,7 +11,6 @@ from uttt_agents.diagnosis.explanation import opinion_of
 from uttt_agents.diagnosis.themes import themes_of
 from uttt_agents.search.solver import MOST_SOLVABLE_CELLS, Solver
 from uttt_agents.search.tree import ROOT
-from uttt_env.arrays import Array
 from uttt_env.engine.moves import open_cells
 from uttt_env.errors import AgentError
 from uttt_env.game import Game
@@ -99,9 +98,10 @@ class Analyst:
         began = time.perf_counter()
         solvable = open_cells(game.state) <= MOST_SOLVABLE_CELLS
         favourite = self._thinker.think(game.state, began + seconds * (0.3 if solvable else 1))
+        nodes = self._thinker.nodes
         moves = {
-            int(node["move"]): Verdict(round(float(node["value"]), 3) + 0.0, bool(node["proven"]))
-            for node in self._children(ROOT)
+            move: Verdict(round(float(nodes[at]["value"]), 3) + 0.0, bool(nodes[at]["proven"]))
+            for move, at in self._thinker.children(ROOT).items()
         }
         chosen = moves[favourite]
         if solvable:
@@ -142,10 +142,6 @@ class Analyst:
                 mistakes.append(Mistake(*found))
         return analyses[-1], mistakes
 
-    def _children(self, index: int) -> Array:
-        node = self._thinker.nodes[index]
-        return self._thinker.nodes[node["first_child"] :][: node["children"]]
-
     def _prove(self, game: Game, moves: dict[int, Verdict], deadline: float) -> None:
         """Solve the unproven moves, best first, each with up to half of the time that is left."""
         unproven = sorted((m for m in moves if not moves[m].proven), key=lambda m: -moves[m].value)
@@ -158,8 +154,7 @@ class Analyst:
 
     def _estimated_line(self, move: int) -> list[int]:
         nodes = self._thinker.nodes
-        index = int(nodes[ROOT]["first_child"]) + self._children(ROOT)["move"].tolist().index(move)
-        line = [move]
+        index, line = self._thinker.children(ROOT)[move], [move]
         while nodes[index]["children"] and len(line) < _LONGEST_ESTIMATED_LINE:
             index = self._thinker.best_reply(index)
             line.append(int(nodes[index]["move"]))

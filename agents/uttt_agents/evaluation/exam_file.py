@@ -21,7 +21,12 @@ Question = tuple[Game, dict[int, int]]
 
 def exam_positions(rules: str | Rules = "standard") -> list[Question]:
     """The exam of those `rules`: pairs of a `Game` and `{action: -1, 0 or 1}` for its mover."""
-    return [(game.copy(), values.copy()) for game, values in _questions(get_rules(rules))]
+    states, values = solved_positions(rules := get_rules(rules))
+    games = [Game.from_state(state, rules) for state in states]
+    return [
+        (game, {move: row[move] for move in game.legal_moves()})
+        for game, row in zip(games, values.tolist(), strict=True)
+    ]
 
 
 @functools.cache
@@ -40,13 +45,3 @@ def exam_preset(rules: Rules) -> str:
     if (preset := preset_for(rules)) is None:
         raise OptionError(f"there are exams for {', '.join(PRESETS)}, but none for {rules}")
     return preset
-
-
-@functools.cache
-def _questions(rules: Rules) -> list[Question]:
-    states, values = solved_positions(rules)
-    games = [Game.from_state(state, rules) for state in states]
-    return [
-        (game, {move: row[move] for move in game.legal_moves()})
-        for game, row in zip(games, values.tolist(), strict=True)
-    ]

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from uttt_env.errors import ClusterError, OptionError, UtttError, extra
@@ -20,25 +20,17 @@ CONNECT_SECONDS = 20
 Outcome = TypeVar("Outcome")
 
 
-class Pool(Protocol):
-    def submit(self, work: Callable[..., Outcome], /, *arguments: Any) -> Future[Outcome]: ...
-
-
-@contextlib.contextmanager
 def open_pool(
     ray_address: str | None = None, threads: int | None = None, background: bool = False
-) -> Iterator[Pool]:
+) -> contextlib.AbstractContextManager["Pool"]:
     """A pool for the length of a block. Work that has not finished by its end is given up.
 
     `background` threads leave the calling thread a whole core whenever it wants one.
     """
     if ray_address is None:
         count = checks.integer("threads", threads or core_count(), 1, 1024)
-        with contextlib.closing(_ThreadPool(count, background)) as local:
-            yield local
-    else:
-        with contextlib.closing(_RayPool(ray_address)) as cluster:
-            yield cluster
+        return contextlib.closing(_ThreadPool(count, background))
+    return contextlib.closing(_RayPool(ray_address))
 
 
 def as_finished(futures: Collection[Future[Outcome]]) -> Iterator[Future[Outcome]]:
@@ -132,6 +124,9 @@ class _RayPool:
                 f"cannot reach a Ray cluster at {address}: {' '.join(str(reason).split())} "
                 "(from outside its nodes, install ray[client] and use ray://HOST:10001)"
             )
+
+
+Pool = _ThreadPool | _RayPool
 
 
 def _call(work: Callable[..., Outcome], *arguments: Any) -> Outcome:

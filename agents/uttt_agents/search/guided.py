@@ -23,7 +23,7 @@ from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion, warn_of_caveats
 from uttt_env.players.baselines import random_positions
 from uttt_env.players.make_agent import AgentLike, make_agent
-from uttt_env.players.opinions import malformed_opinion, opinion_as_arrays, with_opinion
+from uttt_env.players.opinions import malformed_opinion, opinion_as_arrays, values_of, with_opinion
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 from uttt_env.support import checks
@@ -182,9 +182,7 @@ def fault_of_values(guide: Agent, rules: Rules) -> str | None:
     needs values that hold for both sides, or a line's value follows from its length alone.
     """
     states, results = _positions_and_results(rules)
-    batch = Batch(rules, states.copy(), new_streams(len(states), 0))
-    values = opinion_as_arrays(guide, len(states), guide.opinion(batch)).values
-    if values is None:
+    if (values := values_of(guide, rules, states)) is None:
         return None
     values = values.clip(-1, 1)
     if abs(bias := (values - results).mean()) > _MOST_BIAS:

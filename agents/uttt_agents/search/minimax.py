@@ -1,10 +1,10 @@
 """`minimax:N`: alpha-beta to a fixed depth. Its play is frozen, as that of `mcts` is."""
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 
+from uttt_agents.search.solver import Stack, new_stack
 from uttt_env.arrays import Array
 from uttt_env.engine.bits import COMPLETING, FULL, LINES, MEMBERS, SIZE
 from uttt_env.engine.chance import below
@@ -12,7 +12,6 @@ from uttt_env.engine.jit import kernel
 from uttt_env.engine.moves import empty_cells, list_moves, play
 from uttt_env.engine.state import (
     ANY_BOARD,
-    CELLS,
     CLOSED,
     FORCED,
     MOVER,
@@ -21,7 +20,6 @@ from uttt_env.engine.state import (
     WON,
     copy_state,
     marks,
-    new_states,
     outcome,
 )
 from uttt_env.errors import OptionError
@@ -37,15 +35,6 @@ _FOR_A_WIN = 10_000  # less the plies that it takes
 _LINES_THROUGH = MEMBERS[LINES].sum(axis=0)  # 4 for the centre, 3 for a corner, 2 for an edge
 _NODES_A_CALL = 1_000_000  # well under 0.1 s, for which a kernel is deaf to Ctrl-C
 _FRAME = np.dtype([(name, np.int64) for name in ("alpha", "beta", "tried", "moves", "best_move")])
-
-
-class _Stack(NamedTuple):
-    """A row for each ply, so that the search can stop at any node and go on later."""
-
-    states: Array  # (depth + 1, WIDTH)
-    actions: Array  # (depth, 81)
-    frames: Array  # (depth,) _FRAME
-    ply: Array  # (1,)
 
 
 class Minimax(Agent):
@@ -68,14 +57,13 @@ class Minimax(Agent):
         Minimax(1).act(Batch.of(Game(rules)))  # so that no move's time includes loading the kernel
 
     def act(self, batch: Batch) -> Array:
-        actions, frames = np.empty((self.depth, CELLS), np.uint8), np.empty(self.depth, _FRAME)
-        stack = _Stack(new_states(self.depth + 1), actions, frames, np.empty(1, np.int64))
+        stack = new_stack(self.depth, _FRAME)
         chosen = np.empty(len(batch), np.int64)
         for game in range(len(batch)):
             _begin(stack, batch.states[game], batch.streams[game])
             while not _search(stack, _NODES_A_CALL):
                 stop_if_given_up()
-            chosen[game] = frames["best_move"][0]
+            chosen[game] = stack.frames["best_move"][0]
         return chosen
 
 
@@ -109,7 +97,7 @@ def _points(state: Array, player: int) -> int:
 
 
 @kernel
-def _begin(stack: _Stack, state: Array, stream: Array) -> None:
+def _begin(stack: Stack, state: Array, stream: Array) -> None:
     """The first of several best moves is played, so the root's moves are shuffled."""
     copy_state(state, stack.states[0])
     _open(stack, 0, -_FOR_A_WIN, _FOR_A_WIN)
@@ -120,14 +108,14 @@ def _begin(stack: _Stack, state: Array, stream: Array) -> None:
 
 
 @kernel
-def _open(stack: _Stack, ply: int, alpha: int, beta: int) -> None:
+def _open(stack: Stack, ply: int, alpha: int, beta: int) -> None:
     frame = stack.frames[ply]
     frame.alpha, frame.beta, frame.tried = alpha, beta, 0
     frame.moves = list_moves(stack.states[ply], stack.actions[ply])
 
 
 @kernel
-def _search(stack: _Stack, nodes: int) -> bool:
+def _search(stack: Stack, nodes: int) -> bool:
     """Go on for that many nodes. Returns whether the root's best move is known."""
     ply = stack.ply[0]
     for _ in range(nodes):
@@ -152,7 +140,7 @@ def _search(stack: _Stack, nodes: int) -> bool:
 
 
 @kernel
-def _is_settled_by(stack: _Stack, ply: int, score: int) -> bool:
+def _is_settled_by(stack: Stack, ply: int, score: int) -> bool:
     """Take in the score of the move that was being tried."""
     frame = stack.frames[ply]
     if score > frame.alpha:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,13 +45,18 @@ _FRAME = np.dtype(
 )
 
 
-class _Stack(NamedTuple):
-    """A row for each ply, so that the search can stop at any node and go on later."""
+class Stack(NamedTuple):
+    """A row for each ply, so that a depth-first search can stop at any node and go on later."""
 
-    states: Array  # (82, WIDTH)
-    actions: Array  # (82, 81), the most promising first
-    frames: Array  # (82,) _FRAME
+    states: Array  # (plies + 1, WIDTH)
+    actions: Array  # (plies, 81)
+    frames: Array  # (plies,) each search's own record
     ply: Array  # (1,)
+
+
+def new_stack(plies: int, frame: np.dtype[Any]) -> Stack:
+    actions, frames = np.empty((plies, CELLS), np.uint8), np.empty(plies, frame)
+    return Stack(new_states(plies + 1), actions, frames, np.zeros(1, np.int64))
 
 
 class Solver:
@@ -60,9 +65,7 @@ class Solver:
     def __init__(self) -> None:
         self.nodes = 0  # searched so far, rounded up for each position
         self._table = np.zeros(_TABLE_SIZE, _BOUNDS)
-        plies = CELLS + 1
-        actions, frames = np.empty((plies, CELLS), np.uint8), np.empty(plies, _FRAME)
-        self._stack = _Stack(new_states(plies), actions, frames, np.zeros(1, np.int64))
+        self._stack = new_stack(CELLS + 1, _FRAME)
 
     def value(
         self, state: Array, deadline: float = math.inf, nodes: float = math.inf
@@ -89,7 +92,7 @@ def solve(game: Game, seconds: float = math.inf) -> int | None:
 
 
 @kernel
-def _search(stack: _Stack, table: Array, nodes: int) -> int:
+def _search(stack: Stack, table: Array, nodes: int) -> int:
     """Go on for that many nodes. Returns the root's value, or _OPEN."""
     ply = stack.ply[0]
     for _ in range(nodes):
@@ -109,7 +112,7 @@ def _search(stack: _Stack, table: Array, nodes: int) -> int:
 
 
 @kernel
-def _enter(stack: _Stack, table: Array, ply: int, alpha: int, beta: int) -> int:
+def _enter(stack: Stack, table: Array, ply: int, alpha: int, beta: int) -> int:
     """A value that settles this window without search, or else _OPEN with the frame made ready."""
     state, frame = stack.states[ply], stack.frames[ply]
     mover = state[MOVER] & 1

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from uttt_agents.diagnosis.exam import exam_accuracy
 from uttt_agents.evaluation.exam_file import has_exam
@@ -34,9 +33,6 @@ from uttt_env.errors import AgentError, DivergedError, UtttWarning, WorkerError
 from uttt_env.players.torch_agent import torch_threads
 from uttt_env.support.files import optional_output, outwaiting_readers, skipped_if_in_use
 
-if TYPE_CHECKING:
-    from uttt_agents.exporting.onnx_export import Exporter
-
 _EVALUATIONS = 10
 _MOST_MINUTES_UNSAVED = 1
 _SECONDS_BETWEEN_PLOTS = 15
@@ -52,7 +48,7 @@ class Run:
     last_minute: float | None  # the run ends at whichever limit is set and comes first
     history: list[Row]
     minutes: float
-    exporter: "Exporter | None" = None
+    export: Callable[[Path, int], object] | None = None  # writes the model after so many steps
     lacks_last_row: bool = False  # it was stopped during its last evaluation
 
     @property
@@ -178,8 +174,8 @@ class Run:
         """
         folder, has_model = self.folder.workplace, True
         try:
-            if self.exporter:
-                self.exporter.write(folder / EXPORTED, self.learner.steps)
+            if self.export:
+                self.export(folder / EXPORTED, self.learner.steps)
         except AgentError as error:
             if self.progress == 1 or self.folder.holds_old_run:
                 raise

@@ -1,7 +1,7 @@
 """From a configuration to a run that is ready to begin."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from torch import nn
 
@@ -19,9 +19,6 @@ from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worke
 from uttt_env.errors import extra
 from uttt_env.players.agent import Agent, prepare
 from uttt_env.players.torch_agent import TorchAgent, torch_threads
-
-if TYPE_CHECKING:
-    from uttt_agents.exporting.onnx_export import Exporter
 
 
 @torch_threads(1)
@@ -83,10 +80,10 @@ def _take_weights(parts: Mapping[str, nn.Module], stored: StoredWeights) -> None
             stored.fill(module, name)
 
 
-def _exporter(network: nn.Module, config: Config[Any]) -> "Exporter":
+def _exporter(network: nn.Module, config: Config[Any]) -> Callable[..., object]:
     """Imported late: PPO's own networks need no onnxruntime, which Python 3.10 lacks."""
     with extra("train"):
         from uttt_agents.exporting.onnx_export import Exporter
     agent = TorchAgent(network, config.policy)
     agent.caveats = teacher_caveats(config.teachers)
-    return Exporter(agent, config.rules)
+    return Exporter(agent, config.rules).write

@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # which keeps the signature in `help(train)` short
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
@@ -148,7 +149,7 @@ def train(
             config, network, first_weights, fitted = resolve(request, checkpoint)
             config = replace(config, device=checked_device(device))
             agents = load_agents(config, request, folder)
-            workers.announce(group, config)
+            group.from_first(json.dumps(config.document()["settings"]))  # only it reads the folder
             config, copies = (config, {}) if resume else plan_copies(config, folder)
             run = prepare_run(folder, config, network, agents, checkpoint or first_weights, group)
             if request.has_length:  # a resumed run may be asked to stop before its stored length

@@ -19,7 +19,7 @@ from uttt_agents.execution.distributed.torchrun import check_agreement, torchrun
 from uttt_agents.execution.hardware import checked_device
 from uttt_agents.storage.run_files import versions
 from uttt_agents.storage.run_folder import RunFolder
-from uttt_agents.training.config import LIBRARIES, Config, stored_config
+from uttt_agents.training.config import LIBRARIES, stored_config
 from uttt_agents.training.configuring import Request, own_network
 from uttt_agents.training.inputs.opponents import load_agents
 from uttt_agents.training.loop import follow_run
@@ -54,11 +54,6 @@ def open_group(request: Request, out: str | os.PathLike[str]) -> Iterator[Group]
         warnings.warn(advice, UtttWarning, stacklevel=1)
     with local_group(request.threads, partial(follow, request=request, out=out)) as group:
         yield group
-
-
-def announce(group: Group, config: Config[Any]) -> None:
-    """The first worker alone reads the folder, so it tells the others what they are to train."""
-    group.from_first(json.dumps(config.document()["settings"]))
 
 
 def follow(group: Group, request: Request, out: str | os.PathLike[str]) -> Any:

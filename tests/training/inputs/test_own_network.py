@@ -126,7 +126,7 @@ def test_the_networks_own_value_is_fitted_to_the_positions_return():
 
     def loss(value):
         q = zeros - returns[:, None]
-        return losses(lambda _: (zeros, q, value[:, None]), samples).value.item()
+        return losses(lambda _: (zeros, q, value[:, None]), samples)[1].item()
 
     assert (loss(returns), loss(returns + 0.5)) == (0, pytest.approx(0.25))
 

@@ -20,7 +20,7 @@ from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch
 from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.network_agent import NetworkAgent, read_outputs
-from uttt_env.players.opinions import opinion_as_arrays
+from uttt_env.players.opinions import values_of
 from uttt_env.rules import Rules
 from uttt_env.spaces import BOARD_MAJOR, observe_rows
 
@@ -179,11 +179,11 @@ _SCALES = _Scale(-1, "values"), _Scale(0, "(2 * values - 1)")
 
 def kind_of_values(model: Agent, rules: Rules, is_searched: bool) -> str | None:
     if not has_exam(rules):
-        has_values = is_searched and _values(model, rules, rules.empty_state()[None]) is not None
+        has_values = is_searched and values_of(model, rules, rules.empty_state()[None]) is not None
         return _NOT_CHECKED if has_values else None
     pairs = _PAIRS_FOR_A_NETWORK if isinstance(model, NetworkAgent) else _PAIRS_FOR_OTHERS
     states, results = _won_and_lost(rules, pairs)
-    if (values := _values(model, rules, states)) is None:
+    if (values := values_of(model, rules, states)) is None:
         return None
     parity = observe_rows(states, "planes")[0][:, :2].sum(axis=(1, 2, 3)) % 2
 
@@ -202,12 +202,6 @@ def kind_of_values(model: Agent, rules: Rules, is_searched: bool) -> str | None:
     )
     line = f"values = {side.conversion.format(scale.conversion)}"
     return f"{finding}. Nothing was converted; to do so, add `{line}`"
-
-
-def _values(model: Agent, rules: Rules, states: Array) -> Array | None:
-    said = model.opinion(Batch(rules, states.copy(), new_streams(len(states), 0)))
-    model.release(states)
-    return opinion_as_arrays(model, len(states), said).values
 
 
 @functools.cache

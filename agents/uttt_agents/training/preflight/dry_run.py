@@ -2,10 +2,10 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import nn
@@ -19,9 +19,6 @@ from uttt_env.errors import AgentError, UtttError, first_line
 from uttt_env.players.agent import Agent
 from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.torch_agent import sample_input
-
-if TYPE_CHECKING:
-    from uttt_agents.exporting.onnx_export import Exporter
 
 # Upper limits of the hyperparameters, under which one training step is quick and stable.
 _LIMITS = {
@@ -40,7 +37,7 @@ def dry_run(
     config: Config[Any],
     network: OwnNetwork,
     agents: Mapping[str, Agent],
-    exporter: "Exporter",
+    export: Callable[[Path], object],
     scratch: Path,
 ) -> None:
     """One small training step, a checkpoint and an export. The network is left as it was.
@@ -60,7 +57,7 @@ def dry_run(
                 raise FloatingPointError
         with _refusing(f"the policy {config.policy} cannot be saved"):
             learner.save(scratch, history=[], minutes=0.0, is_best=False)
-        exporter.write(scratch / EXPORTED)
+        export(scratch / EXPORTED)
 
 
 def _check_gradient(network: OwnNetwork) -> None:

@@ -38,11 +38,6 @@ class Samples(NamedTuple):
         return Samples(*(column.to(device) for column in self))
 
 
-class Losses(NamedTuple):
-    policy: Tensor
-    value: Tensor
-
-
 @torch.no_grad()
 def rollout(
     games: Games,
@@ -87,8 +82,8 @@ def draw(policies: Tensor, rng: np.random.Generator) -> Tensor:
     return sample_actions(policies, torch.as_tensor(uniform, device=policies.device))
 
 
-def losses(network: nn.Module, samples: Samples) -> Losses:
-    """After its logits, a network may give values of the actions, of the position, or both."""
+def losses(network: nn.Module, samples: Samples) -> tuple[Tensor, Tensor]:
+    """The policy loss and the value loss. A network may value actions, the position, or both."""
     logits, *estimates = network(samples.planes.float())
     log_policy = legal_log_policy(logits, samples.masks)
     cross_entropy = -(samples.policies * log_policy).sum() / len(logits)
@@ -99,7 +94,7 @@ def losses(network: nn.Module, samples: Samples) -> Losses:
         else:
             errors = values[:, 0] - samples.values
         squared_error = squared_error + errors.square().mean()
-    return Losses(cross_entropy, squared_error)
+    return cross_entropy, squared_error
 
 
 def replayed(
