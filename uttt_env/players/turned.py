@@ -1,13 +1,11 @@
 """`turned:K:AGENT`: the same agent, on a turned or mirrored board."""
 
-import re
-
 import numpy as np
 
 from uttt_env.arrays import Array
 from uttt_env.engine.state import CELLS
 from uttt_env.engine.symmetries import ACTION_SOURCES, ACTION_TARGETS, turned_states
-from uttt_env.errors import OptionError, PartialForfeitError
+from uttt_env.errors import PartialForfeitError
 from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.wrapper import Wrapper
@@ -63,9 +61,6 @@ class Turned(Wrapper):
 
 
 def turned_from_name(rest: str, observation: str) -> Agent:
-    parts = re.fullmatch("([0-7]):(.+)", rest, re.S)
-    if not parts:
-        raise OptionError(
-            f"turned takes a symmetry from 0 to 7 and an agent, as in turned:3:cpu, not {rest!r}"
-        )
+    usage = "turned takes a symmetry from 0 to 7 and an agent, as in turned:3:cpu"
+    parts = checks.matching("([0-7]):(.+)", rest, usage)
     return Turned(parts[2], int(parts[1]), observation)

@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+import re
 import reprlib
 from collections.abc import Collection
 from typing import Any, TypeVar
@@ -80,3 +81,10 @@ def checked_actions(values: Any, count: int) -> NDArray[np.int64]:
     if array.dtype.kind not in "iu" and count:
         raise InvalidActionError(f"actions[0] is of type {array.dtype}, no integer from 0 to 80")
     return np.ascontiguousarray(array, np.int64)
+
+
+def matching(pattern: str, text: str | None, usage: str) -> re.Match[str]:
+    """The setting in an agent's name. The error says `usage`."""
+    if parts := re.fullmatch(pattern, text or "", re.S):
+        return parts
+    raise OptionError(usage if text is None else f"{usage}, not {text!r}")

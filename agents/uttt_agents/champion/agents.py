@@ -1,6 +1,5 @@
 """The champion as an agent: `champion[:N]`, `champion:90ms` and `FILE.npz`."""
 
-import re
 import time
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from uttt_agents.champion.puct import Evaluator, Thinker, Tuning, puct_search
 from uttt_agents.champion.weights import load_network, shipped_network
 from uttt_agents.search.agent import MOST_STEPS, SearchAgent, search_each
 from uttt_agents.search.tree import SearchResult, Tree, empty_result
-from uttt_env.errors import AgentError, OptionError
+from uttt_env.errors import AgentError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch
 from uttt_env.rules import Rules, same_game
@@ -114,12 +113,8 @@ class TimedChampion(_ChampionBase):
 def champion_from_name(argument: str | None, network: Network | None = None) -> Agent:
     if argument is None:
         return Champion(network=network)
-    budget = re.fullmatch("([0-9]{1,12})(ms)?", argument)
-    if not budget:
-        raise OptionError(
-            "champion takes expansions or a time, as in champion:1000 or champion:90ms, "
-            f"not {argument!r}"
-        )
+    usage = "champion takes expansions or a time, as in champion:1000 or champion:90ms"
+    budget = checks.matching("([0-9]{1,12})(ms)?", argument, usage)
     return (TimedChampion if budget[2] else Champion)(int(budget[1]), network)
 
 

@@ -1,13 +1,11 @@
 """What the tree searches have in common as agents, and `mcts[:N]`."""
 
-import re
 from abc import abstractmethod
 from collections.abc import Callable
 
 from uttt_agents.search.mcts import mcts_search
 from uttt_agents.search.tree import SearchResult, Tree, empty_result, new_tree, rows_of
 from uttt_env.arrays import Array
-from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch, Opinion
 from uttt_env.rules import Rules
@@ -81,8 +79,7 @@ class Mcts(SearchAgent):
 
 
 def mcts_from_name(argument: str | None) -> Agent:
+    usage = "mcts takes a number of simulations, as in mcts:1000"
     if argument is None:
         return Mcts()
-    if not re.fullmatch("[0-9]{1,12}", argument):
-        raise OptionError(f"mcts takes a number of simulations, as in mcts:1000, not {argument!r}")
-    return Mcts(int(argument))
+    return Mcts(int(checks.matching("[0-9]{1,12}", argument, usage)[0]))

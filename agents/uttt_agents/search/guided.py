@@ -1,7 +1,6 @@
 """`search:N:AGENT`: a tree search that any agent with an opinion can guide."""
 
 import functools
-import re
 import warnings
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from uttt_agents.search.halving import (
 from uttt_agents.search.tree import SearchResult, empty_result, rows_of
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import new_streams
-from uttt_env.errors import OptionError, UtttWarning
+from uttt_env.errors import UtttWarning
 from uttt_env.game import Game
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion, warn_of_caveats
@@ -167,11 +166,8 @@ class Search(Wrapper):
 
 
 def search_from_name(rest: str, observation: str) -> Search:
-    parts = re.fullmatch("([0-9]{1,12}):(.+)", rest, re.S)
-    if not parts:
-        raise OptionError(
-            f"search takes simulations and an agent, as in search:32:runs/first, not {rest!r}"
-        )
+    usage = "search takes simulations and an agent, as in search:32:runs/first"
+    parts = checks.matching("([0-9]{1,12}):(.+)", rest, usage)
     return Search(parts[2], int(parts[1]), observation)
 
 

@@ -1,7 +1,5 @@
 """`minimax:N`: alpha-beta to a fixed depth. Its play is frozen, as that of `mcts` is."""
 
-import re
-
 import numpy as np
 
 from uttt_agents.search.solver import Stack, new_stack
@@ -22,7 +20,6 @@ from uttt_env.engine.state import (
     marks,
     outcome,
 )
-from uttt_env.errors import OptionError
 from uttt_env.game import Game
 from uttt_env.players.agent import Agent, Batch
 from uttt_env.rules import Rules
@@ -68,10 +65,8 @@ class Minimax(Agent):
 
 
 def minimax_from_name(argument: str | None) -> Agent:
-    if argument is None or not re.fullmatch("[0-9]{1,12}", argument):
-        given = "" if argument is None else f", not {argument!r}"
-        raise OptionError(f"minimax takes a number of plies, as in minimax:5{given}")
-    return Minimax(int(argument))
+    usage = "minimax takes a number of plies, as in minimax:5"
+    return Minimax(int(checks.matching("[0-9]{1,12}", argument, usage)[0]))
 
 
 @kernel
