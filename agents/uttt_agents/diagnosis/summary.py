@@ -3,10 +3,10 @@
 import functools
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict, cast
 
 from uttt_agents.diagnosis.analysis import Mistake
 from uttt_agents.diagnosis.analyst import Analyst
@@ -14,14 +14,13 @@ from uttt_agents.diagnosis.themes import THEMES
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_env.errors import FileError
 from uttt_env.record import Record
-from uttt_env.rules import PLAYERS, other
+from uttt_env.rules import PLAYERS, Player, other
 from uttt_env.support import checks, files
 
 DEFAULT_SECONDS = 0.3
 PHASES = {f"moves {n + 1}-{n + 10}": range(n + 1, n + 11) for n in range(0, 60, 10)}
 PHASES["moves 61-81"] = range(61, 82)
 _WORTH_A_LOOK = 5
-TurningPoint = dict[str, Any]
 _TOTALS: dict[Literal["lost", "forfeited", "faded", "threw_away", "proven"], str] = {
     "lost": "lost",
     "forfeited": "by forfeit",
@@ -43,6 +42,22 @@ class PlayerCounts(TypedDict):
     by_theme: dict[str, int]
 
 
+class TurningPoint(TypedDict):
+    """A saved game, the name of the player who threw it away, and the fields of that `Mistake`."""
+
+    file: str
+    name: str
+    number: int
+    player: Player
+    move: int
+    better: int
+    before: float
+    after: float
+    proven: bool
+    themes: Sequence[str]
+    cost: str
+
+
 @dataclass(frozen=True)
 class Summary(Report):
     """Each game's turning point: the last mistake of its loser, or in a draw the last missed win.
@@ -50,8 +65,7 @@ class Summary(Report):
     Attributes:
         folder, games, rules: What was read.
         by_player: For each name, how its games went wrong.
-        turning_points: The fields of each `Mistake`, with its "file", "name" and "cost". The most
-            instructive come first.
+        turning_points: The most instructive first.
         skipped: For each damaged file, the cause.
     """
 
@@ -111,7 +125,7 @@ def summarize(
             mistakes = analyst_for(record.game.rules).review(record.game, seconds)[1]
             if mistake := _turning_point(record, mistakes):
                 named = {"file": str(path), "name": record.players[mistake.player]}
-                points.append(named | asdict(mistake) | {"cost": mistake.cost})
+                points.append(cast(TurningPoint, named | asdict(mistake) | {"cost": mistake.cost}))
     points.sort(
         key=lambda point: (not point["proven"], point["after"] - point["before"], -point["number"])
     )
