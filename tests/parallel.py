@@ -9,8 +9,8 @@ import torch
 from uttt_agents import make_agent
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.training.configuring import Request, resolve
-from uttt_agents.training.preparing import new_learner
 from uttt_agents.training.two_sided.samples import Samples
+from uttt_agents.training.workers import new_learner
 from uttt_env import Games
 from zoo import Normalised
 

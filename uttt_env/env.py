@@ -11,7 +11,7 @@ from uttt_env.episodes import Episodes
 from uttt_env.game import Game
 from uttt_env.option_attributes import AgainstOpponents
 from uttt_env.options import EnvOptions, Options
-from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
+from uttt_env.players.sb3_agent import calling_model, take_rules_of_its_env
 from uttt_env.render.renderer import GYMNASIUM_METADATA
 from uttt_env.rules import Player, Rules
 from uttt_env.spaces import Observation, action_space, observation_space, present

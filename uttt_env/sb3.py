@@ -12,7 +12,7 @@ from uttt_env.episodes import Episodes, TimeStep
 from uttt_env.errors import OptionError, extra
 from uttt_env.option_attributes import AgainstOpponents
 from uttt_env.options import EnvOptions, Options
-from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
+from uttt_env.players.sb3_agent import calling_model, take_rules_of_its_env
 from uttt_env.render.renderer import RENDER_METADATA, RENDER_MODES
 from uttt_env.spaces import Observation, action_space, observation_space, pick, present
 from uttt_env.support import checks

@@ -6,7 +6,9 @@ and often the same from before any `VecNormalize`, `_last_original_obs`.
 
 import inspect
 import math
+import sys
 from collections.abc import Mapping
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -172,3 +174,25 @@ def shapes_of(space: spaces.Space[Any]) -> object:
     if isinstance(space, spaces.Dict):
         return {key: part.shape for key, part in space.items()}
     return space.shape
+
+
+def calling_model(method: str) -> Any:
+    """The model whose method of that name has led to this call, or None.
+
+    SB3 gives a policy, a schedule and an environment no reference to their model.
+    """
+    sb3 = sys.modules.get("stable_baselines3.common.base_class")
+    frame: FrameType | None = sys._getframe(1)
+    while sb3 and frame:
+        if frame.f_code.co_name == method:
+            caller = frame.f_locals.get("self")
+            if isinstance(caller, sb3.BaseAlgorithm):
+                return caller
+        frame = frame.f_back
+    return None
+
+
+def take_rules_of_its_env(model: Any) -> None:
+    """A model is saved with its action space, which keeps the old rules after `load(env=...)`."""
+    if rules_of(model.env.action_space):
+        model.action_space = model.env.action_space

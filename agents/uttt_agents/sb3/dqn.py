@@ -13,7 +13,7 @@ from uttt_agents.sb3.policy import BoardPolicy
 from uttt_agents.sb3.settings import dqn_settings
 from uttt_env.arrays import Array
 from uttt_env.errors import OptionError
-from uttt_env.players.sb3_caller import take_rules_of_its_env
+from uttt_env.players.sb3_agent import take_rules_of_its_env
 
 
 class MaskedDQN(DQN):

@@ -11,7 +11,7 @@ from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon, parameter_groups
 from uttt_env.errors import AgentError
 from uttt_env.players.network_agent import read_outputs
-from uttt_env.players.sb3_caller import calling_model
+from uttt_env.players.sb3_agent import calling_model
 from uttt_env.players.torch_agent import call_network, copy_module, try_network
 
 NetworkLike: TypeAlias = nn.Module | Callable[..., nn.Module]

@@ -23,7 +23,7 @@ from uttt_agents.sb3.observations import BoardReader, check_rewards, legal_cells
 from uttt_agents.sb3.settings import undo_defaults_of_a2c
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
-from uttt_env.players.sb3_caller import calling_model, take_rules_of_its_env
+from uttt_env.players.sb3_agent import calling_model, take_rules_of_its_env
 from uttt_env.players.torch_agent import set_training
 from uttt_env.support import checks
 

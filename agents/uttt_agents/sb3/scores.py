@@ -22,8 +22,7 @@ from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.options import listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import told_apart
-from uttt_env.players.sb3_agent import ModelAgent
-from uttt_env.players.sb3_caller import take_rules_of_its_env
+from uttt_env.players.sb3_agent import ModelAgent, take_rules_of_its_env
 from uttt_env.spaces import rules_of
 from uttt_env.support import checks, files
 from uttt_env.support.files import outwaiting_readers, skipped_if_in_use

@@ -16,8 +16,7 @@ from uttt_env.errors import OptionError
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.agent import Agent
 from uttt_env.players.make_agent import make_agent
-from uttt_env.players.sb3_agent import ModelAgent
-from uttt_env.players.sb3_caller import take_rules_of_its_env
+from uttt_env.players.sb3_agent import ModelAgent, take_rules_of_its_env
 from uttt_env.players.torch_agent import TorchAgent, copy_module
 from uttt_env.support import checks
 

@@ -7,7 +7,7 @@ from typing import Any
 from stable_baselines3 import A2C
 from torch.optim import RMSprop
 
-from uttt_env.players.sb3_caller import calling_model
+from uttt_env.players.sb3_agent import calling_model
 from uttt_env.support import checks
 
 LAST_RATE = 0.05  # the lowest learning rate, as a fraction of the first

@@ -136,7 +136,6 @@ def train(
     with extra("train"):
         from uttt_agents.execution.hardware import checked_device
         from uttt_agents.training import workers
-        from uttt_agents.training.preparing import prepare_run
     folder = RunFolder(out, RUN_FILES)
     with workers.open_group(request, out) as group:
         if group.rank:  # under torchrun, every worker comes here
@@ -151,7 +150,9 @@ def train(
             agents = load_agents(config, request, folder)
             group.from_first(json.dumps(config.document()["settings"]))  # only it reads the folder
             config, copies = (config, {}) if resume else plan_copies(config, folder)
-            run = prepare_run(folder, config, network, agents, checkpoint or first_weights, group)
+            run = workers.prepare_run(
+                folder, config, network, agents, checkpoint or first_weights, group
+            )
             if request.has_length:  # a resumed run may be asked to stop before its stored length
                 run.last_step, run.last_minute = steps, minutes
             if fitted and on_defaults:

@@ -144,7 +144,7 @@ def test_the_dry_run_changes_no_result(name, monkeypatch):
             return super().forward(planes * (1 + self.calls / 100))
 
     after_a_dry_run = trained(Counting, name).state_dict()
-    monkeypatch.setattr("uttt_agents.training.preparing.dry_run", lambda *_: None)
+    monkeypatch.setattr("uttt_agents.training.workers.dry_run", lambda *_: None)
     torch.testing.assert_close(
         trained(Counting, name).state_dict(), after_a_dry_run, rtol=0, atol=0
     )

@@ -62,15 +62,16 @@ def test_the_first_node_alone_prints_and_has_the_folder_also_to_resume(nodes):
 
 def test_a_script_gets_the_joined_gradient_equal_weights_and_the_result_on_each_node(nodes):
     Path("script.py").write_text("""
-import parallel, uttt_agents.training.preparing as preparing
+import parallel
+from uttt_agents.training import workers
 from uttt_agents import train
 from uttt_agents.execution.distributed import place_under_torchrun
 from uttt_agents.execution.distributed.torchrun import torchrun_group
 
 with torchrun_group(place_under_torchrun(), has_own_gpu=False) as group:
     parallel.assert_gradients_are_those_of_the_joined_batch(group)
-preparing._exporter = lambda *_: None  # a network that writes files cannot be exported
-preparing.dry_run = lambda *_: None
+workers._exporter = lambda *_: None  # a network that writes files cannot be exported
+workers.dry_run = lambda *_: None
 run = train("run", "klent", policy=parallel.Recording(), steps=128, games=8, batch_size=32)
 print(run.model, run.history[-1]["steps"])
 """)
