@@ -54,11 +54,8 @@ class ModelAgent(Agent):
         self.observation = observation_kind_of(model, self.name)
         self._takes_masks = "action_masks" in inspect.signature(model.predict).parameters
         # After `load(env=...)` the action space still names the old rules, so ask `env` first.
-        spaces_known = (
-            getattr(getattr(model, "env", None), "action_space", None),
-            model.action_space,
-        )
-        self.rules = next(filter(None, map(rules_of, spaces_known)), None)
+        of_env = getattr(getattr(model, "env", None), "action_space", None)
+        self.rules = rules_of(of_env) or rules_of(model.action_space)
         normaliser = normaliser or getattr(model, "get_vec_normalize_env", lambda: None)()
         check_inputs(self.name, model.observation_space, fields or vars(model), bool(normaliser))
         self._normaliser = normaliser if normaliser and normaliser.norm_obs else None

@@ -12,10 +12,8 @@ class Wrapper(Agent):
     def __init__(self, inner: Agent) -> None:
         self.inner = inner
         self.rules, self.caveats = inner.rules, inner.caveats
-        self.one_game_at_a_time, self.takes_openings = (
-            inner.one_game_at_a_time,
-            inner.takes_openings,
-        )
+        self.one_game_at_a_time = inner.one_game_at_a_time
+        self.takes_openings = inner.takes_openings
         self.can_forfeit = inner.can_forfeit
 
     def act(self, batch: Batch) -> Array:

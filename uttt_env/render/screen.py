@@ -52,10 +52,8 @@ class Screen:
     def _show_in_notebook(self, frame: str) -> None:
         ipython = sys.modules["IPython"]
         shown = f'<pre style="line-height: 1.2">{html.escape(frame)}</pre>'
-        bundle, cell = (
-            {"text/plain": frame, "text/html": shown},
-            ipython.get_ipython().execution_count,
-        )
+        bundle = {"text/plain": frame, "text/html": shown}
+        cell = ipython.get_ipython().execution_count
         if self._output and self._output[0] == cell:
             self._output[1].update(bundle, raw=True)
         else:  # a frame belongs under the cell that is running

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import itertools
 import logging
 import warnings
 from collections.abc import Iterator
@@ -148,12 +147,8 @@ class Convertible(nn.Module):
             raise AgentError(f"torch cannot export {self._name}: {_reason(error)}") from error
 
     def put_weights_into(self, model: Any) -> None:
-        tensors = dict(
-            itertools.chain(
-                self.named_parameters(remove_duplicate=False),
-                self.named_buffers(remove_duplicate=False),
-            )
-        )
+        tensors: dict[str, torch.Tensor] = dict(self.named_parameters(remove_duplicate=False))
+        tensors |= self.named_buffers(remove_duplicate=False)
         # Tracing makes aliases of weights that happen to be equal, as those of new LayerNorms are.
         for alias in [each for each in model.graph.node if each.op_type == "Identity"]:
             if alias.output[0] in tensors:

@@ -41,9 +41,11 @@ def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[st
     return names
 
 
-def with_patterns_expanded(agents: Iterable[Any], warnings: list[str]) -> list[Any]:
+def with_patterns_expanded(agents: Any, warnings: list[str]) -> list[Any]:
+    """From one agent or a list of them."""
+    is_list = isinstance(agents, Iterable) and not (isinstance(agents, str) or callable(agents))
     expanded: list[Any] = []
-    for each in agents:
+    for each in agents if is_list else [agents]:
         expanded += expand_pattern(each, warnings) if is_pattern(each) else [each]
     return expanded
 

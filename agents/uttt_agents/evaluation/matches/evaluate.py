@@ -142,10 +142,8 @@ def recording(
 
 
 def _record(match: Match, played: PlayedGame) -> Record:
-    record, sides = (
-        Record(played.replayed(match.rules), seed=match.seed),
-        (played.seat, other(played.seat)),
-    )
+    record = Record(played.replayed(match.rules), seed=match.seed)
+    sides = played.seat, other(played.seat)
     record.players.update(zip(sides, (match.agent.name, match.opponent.name), strict=True))
     record.clocks.update(zip(sides, played.seconds, strict=True))
     record.score[played.result] = 1

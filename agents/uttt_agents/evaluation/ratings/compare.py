@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uttt_agents.evaluation.checks.warnings import convention_warnings, conventions_of
-from uttt_agents.evaluation.matches.entrants import Unloaded, expand_pattern, is_pattern
+from uttt_agents.evaluation.matches.entrants import Unloaded, is_pattern, with_patterns_expanded
 from uttt_agents.evaluation.matches.match import (
     Match,
     check_one_game,
@@ -181,18 +181,11 @@ def _margin(first: list[_Result], second: list[_Result]) -> float:
 
 
 def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:
-    if isinstance(side, Sequence) and not isinstance(side, str):
-        if not side:
-            raise OptionError("a side of a comparison needs at least one agent")
-        return list(side)
-    if not (isinstance(side, str | os.PathLike) and is_pattern(side)):
-        return [side]
-    names = expand_pattern(side, warnings)
-    if len(names) == 1:
-        warnings.append(
-            f"{os.fspath(side)} matches one run, so the luck of its seed is not in the interval"
-        )
-    return [*names]
+    if not (agents := with_patterns_expanded(side, warnings)):
+        raise OptionError("a side of a comparison needs at least one agent")
+    if is_pattern(side) and len(agents) == 1:
+        warnings.append(f"{side} matches one run, so the luck of its seed is not in the interval")
+    return agents
 
 
 def _check_each_run_counts_once(first: list[AgentLike], second: list[AgentLike]) -> None:

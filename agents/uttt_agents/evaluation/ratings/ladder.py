@@ -240,8 +240,7 @@ def rate_series(
 
 
 def _in_order(agents: Any, warnings: list[str]) -> list[AgentLike]:
-    is_list = isinstance(agents, Sequence) and not isinstance(agents, str)
-    listed = with_patterns_expanded(agents if is_list else [agents], warnings)
+    listed = with_patterns_expanded(agents, warnings)
     if not listed:
         raise OptionError("a series needs at least one agent")
     if all(isinstance(each, str | os.PathLike) for each in listed):

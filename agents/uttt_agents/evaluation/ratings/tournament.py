@@ -264,8 +264,7 @@ def _make_agents(entrants: Entrants, warnings: list[str]) -> tuple[list[Agent], 
     if isinstance(entrants, Mapping):
         sources = list(entrants.values())
     else:
-        listed = [entrants] if isinstance(entrants, str) else entrants
-        sources = with_patterns_expanded(listed, warnings)
+        sources = with_patterns_expanded(entrants, warnings)
     # Wrapped, so that the caller's own agents keep their names.
     with thread_limit(1):  # each plays on a worker's thread
         agents = [Wrapper(make_agent(source)) for source in sources]
