@@ -206,29 +206,23 @@ def when_not_in_use(path: Path, change: Callable[[], object]) -> None:
 
 
 @contextlib.contextmanager
-def outwaiting_readers() -> Iterator[None]:
+def outwaiting_readers(seconds: float = math.inf) -> Iterator[None]:
     """Around a save that no later one would make up for."""
-    with _waiting_at_most(math.inf):
+    token = _patience.set(seconds)
+    try:
         yield
+    finally:
+        _patience.reset(token)
 
 
 @contextlib.contextmanager
 def skipped_if_in_use() -> Iterator[None]:
     """Around a save that is repeated later, and so is not worth a long wait."""
     try:
-        with _waiting_at_most(_SECONDS_BEFORE_SKIPPING):
+        with outwaiting_readers(_SECONDS_BEFORE_SKIPPING):
             yield
     except FileInUseError as error:
         warnings.warn(f"{error}; this save is skipped", UtttWarning, stacklevel=1)
-
-
-@contextlib.contextmanager
-def _waiting_at_most(seconds: float) -> Iterator[None]:
-    token = _patience.set(seconds)
-    try:
-        yield
-    finally:
-        _patience.reset(token)
 
 
 def _succeeds(change: Callable[[], object], path: Path) -> bool:

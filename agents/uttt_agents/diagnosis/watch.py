@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from uttt_agents.diagnosis.explanation import Explainer
-from uttt_agents.evaluation.matches.evaluate import recording
+from uttt_agents.evaluation.matches.evaluate import play_and_record
 from uttt_agents.evaluation.matches.match import Match, game_numbers
 from uttt_agents.evaluation.matches.results import Evaluation
 from uttt_env.game import Game
@@ -76,12 +76,8 @@ def watch(
     for player in players:
         warn_of_caveats(player, match.rules)
 
-    played = []
-    with recording(record, match) as save:
-        for game in replace(match, agent=explainer or match.agent).play(numbers, on_position):
-            save(game)
-            played.append(game)
-    return Evaluation.of(match, played)
+    shown = replace(match, agent=explainer or match.agent)
+    return Evaluation.of(match, play_and_record(shown, numbers, record, watch=on_position))
 
 
 def _runs_users_code(given: AgentLike, player: Agent) -> bool:

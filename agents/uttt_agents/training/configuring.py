@@ -150,16 +150,13 @@ def _new(request: Request, start: "StartingPoint | None") -> Config[Hyperparamet
     if start and start.rules and not same_game(start.rules, config.rules):
         advice = f"{start.name} was made for {start.rules} rules, but goes on under {config.rules}"
         warnings.warn(advice, UtttWarning, stacklevel=1)
-    if config.policy == BOARD:
-        return _with_shape(config, (start and start.board_shape) or {})
-    config = _with_shape(config, SHAPE_WITHOUT_MESSAGES)
-    for name, value in SHAPE_WITHOUT_MESSAGES.items():
-        if getattr(config.hyperparameters, name) != value:
+    is_board, chosen = config.policy == BOARD, given(**vars(config.hyperparameters))
+    shape = ((start and start.board_shape) or {}) if is_board else SHAPE_WITHOUT_MESSAGES
+    for name, value in shape.items():
+        if not is_board and chosen.get(name, value) != value:
             whose = "yours" if config.has_own_network else config.policy
-            raise OptionError(
-                f"{name} shapes the built-in network, so it does not apply to {whose}"
-            )
-    return config
+            raise OptionError(f"{name} shapes the built-in network, and does not apply to {whose}")
+    return replace(config, hyperparameters=method.hyperparameters(**{**shape, **chosen}))
 
 
 def _starting_point(request: Request) -> "StartingPoint | None":
@@ -168,9 +165,9 @@ def _starting_point(request: Request) -> "StartingPoint | None":
         return None
     with extra("train"):
         from uttt_agents.training.inputs.starting_point import StartingPoint
-    return (
-        StartingPoint.of_policy(policy) if request.init is None else StartingPoint.of(request.init)
-    )
+    if request.init is None:
+        return StartingPoint.of_policy(policy)
+    return StartingPoint.of(request.init)
 
 
 def _with_defaults(
@@ -206,13 +203,6 @@ def _warn_of_fine_tuning(policy: str, values: Defaults, as_new: Defaults) -> Non
         f" to train it as a new network, pass {' '.join(flags)}"
     )
     warnings.warn(advice, UtttWarning, stacklevel=1)
-
-
-def _with_shape(config: Config[Any], shape: Mapping[str, Any]) -> Config[Any]:
-    """With the built-in network's size from `shape`, where the user has left it out."""
-    left_out = {name for name, value in vars(config.hyperparameters).items() if value is None}
-    taken = {name: shape.get(name) for name in SHAPE_WITHOUT_MESSAGES if name in left_out}
-    return replace(config, hyperparameters=replace(config.hyperparameters, **taken))
 
 
 def _resumed(request: Request, checkpoint: Checkpoint) -> Config[Hyperparameters]:

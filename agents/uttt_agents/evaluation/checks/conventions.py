@@ -6,7 +6,6 @@ Its cells may be numbered board by board, and its values may be for another side
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +43,14 @@ _NOT_CHECKED = (
 _PAIRS_FOR_A_NETWORK, _PAIRS_FOR_OTHERS = 256, 64  # another agent may think for long
 # Shares of the results' variance that values explain. A minute of training gives 0.3 to 0.6.
 _LEAST_EXPLAINED, _LEAST_LEAD = 0.05, 0.1
+_SIGN_OF_X = "{}.reshape(len(planes), -1) * (-1) ** planes[:, :2].sum((1, 2, 3))[:, None]"
+# Whom values may be for: their signs after an even and an odd number of moves, and the conversion.
+_SIDES = {
+    "the side to move": ((1, 1), "{}"),
+    "the side that has just moved": ((-1, -1), "-{}"),
+    "X, the side that starts": ((1, -1), _SIGN_OF_X),
+}
+_SCALES = {-1: "values", 0: "(2 * values - 1)"}  # the conversion, by the value of a lost game
 
 
 def order_of_illegal_moves(refused: RefusedMoves) -> str | None:
@@ -152,31 +159,6 @@ def _score(agent: Agent, rules: Rules, numbers: range) -> float:
     return float(np.mean([game.points for game in games]))
 
 
-class _Side(NamedTuple):
-    """Whom a value is for."""
-
-    name: str
-    signs: tuple[int, int]  # that make it the mover's, after an even and an odd number of moves
-    conversion: str
-
-
-class _Scale(NamedTuple):
-    loss: int  # the value of a lost game; a won one has 1
-    conversion: str
-
-
-_SIDES = (
-    _Side("the side to move", (1, 1), "{}"),
-    _Side("the side that has just moved", (-1, -1), "-{}"),
-    _Side(
-        "X, the side that starts",
-        (1, -1),
-        "{}.reshape(len(planes), -1) * (-1) ** planes[:, :2].sum((1, 2, 3))[:, None]",
-    ),
-)
-_SCALES = _Scale(-1, "values"), _Scale(0, "(2 * values - 1)")
-
-
 def kind_of_values(model: Agent, rules: Rules, is_searched: bool) -> str | None:
     if not has_exam(rules):
         has_values = is_searched and values_of(model, rules, rules.empty_state()[None]) is not None
@@ -187,20 +169,20 @@ def kind_of_values(model: Agent, rules: Rules, is_searched: bool) -> str | None:
         return None
     parity = observe_rows(states, "planes")[0][:, :2].sum(axis=(1, 2, 3)) % 2
 
-    def explained(side: _Side, scale: _Scale) -> float:
-        centred = np.interp(values, (scale.loss, 1), (-1, 1))
-        return float(1 - np.mean((centred * np.take(side.signs, parity) - results) ** 2))
+    def explained(side: str, loss: int) -> float:
+        centred = np.interp(values, (loss, 1), (-1, 1))
+        return float(1 - np.mean((centred * np.take(_SIDES[side][0], parity) - results) ** 2))
 
     fits = {each: explained(*each) for each in itertools.product(_SIDES, _SCALES)}
-    ours, best = fits[_SIDES[0], _SCALES[0]], max(fits, key=fits.__getitem__)
+    ours, best = fits["the side to move", -1], max(fits, key=fits.__getitem__)
     if fits[best] < max(_LEAST_EXPLAINED, ours + _LEAST_LEAD):
         return None
-    side, scale = best
+    side, loss = best
     finding = (
-        f"seems to give values for {side.name}, from {scale.loss} to 1, "
+        f"seems to give values for {side}, from {loss} to 1, "
         "but a search reads them as for the side to move, from -1 to 1"
     )
-    line = f"values = {side.conversion.format(scale.conversion)}"
+    line = f"values = {_SIDES[side][1].format(_SCALES[loss])}"
     return f"{finding}. Nothing was converted; to do so, add `{line}`"
 
 

@@ -1,11 +1,10 @@
 """Scoring an agent against one opponent or several, and saving the games."""
 
-import contextlib
 import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import overload
 
@@ -16,6 +15,7 @@ from uttt_agents.evaluation.matches.results import Evaluation, merged_warnings, 
 from uttt_agents.evaluation.matches.scorecard import Scorecard
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_env.errors import OptionError
+from uttt_env.game import Game
 from uttt_env.options import Opponents, listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import told_apart
@@ -104,30 +104,17 @@ def play_and_record(
     match: Match,
     numbers: range,
     record: str | os.PathLike[str] | None,
-    only_losses: bool,
+    only_losses: bool = False,
     on_game: Callable[[PlayedGame], None] = lambda _game: None,
+    watch: Callable[[Game], None] | None = None,
 ) -> list[PlayedGame]:
-    with recording(record, match, only_losses) as save:
-
-        def keep(game: PlayedGame) -> None:
-            save(game)
-            on_game(game)
-
-        return play_match(match, numbers, keep)
-
-
-@contextlib.contextmanager
-def recording(
-    path: str | os.PathLike[str] | None, match: Match, only_losses: bool = False
-) -> Iterator[Callable[[PlayedGame], None]]:
-    """Yields a function that saves a game as game-0001.json and so on, after those in `path`.
+    """Games are saved as game-0001.json and so on, after those that are in the folder `record`.
 
     All games keep their order in the match. Losses alone are numbered as they end.
     """
-    if path is None:
-        yield lambda _game: None
-        return
-    folder = RunFolder(path, [f"./{_NAME}"])
+    if record is None:
+        return play_match(match, numbers, on_game, watch)
+    folder = RunFolder(record, [f"./{_NAME}"])
     with folder.locked():
         found = (re.fullmatch(_NAME, name) for name in os.listdir(folder.path))
         first = 1 + max((int(name[1]) for name in found if name), default=0)
@@ -137,8 +124,9 @@ def recording(
             if not (only_losses and game.points):
                 number = first + (next(losses) if only_losses else game.number)
                 _record(match, game).save(folder / f"game-{number:04}.json")
+            on_game(game)
 
-        yield save
+        return play_match(match, numbers, save, watch)
 
 
 def _record(match: Match, played: PlayedGame) -> Record:

@@ -146,15 +146,18 @@ Played = tuple[Match, list[PlayedGame]]
 
 
 def play_match(
-    match: Match, numbers: range, on_game: Callable[[PlayedGame], None] = lambda _game: None
+    match: Match,
+    numbers: range,
+    on_game: Callable[[PlayedGame], None] = lambda _game: None,
+    watch: Callable[[Game], None] | None = None,
 ) -> list[PlayedGame]:
     def deliver(game: PlayedGame) -> None:
-        # A broken opponent would flatter the agent.
-        if game.illegal_move and game.points and not match.opponent.can_forfeit:
+        # A broken opponent would flatter the agent, unless somebody sees the game.
+        if game.illegal_move and game.points and not (match.opponent.can_forfeit or watch):
             raise AgentError(f"opponent {match.opponent.name!r} answered with the {game.forfeit}")
         on_game(game)
 
-    return list(match.play(numbers, on_game=deliver))
+    return list(match.play(numbers, watch, deliver))
 
 
 def game_numbers(games: int) -> range:
