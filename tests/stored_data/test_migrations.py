@@ -27,10 +27,10 @@ def open_every_pickle():
         for value in pickle.loads(path.read_bytes()).values():
             if isinstance(value, bytes):
                 pickle.loads(value)
-    for path in FIXTURES.glob("run-*/model.zip"):
+    for path in *FIXTURES.glob("run-*/model.zip"), FIXTURES / "sb3-masked-dqn.zip":
         with zipfile.ZipFile(path) as archive:
             model = json.loads(archive.read("data"))
-        for name in "policy_class", "rollout_buffer_class":
+        for name in model.keys() & {"policy_class", "rollout_buffer_class"}:
             pickle.loads(base64.b64decode(model[name][":serialized:"]))
 
 

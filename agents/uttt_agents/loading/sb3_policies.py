@@ -21,7 +21,8 @@ POLICIES = [
     *_within("stable_baselines3.dqn.policies", "DQNPolicy CnnPolicy MultiInputPolicy"),
     *_within("sb3_contrib.qrdqn.policies", "QRDQNPolicy CnnPolicy MultiInputPolicy"),
     *_within("sb3_contrib.ars.policies", "ARSPolicy ARSLinearPolicy"),
-    *_within("uttt_agents.sb3.dqn_policies", "BoardDQNPolicy MaskedDQNPolicy"),
+    *_within("uttt_agents.sb3.dqn", "BoardDQNPolicy MaskedDQNPolicy"),
+    *_within("uttt_agents.sb3.dqn_policies", "BoardDQNPolicy MaskedDQNPolicy"),  # of release 0.4
     "uttt_agents.sb3.policy.BoardPolicy",
     "uttt_agents.training.ppo.policies.CnnPolicy",
     "uttt_agents.training.policies.CnnPolicy",  # in the models of the first release

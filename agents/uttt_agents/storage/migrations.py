@@ -31,6 +31,7 @@ PICKLED_MODULES = {
     "uttt_agents.evaluation.series": ["uttt_agents.evaluation.ratings.ladder"],
     "uttt_agents.evaluation.summary": ["uttt_agents.diagnosis.summary"],
     "uttt_agents.evaluation.tournament": ["uttt_agents.evaluation.ratings.tournament"],
+    "uttt_agents.sb3.dqn_policies": ["uttt_agents.sb3.dqn"],
     "uttt_agents.search.agents": ["uttt_agents.search.agent", "uttt_agents.champion.agents"],
     "uttt_agents.search.analysis": ["uttt_agents.diagnosis.analysis"],
     "uttt_agents.search.network": ["uttt_agents.champion.network"],
