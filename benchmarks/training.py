@@ -13,7 +13,7 @@ import numpy as np
 
 from uttt_agents import rate, train
 from uttt_agents.reporting.plots import Band, plot_bands
-from uttt_agents.storage.history import read_progress
+from uttt_agents.storage.run_files import read_progress
 
 PICTURE = Path("runs/elo-against-time.png")
 LEARNERS: dict[str, dict[str, Any]] = {

@@ -12,8 +12,7 @@ import torch
 
 from platforms import ON_WINDOWS
 from uttt_agents.execution.distributed import Place
-from uttt_agents.execution.distributed.local import local_group
-from uttt_agents.execution.distributed.torchrun import new_prefix
+from uttt_agents.execution.distributed.launching import local_group, new_prefix
 from uttt_env import WorkerError
 
 

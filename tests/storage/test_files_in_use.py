@@ -11,7 +11,7 @@ from platforms import only_on_windows
 from support import FIXTURES
 from uttt_agents import make_agent, tournament, train
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.history import read_progress
+from uttt_agents.storage.run_files import read_progress
 from uttt_env import FileError, Game, Record, UtttWarning
 
 pytestmark = only_on_windows

@@ -7,7 +7,7 @@ import pytest
 
 from support import FIXTURES
 from uttt_agents.evaluation.ratings.compare_curves import _history
-from uttt_agents.storage.history import read_progress, write_progress
+from uttt_agents.storage.run_files import read_progress, write_progress
 from uttt_env import FileError
 
 ROWS = [

@@ -14,7 +14,7 @@ import pytest
 from platforms import Command, native, still_running, windows_lacks, words_of
 from support import FIXTURES, UTTT, contents, wait_until
 from uttt_agents import make_agent
-from uttt_agents.storage.history import read_progress
+from uttt_agents.storage.run_files import read_progress
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_env import FileError
 from uttt_env.support import files

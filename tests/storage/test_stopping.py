@@ -12,7 +12,7 @@ from platforms import windows_lacks
 from support import FIXTURES, tree
 from uttt_agents import evaluate, export, make_agent, tournament, train
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.history import read_progress
+from uttt_agents.storage.run_files import read_progress
 from uttt_env.support import files
 
 pytest.importorskip("sb3_contrib")

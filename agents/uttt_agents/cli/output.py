@@ -17,7 +17,7 @@ from rich.console import Console
 from typer import Context
 
 from uttt_agents.reporting.reports import Report, warnings_of
-from uttt_agents.storage.history import Row, headline
+from uttt_agents.storage.run_files import Row, headline
 from uttt_agents.storage.run_folder import Interrupted
 from uttt_env.errors import FileError
 from uttt_env.support.printing import for_the_shell, printable

@@ -1,9 +1,12 @@
-"""What the built-in networks share: reading the nine boards out of observations, and mixing."""
+"""Functions on tensors that networks and learners share: boards from planes, moves from logits."""
 
 import torch
+from torch import Tensor
 
 from uttt_agents.networks.patterns import CODES
 from uttt_env.engine import observe
+
+NEVER = -1e8  # the logit or the value of an illegal move, as in sb3-contrib
 
 
 def board_patterns(planes: torch.Tensor, by_code: torch.Tensor) -> torch.Tensor:
@@ -50,3 +53,18 @@ def _by_cell(plane: torch.Tensor) -> torch.Tensor:
 
 def _sum_by_board(cells: torch.Tensor) -> torch.Tensor:
     return cells.sum(1, dtype=torch.int32).sum(2, dtype=torch.int32).view(9, -1)
+
+
+def legal_log_policy(logits: Tensor, legal: Tensor) -> Tensor:
+    return torch.where(legal, logits, NEVER).log_softmax(dim=1)
+
+
+def improved_policy(logits: Tensor, q: Tensor, legal: Tensor, alpha: float, beta: float) -> Tensor:
+    """KLENT's: it maximises Q, plus `alpha` times the entropy, less `beta` times the KL change."""
+    return torch.where(legal, (q + beta * logits) / (alpha + beta), NEVER).softmax(dim=1)
+
+
+def sample_actions(policies: Tensor, uniform: Tensor) -> Tensor:
+    """(n,), for `uniform` numbers (n, 1) in [0, 1). Several times as fast as `multinomial`."""
+    cumulative = policies.cumsum(dim=1)
+    return torch.searchsorted(cumulative, (1 - uniform) * cumulative[:, -1:])[:, 0]

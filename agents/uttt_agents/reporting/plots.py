@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from uttt_agents.storage.history import curve_label, interval_columns, is_curve
+from uttt_agents.storage.run_files import curve_label, interval_columns, is_curve
 from uttt_env.arrays import Array
 from uttt_env.errors import extra
 from uttt_env.support import files

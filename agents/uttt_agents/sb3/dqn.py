@@ -13,9 +13,9 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
 from uttt_agents.layers import BoardNetwork
+from uttt_agents.networks.boards import NEVER
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon
-from uttt_agents.networks.policies import NEVER
 from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
 from uttt_agents.sb3.observations import BoardReader, check_rewards, legal_cells
 from uttt_agents.sb3.policy import BoardPolicy

@@ -17,7 +17,7 @@ from uttt_agents.evaluation.matches.results import Evaluation
 from uttt_agents.loading.sb3_file import loading, save_model, stored_rules
 from uttt_agents.reporting.reports import span
 from uttt_agents.storage.archives import stored_fields
-from uttt_agents.storage.history import SCORE_PREFIX, curve_columns
+from uttt_agents.storage.run_files import SCORE_PREFIX, curve_columns
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.options import listed_opponents
 from uttt_env.players.make_agent import AgentLike, make_agent

@@ -7,9 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from uttt_agents.storage.archives import read_arrays, stored_fields
-from uttt_agents.storage.history import Row, checked_history
 from uttt_agents.storage.migrations import migrated_run
-from uttt_agents.storage.run_files import CHECKPOINT, EXPORTED, SB3_CHECKPOINT, SB3_MODEL
+from uttt_agents.storage.run_files import (
+    CHECKPOINT,
+    EXPORTED,
+    SB3_CHECKPOINT,
+    SB3_MODEL,
+    Row,
+    checked_history,
+)
 from uttt_env.arrays import Array
 from uttt_env.errors import FileError
 from uttt_env.support import files

@@ -13,8 +13,7 @@ from torch import nn
 
 from uttt_agents.execution.distributed.group import Group
 from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.storage.history import Row
-from uttt_agents.storage.run_files import EXPORTED, LEARNING_CURVE
+from uttt_agents.storage.run_files import EXPORTED, LEARNING_CURVE, Row
 from uttt_agents.training.config import Config, H_co
 from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_env.errors import extra

@@ -17,16 +17,18 @@ from uttt_agents.execution.hardware import reusing_freed_memory
 from uttt_agents.execution.signals import handling
 from uttt_agents.reporting.plots import plot_scores
 from uttt_agents.reporting.tensorboard_log import TensorBoardLog
-from uttt_agents.storage.history import (
+from uttt_agents.storage.run_files import (
     EXAM,
+    EXPORTED,
+    LOGS,
     SCORE_PREFIX,
     Row,
     curve_columns,
     is_curve,
     is_loss,
+    keep_snapshot,
     write_progress,
 )
-from uttt_agents.storage.run_files import EXPORTED, LOGS, keep_snapshot
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.learner import Learner
 from uttt_env.errors import AgentError, DivergedError, UtttWarning, WorkerError

@@ -13,8 +13,7 @@ from typing import Any
 from uttt_agents.execution.signals import interrupting_before_death
 from uttt_agents.reporting.reports import Block, Report, Table
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.history import Row, headline
-from uttt_agents.storage.run_files import RUN_FILES, SETTINGS, versions
+from uttt_agents.storage.run_files import RUN_FILES, SETTINGS, Row, headline, versions
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.config import LIBRARIES, Config
 from uttt_agents.training.configuring import Policy, Request, resolve

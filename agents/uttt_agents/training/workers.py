@@ -15,8 +15,7 @@ from torch import nn
 
 from uttt_agents.execution.distributed import place_under_torchrun
 from uttt_agents.execution.distributed.group import Group
-from uttt_agents.execution.distributed.local import local_group
-from uttt_agents.execution.distributed.torchrun import check_agreement, torchrun_group
+from uttt_agents.execution.distributed.launching import check_agreement, local_group, torchrun_group
 from uttt_agents.execution.hardware import checked_device
 from uttt_agents.loading.state_dicts import part_of
 from uttt_agents.loading.stored_weights import StoredWeights

@@ -7,7 +7,7 @@ import pytest
 
 from support import ROOT, random_game
 from uttt_agents import KlentHyperparameters, evaluate, make_agent, train
-from uttt_agents.storage.history import read_progress
+from uttt_agents.storage.run_files import read_progress
 from uttt_env import Batch, Game, Games, transform_masks, transform_observations
 
 pytest.importorskip("sb3_contrib")

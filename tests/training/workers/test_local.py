@@ -17,7 +17,7 @@ import torch
 
 import parallel
 import zoo
-from uttt_agents.execution.distributed.local import local_group
+from uttt_agents.execution.distributed.launching import local_group
 from uttt_agents.loading.stored_weights import StoredWeights
 
 pytestmark = pytest.mark.filterwarnings("ignore::uttt_env.UtttWarning", "ignore::FutureWarning")
@@ -138,7 +138,7 @@ def test_a_module_that_a_worker_cannot_rebuild_is_refused():
 
 def test_more_workers_than_memory_allows_are_refused_before_any_starts(uttt, monkeypatch):
     monkeypatch.setattr("uttt_agents.training.preflight.memory.memory_limit", lambda: 2e9)
-    monkeypatch.setattr("uttt_agents.execution.distributed.local.Child", None)
+    monkeypatch.setattr("uttt_agents.execution.distributed.launching.Child", None)
     line = uttt("train", "--out", "run", "--threads", 16).error
     assert line.endswith(
         "5.1 GB of memory, and there are 2.0; use at most 6 workers on this machine"

@@ -66,7 +66,7 @@ import parallel
 from uttt_agents.training import workers
 from uttt_agents import train
 from uttt_agents.execution.distributed import place_under_torchrun
-from uttt_agents.execution.distributed.torchrun import torchrun_group
+from uttt_agents.execution.distributed.launching import torchrun_group
 
 with torchrun_group(place_under_torchrun(), has_own_gpu=False) as group:
     parallel.assert_gradients_are_those_of_the_joined_batch(group)

@@ -121,8 +121,10 @@ def compare(
         return _Result(Evaluation.of(match, played), *by_opening(match, played))
 
     first, second = ([play(agent) for agent in side] for side in sides)
-    score_a, score_b = (float(np.mean(_scores(side))) for side in (first, second))
-    difference, margin = score_a - score_b, _margin(first, second)
+    scores = [[result.evaluation.score for result in side] for side in (first, second)]
+    score_a, score_b = (float(np.mean(side)) for side in scores)
+    # Runs that happen to agree do not make their games any more certain.
+    difference, margin = score_a - score_b, max(_margin(first, second), runs_margin(*scores))
     interval = max(difference - margin, -1), min(difference + margin, 1)
     name_a, name_b = _name(a, sides[0]), _name(b, sides[1])
     warnings += convention_warnings(rival, rules)
@@ -169,15 +171,10 @@ class _Result(NamedTuple):
     opening_games: list[Hashable]
 
 
-def _scores(side: list[_Result]) -> list[float]:
-    return [result.evaluation.score for result in side]
-
-
 def _margin(first: list[_Result], second: list[_Result]) -> float:
     own, other = (np.mean([r.opening_scores for r in side], axis=0) for side in (first, second))
     distinct = len(set(zip(*(result.opening_games for result in first + second), strict=True)))
-    # Runs that happen to agree do not make their games any more certain.
-    return max(paired_margin(own - other, distinct), runs_margin(_scores(first), _scores(second)))
+    return paired_margin(own - other, distinct)
 
 
 def _expand(side: Side, warnings: list[str]) -> list[AgentLike]:

@@ -9,8 +9,14 @@ from uttt_agents.champion.weights import load_network
 from uttt_agents.evaluation.statistics import runs_margin
 from uttt_agents.reporting.plots import Band, plot_bands
 from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
-from uttt_agents.storage.history import Row, checked_history, is_curve, read_progress
-from uttt_agents.storage.run_files import CHECKPOINT, HISTORY
+from uttt_agents.storage.run_files import (
+    CHECKPOINT,
+    HISTORY,
+    Row,
+    checked_history,
+    is_curve,
+    read_progress,
+)
 from uttt_env.errors import FileError
 from uttt_env.players.names import AgentName
 

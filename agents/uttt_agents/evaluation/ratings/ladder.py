@@ -236,7 +236,14 @@ def rate_series(
         warnings += [
             told if each.agent in told else f"{each.agent}: {told}" for told in each.warnings
         ]
-    return Series(str(rules), series, None if plot is None else _plot(plot, series), warnings)
+    if plot is not None:
+        with optional_output():
+            from uttt_agents.reporting.plots import plot_series
+
+            ratings = [(each.agent, each.elo, each.match_interval) for each in series]
+            plot_series(files.user_path(plot), ratings, f"{rules} rules")
+            return Series(str(rules), series, os.fspath(plot), warnings)
+    return Series(str(rules), series, None, warnings)
 
 
 def _in_order(agents: Any, warnings: list[str]) -> list[AgentLike]:
@@ -247,13 +254,3 @@ def _in_order(agents: Any, warnings: list[str]) -> list[AgentLike]:
         names = dict.fromkeys(str(AgentName.parse(each)) for each in listed)
         return [*sorted(names, key=natural_order)]
     return listed
-
-
-def _plot(path: str | os.PathLike[str], series: list[Placement]) -> str | None:
-    with optional_output():
-        from uttt_agents.reporting.plots import plot_series
-
-        ratings = [(each.agent, each.elo, each.match_interval) for each in series]
-        plot_series(files.user_path(path), ratings, f"{series[0].rules} rules")
-        return os.fspath(path)
-    return None

@@ -14,8 +14,7 @@ from uttt_agents.champion.network import Network
 from uttt_agents.champion.weights import save_checkpoint, save_network
 from uttt_agents.execution.pools import Pool
 from uttt_agents.search.agent import Mcts
-from uttt_agents.storage.history import Row
-from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, STRENGTH_CURVE, versions
+from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, STRENGTH_CURVE, Row, versions
 from uttt_agents.training.champion.examples import play_examples
 from uttt_agents.training.champion.fitting import BATCH, Fitter
 from uttt_agents.training.champion.starting import SelfPlayConfig

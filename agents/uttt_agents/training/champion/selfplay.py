@@ -11,8 +11,13 @@ from uttt_agents.champion.network import NARROWEST, WIDEST, Network
 from uttt_agents.champion.weights import load_checkpoint, load_network
 from uttt_agents.execution.pools import open_pool
 from uttt_agents.execution.signals import interrupting_before_death
-from uttt_agents.storage.history import Row, checked_history
-from uttt_agents.storage.run_files import CHAMPION_MODEL, CHECKPOINT, RUN_FILES
+from uttt_agents.storage.run_files import (
+    CHAMPION_MODEL,
+    CHECKPOINT,
+    RUN_FILES,
+    Row,
+    checked_history,
+)
 from uttt_agents.storage.run_folder import RunFolder, check_unchanged
 from uttt_agents.training.champion.starting import SelfPlayConfig, random_weights, widened
 from uttt_agents.training.train import Training

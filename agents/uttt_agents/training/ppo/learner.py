@@ -22,9 +22,8 @@ from uttt_agents.sb3 import BoardPolicy, SelfPlayCallback
 from uttt_agents.sb3.settings import LAST_RATE, DecayingRate
 from uttt_agents.storage.archives import stored_fields
 from uttt_agents.storage.checkpoints import RUN_ATTRIBUTE, Checkpoint
-from uttt_agents.storage.history import Row
 from uttt_agents.storage.migrations import migrated_policy
-from uttt_agents.storage.run_files import EXPORTED, SB3_BEST, SB3_CHECKPOINT, SB3_MODEL
+from uttt_agents.storage.run_files import EXPORTED, SB3_BEST, SB3_CHECKPOINT, SB3_MODEL, Row
 from uttt_agents.training.algorithms import CLASSIC_POLICIES
 from uttt_agents.training.hyperparameters import PpoHyperparameters
 from uttt_agents.training.learner import PolicyLearner, Schedule

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.networks.policies import improved_policy
+from uttt_agents.networks.boards import improved_policy
 from uttt_agents.training.hyperparameters import KlentHyperparameters
 from uttt_agents.training.two_sided.learner import NetworkLearner
 from uttt_agents.training.two_sided.samples import Decision, Samples, draw, rollout

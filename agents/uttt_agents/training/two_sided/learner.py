@@ -17,8 +17,7 @@ from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon, parameter_groups
 from uttt_agents.storage.archives import write_arrays
 from uttt_agents.storage.checkpoints import Checkpoint
-from uttt_agents.storage.history import Row
-from uttt_agents.storage.run_files import CHECKPOINT
+from uttt_agents.storage.run_files import CHECKPOINT, Row
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_agents.training.learner import PolicyLearner, Schedule
 from uttt_agents.training.two_sided.samples import Samples, losses

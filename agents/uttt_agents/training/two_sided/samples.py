@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.networks.policies import legal_log_policy, sample_actions
+from uttt_agents.networks.boards import legal_log_policy, sample_actions
 from uttt_agents.training.hyperparameters import AlphaZeroHyperparameters, ImitationHyperparameters
 from uttt_env import symmetry
 from uttt_env.engine.state import CELLS

@@ -1,12 +1,13 @@
-"""Workers on this machine: the caller's process is the first, and starts the others."""
+"""The two ways to get workers: we start them on this machine, or torchrun does on several."""
 
 import contextlib
 import os
 import pickle
+import secrets
 import signal
 import socket
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -16,11 +17,11 @@ import torch.distributed as dist
 
 from uttt_agents.execution.distributed import Place
 from uttt_agents.execution.distributed.group import Group
-from uttt_agents.execution.distributed.link import NO_TIMEOUT, Link
+from uttt_agents.execution.distributed.link import NO_TIMEOUT, Link, poll_until_set
 from uttt_agents.execution.processes import Child, python_calling, take_pipes
 from uttt_agents.execution.seeding import own_process
 from uttt_agents.execution.signals import handling
-from uttt_env.errors import AgentError, first_line
+from uttt_env.errors import AgentError, OptionError, first_line
 
 _LOOPBACK = "127.0.0.1"
 _INTERFACE = "GLOO_SOCKET_IFNAME"  # without it, gloo listens on the address of the host's name
@@ -29,7 +30,7 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 @contextlib.contextmanager
 def local_group(size: int, work: Callable[[Group], object]) -> Iterator[Group]:
-    """For the length of a block, `size - 1` new processes do `work`.
+    """For the length of a block, this process is the first worker, and new ones do `work`.
 
     They are not forked and do not run the caller's script, so `work` is sent by cloudpickle.
     """
@@ -122,3 +123,45 @@ class _ChildLink(Link):
             except RuntimeError:
                 polls += self.parent.status() != psutil.STATUS_STOPPED  # as after Ctrl-Z
         work.wait()  # raises any error
+
+
+@contextlib.contextmanager
+def torchrun_group(place: Place, has_own_gpu: bool) -> Iterator[Group]:
+    store = dist.PrefixStore("uttt", next(dist.rendezvous("env://"))[0])
+    link = Link(dist.PrefixStore(new_prefix(store, place), store), place, has_own_gpu)
+    with link.in_use():
+        yield Group(link)
+
+
+def new_prefix(store: dist.Store, place: Place) -> str:
+    """One that all workers share. The store outlives a restart, so any key in it may be stale.
+
+    Each worker posts a random token, and the first worker answers that token with its own.
+    """
+    token, others = secrets.token_hex(8), range(1, place.size)
+    if place.rank:
+        store.set(f"asks/{place.rank}", token)
+        poll_until_set(store, [f"answer/{token}"], lambda: None)
+        prefix = store.get(f"answer/{token}").decode()
+        store.set(f"{prefix}/knows/{place.rank}", "")
+        return prefix
+
+    def answer() -> None:
+        for question in (f"asks/{rank}" for rank in others):
+            if store.check([question]):
+                store.set(f"answer/{store.get(question).decode()}", token)
+
+    poll_until_set(store, [f"{token}/knows/{rank}" for rank in others], answer)
+    return token
+
+
+def check_agreement(group: Group, facts: Mapping[str, str]) -> None:
+    """Refuse to go on unless every worker gives the same `facts`."""
+    first, *others = group.from_each(dict(facts))
+    for rank, other in enumerate(others, 1):
+        for name in first | other:
+            if first.get(name) != other.get(name):
+                raise OptionError(
+                    f"the nodes differ in {name}: worker 0 has {first.get(name)}, and worker "
+                    f"{rank} has {other.get(name)}; run the same command and versions on each"
+                )
