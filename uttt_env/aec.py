@@ -91,7 +91,7 @@ class UltimateTicTacToeAECEnv(OptionAttributes, AECEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         rules = self._options.rules
-        position = (options or {}).get("position")  # PettingZoo has other options ignored
+        position = (options or {}).get("position")  # PettingZoo requires ignoring unknown options
         start = None if position is None else parse_start(position, rules)
         if seed is not None:
             self._stream = new_streams(1, checks.integer("seed", seed, 0))[0]

@@ -54,8 +54,8 @@ class TimeStep(NamedTuple):
 class Episodes:
     """`count` games against the opponents. A call that raises leaves every game as it was."""
 
-    _substituted: list[Agent] | None = None  # the opponents that wait while a substitute plays
-    _lent_steps: float | None = None  # how long a substitute that is only lent still plays
+    _substituted: list[Agent] | None = None  # the usual opponents, while a substitute plays
+    _lent_steps: float | None = None  # the steps left before a lent substitute leaves
 
     def __init__(self, count: int, options: Options, threads: int = 1) -> None:
         self.count = checks.integer("num_envs", count, 1, MOST_GAMES)
@@ -71,7 +71,7 @@ class Episodes:
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
         vars(self).update(fields)
-        self._configure(self.options)  # what is derived from them has changed between releases
+        self._configure(self.options)  # the derived fields differ between releases
 
     def set_opponent(self, opponent: Opponents) -> None:
         old = self.options
@@ -184,7 +184,7 @@ class Episodes:
         return planes, mask
 
     def step_one(self, action: int) -> tuple[Array, Array, int | None]:
-        """The same for `step`: planes, mask, and the reward if the episode has ended."""
+        """`step` for a batch of one: planes, mask, and the reward if the episode has ended."""
         if self._asked_opponents:
             timestep = self.step([action])
             reward = int(timestep.rewards[0]) if timestep.ended[0] else None

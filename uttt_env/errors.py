@@ -82,13 +82,13 @@ class UtttWarning(UserWarning):
 
 
 def first_line(error: BaseException) -> str:
-    """Of a library's error, which may go on for pages, to quote in one of ours."""
+    """The first line of a library's error, which may go on for pages, to quote in ours."""
     return str(error).strip().partition("\n")[0][:300]
 
 
 @contextlib.contextmanager
 def extra(name: str) -> Iterator[None]:
-    """Around imports of optional packages: turns a missing one into its install command."""
+    """Turn a failed import within the block into the command that installs that extra."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -51,7 +51,7 @@ class Game:
         self._state = self._start.copy()
         self._moves: list[int] = []
         self._forfeit: str | None = None
-        self._look()
+        self._cache_outlook()
 
     @classmethod
     def from_position(cls, text: str, rules: str | Rules = "standard") -> "Game":
@@ -64,7 +64,7 @@ class Game:
         game = cls(rules)
         (start,) = checked_states(np.atleast_1d(state)[None, : layout.WIDTH], game.rules)
         game._start, game._state = start.copy(), start.copy()
-        game._look()
+        game._cache_outlook()
         return game
 
     @property
@@ -165,7 +165,7 @@ class Game:
         move = self._moves.pop()
         self._state, self._forfeit = self._start.copy(), None
         engine.replay(self._state, np.array(self._moves, np.uint8))
-        self._look()
+        self._cache_outlook()
         return move
 
     def after(self, moves: Iterable[SupportsIndex]) -> "Game":
@@ -211,7 +211,7 @@ class Game:
     def __setstate__(self, fields: dict[str, Any]) -> None:
         for name, value in fields.items():
             setattr(self, name, value)
-        self._look()  # what it keeps has changed between releases
+        self._cache_outlook()  # the cached fields differ between releases
 
     def position_key(self) -> int:
         """A 64-bit hash of the position, whatever order of moves led to it."""
@@ -237,7 +237,7 @@ class Game:
     def _repr_svg_(self) -> str:
         return draw_svg(self.state, self.playable_boards())
 
-    def _look(self) -> None:
+    def _cache_outlook(self) -> None:
         """Keep the result and the moves beside the row, because searches read them often."""
         result, self._forced_moves = _unpacked(engine.outlook(self._state))
         self._result = result if self._forfeit is None else other(self.to_move)

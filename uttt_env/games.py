@@ -56,9 +56,8 @@ class Games:
         self.random_opening = checked_opening(random_opening)
         seed = secrets.randbits(64) if seed is None else checks.integer("seed", seed, 0)
         # Two streams, so that copying games or asking an agent changes no later opening.
-        self._dealing, self._luck = np.random.SeedSequence(seed).generate_state(2, np.uint64)[
-            :, None
-        ]
+        streams = np.random.SeedSequence(seed).generate_state(2, np.uint64)[:, None]
+        self._opening_stream, self._agent_stream = streams
         self._empty = self.rules.empty_state()
         self._states = new_states(checks.integer("count", count, 0, MOST_GAMES))
         self.restart()
@@ -160,7 +159,7 @@ class Games:
             self._states[games] = self._rows_of(positions, len(games))
             return
         scratch = np.empty(WIDTH + LONGEST_OPENING, np.int16)
-        dealer = self._empty, self.rules.starter == "random", self._dealing, scratch
+        dealer = self._empty, self.rules.starter == "random", self._opening_stream, scratch
         if random_opening is None and self._is_mask(which):
             low, high = opening_range(self.random_opening)
             batch.deal_where(self._states, which, low, high, *dealer)
@@ -177,7 +176,7 @@ class Games:
     def draw_streams(self) -> Array:
         """Fresh random state for each game, (n, 1) uint64, as a `Batch` takes it."""
         streams = np.empty((len(self), 1), np.uint64)
-        split_stream(self._luck, streams)
+        split_stream(self._agent_stream, streams)
         return streams
 
     def copy(self) -> "Games":
@@ -185,6 +184,10 @@ class Games:
         return self[:]
 
     __copy__ = copy
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        renamed = {"_dealing": "_opening_stream", "_luck": "_agent_stream"}  # since release 0.4
+        vars(self).update({renamed.get(name, name): value for name, value in fields.items()})
 
     def __len__(self) -> int:
         return len(self._states)
@@ -197,8 +200,8 @@ class Games:
         chosen = object.__new__(type(self))
         vars(chosen).update(vars(self), _states=self._states[self._indices(which)])
         streams = np.empty((2, 1), np.uint64)
-        split_stream(self._luck, streams)
-        chosen._dealing, chosen._luck = streams
+        split_stream(self._agent_stream, streams)
+        chosen._opening_stream, chosen._agent_stream = streams
         return chosen
 
     def __setitem__(self, which: Which, games: "Games") -> None:

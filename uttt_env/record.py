@@ -67,7 +67,7 @@ class Record:
 
     @classmethod
     def parse(cls, text: str) -> "Record":
-        """The same for the `text` of such a file."""
+        """As `load`, from the `text` of such a file."""
         document = files.parse_document(text, FORMAT, VERSION)
         return cls(
             _replay(document),

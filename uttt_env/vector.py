@@ -27,7 +27,7 @@ from uttt_env.spaces import (
 from uttt_env.support import checks
 
 Info = dict[str, Any]
-_NEXT_STEP, _SAME_STEP = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP  # slow to look up
+_NEXT_STEP, _SAME_STEP = AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP  # enum lookups are slow
 _FLAGS = _NONE, _ALL, _WON, _FORFEITED, _ENDED, _ENDED_TOO = range(6)
 
 

@@ -137,7 +137,7 @@ class Tactics(nn.Module):
         return torch.cat([*for_both, gives, loses, *for_the_mover])
 
     def _drawn(self, sets: Tensor) -> Tensor:
-        """As planes (n, count, 9, 9). Looking up whole rows of the grid is the fastest way."""
+        """The sets as planes (n, count, 9, 9). Looking up whole grid rows is the fastest way."""
         count = sets.shape[0]
         # (row within the board, plane and row of boards, column of boards, game)
         triples = self.triples.index_select(1, sets.flatten()).view(3, 3 * count, 3, -1)

@@ -156,6 +156,8 @@ def test_pickled_results_and_settings_of_the_second_release():
         return pickle.loads(pickled(name))
 
     assert thing("games").position_keys()[0] == 8442085605864989321
+    (games := thing("games")).restart(random_opening=4)
+    assert games.draw_streams().shape == (len(games), 1)
     assert thing("opinion").probabilities[~thing("batch").observe()[1]].sum() == 0
     assert thing("exam").accuracy == pytest.approx(0.35176, abs=1e-5)
     klent, ppo = thing("hyperparameters")

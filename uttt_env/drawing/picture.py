@@ -22,7 +22,7 @@ _PATHS = {
 
 
 def board_corner(board: int) -> tuple[int, int]:
-    """Its top and its left."""
+    """The board's top and left, in pixels."""
     row, column = divmod(board, 3)
     return GAP + row * (BOARD + GAP), GAP + column * (BOARD + GAP)
 

@@ -83,7 +83,7 @@ def deal_where(
     stream: Array,
     scratch: Array,
 ) -> None:
-    """The same by a mask and with one range, as every step of self-play asks for it."""
+    """`deal_some` for a mask and one range: the fast path of every self-play step."""
     for game in range(len(states)):
         if chosen[game]:
             opening = scratch[WIDTH : WIDTH + between(stream, shortest, longest)]

@@ -31,8 +31,8 @@ from uttt_env.engine.state import (
 )
 
 ILLEGAL = -1
-OUTLOOKS = DRAW + 1, ANY_BOARD + 1, FULL + 1  # an outlook is a flat index into this shape
-_SENT_TO = np.array([*SINGLES, FULL], np.int16)  # the boards, by the forced board or ANY_BOARD
+OUTLOOKS = DRAW + 1, ANY_BOARD + 1, FULL + 1  # the ranges of an outlook's three parts
+_SENT_TO = np.array([*SINGLES, FULL], np.int16)  # playable boards, by state[FORCED]
 
 
 @kernel
@@ -127,7 +127,7 @@ def open_cells(state: Array) -> int:
 
 @kernel
 def outlook(state: Array) -> int:
-    """Where the game stands, in one number: the result, the board in play, and its empty cells."""
+    """An outlook packs the result, the forced board and its empty cells into one integer."""
     board = state[FORCED]
     cells = 0 if board == ANY_BOARD else empty_cells(state, board)
     return int((state[RESULT] * OUTLOOKS[1] + board) * OUTLOOKS[2] + cells)

@@ -61,7 +61,7 @@ def begin_one(episodes: Array, streams: Array, setup: Array, planes: Array, mask
 def first_refused(episodes: Array, setup: Array, actions: Array, restart: bool) -> int:
     """The index of the first action that cannot be taken, or ALL_ACCEPTED."""
     if restart and setup[ON_ILLEGAL] != REFUSE and _are_cells(actions):
-        return ALL_ACCEPTED  # without a look at any episode
+        return ALL_ACCEPTED  # fast path: no episode has to be read
     for game in range(len(episodes)):
         if episodes[game, RESULT] != UNDECIDED:
             if not restart:

@@ -179,7 +179,7 @@ def prepare(agent: Agent, rules: Rules) -> None:
 
 def ask(agent: Agent, rules: Rules, states: Array, streams: Array) -> Array:
     """The agent's answers as (n,) int64, legal or not. `streams` move on; `states` stay."""
-    streams += np.uint64(0xD1B54A32D192ED03)  # so that an agent which only reads them sees new ones
+    streams += np.uint64(0xD1B54A32D192ED03)  # fresh for an agent that only reads them
     return checked_answers(agent, Batch(rules, states.copy(), streams))
 
 

@@ -94,7 +94,7 @@ def _plays_by_predict(module: Any) -> bool:
 def _named(name: AgentName, observation: str) -> Agent:
     agent = make_agent(_load(name, observation), observation)
     agent.name = str(name)
-    if name.hides_a_file and not name.wrappers:  # a wrapper has it from its inner agent
+    if name.hides_a_file and not name.wrappers:  # a wrapper inherits this caveat
         advice = f"is the built-in agent, not your model of that name; for yours, write ./{name}"
         agent.caveats = [*agent.caveats, advice]
     return agent
@@ -112,7 +112,7 @@ def _load(name: AgentName, observation: str) -> Any:
     if name.path and kind[1:] in registered(FILE_GROUP):
         files.check_readable(name.path)
         reader = registered(FILE_GROUP)[kind[1:]].load()
-        if name.is_source:  # it may hold a function, which has to know its form of observation
+        if name.is_source:  # a function needs to know its observation format
             return reader(name.path, name.setting, observation, name.weights, name.key)
         return reader(name.path, name.setting)
     if os.path.isdir(name.target):

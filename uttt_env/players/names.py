@@ -122,7 +122,10 @@ def file_kind(path: Path) -> str:
     """Its suffix; or ".zip" or ".pt" for an archive of SB3 or torch, which may have any name."""
     suffix = path.suffix.lower()
     if os.path.isfile(path) and (suffix == ".zip" or suffix[1:] not in registered(FILE_GROUP)):
-        with contextlib.suppress(Exception), zipfile.ZipFile(path) as archive:  # readers say why
+        with (
+            contextlib.suppress(Exception),
+            zipfile.ZipFile(path) as archive,
+        ):  # its reader reports damage
             if "policy.pth" in archive.namelist():
                 return ".zip"
             if any(name.endswith("/data.pkl") for name in archive.namelist()):
@@ -202,7 +205,7 @@ def _model_file(spelling: str) -> Path | None:
                 "write the one that you mean"
             )
         return Path(archive)
-    if not has_checkpoint:  # or the ONNX file is the run's own model, and no export of another
+    if not has_checkpoint:  # without a checkpoint, an ONNX file is only an export of the model
         models = [path for path in models if path.suffix != _EXPORT] or models
     if len(models) > 1:
         names = " and ".join(path.name for path in models)

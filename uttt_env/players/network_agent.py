@@ -20,7 +20,7 @@ MOST_AT_ONCE = 2048  # positions in a forward pass, which bounds its memory
 _ORDER_HINT = "; it masks in board-major order, so reorder its outputs with uttt_env.BOARD_MAJOR"
 _ROUNDING = 0.02  # probabilities in fp16 or bf16 add up to 1 only within about half of this
 _LEAST_PROBABILITY = 1e-36  # its logarithm still has a finite gradient in float32
-_TEMPERATURE = 1 / 64  # of a policy made from action values; a power of two keeps their order
+_TEMPERATURE = 1 / 64  # for a softmax of action values; a power of two keeps their order
 _NAMES_VALUES = re.compile(r"val|critic|(?<![a-z])(qs?|v|vf)(?![a-z])")
 _NAMES_LOGITS = re.compile(r"logit|polic|prob|prior|actor|(?<![a-z])(pi?)(?![a-z])")
 

@@ -28,7 +28,7 @@ def checked_answers_and_opinion(agent: Agent, batch: Batch) -> tuple[Array, Opin
 
 
 def opinion_as_arrays(agent: Agent, count: int, said: Opinion) -> Opinion:
-    """As float64 of the right shapes, with finite values. The probabilities are not read."""
+    """Convert an opinion to float64, and check its shapes and that its values are finite."""
     given, values = said if isinstance(said, tuple) and len(said) == 2 else (said, None)
     probabilities = np.require(given, np.float64, ["C", "W", "E"])
     if probabilities.shape != (count, CELLS) or (values is not None and np.size(values) != count):
@@ -44,7 +44,7 @@ def opinion_as_arrays(agent: Agent, count: int, said: Opinion) -> Opinion:
 
 
 def values_of(agent: Agent, rules: Rules, states: Array) -> Array | None:
-    """Its values of positions that belong to no game, if it gives values."""
+    """The agent's values of positions outside any game, or None if it gives no values."""
     said = agent.opinion(Batch(rules, states.copy(), new_streams(len(states), 0)))
     agent.release(states)
     return opinion_as_arrays(agent, len(states), said).values

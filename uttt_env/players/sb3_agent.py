@@ -163,7 +163,7 @@ def _is_binary(observation: Any) -> bool:
 
 
 def _parts(whole: Any) -> list[Any]:
-    """Of an observation or of its space."""
+    """The arrays of an observation, or the subspaces of a space."""
     return list(whole.values()) if isinstance(whole, dict | spaces.Dict) else [whole]
 
 

@@ -61,7 +61,7 @@ def sample_input(module: nn.Module, count: int, opening: int = 4) -> torch.Tenso
 
 
 def call_network(module: nn.Module, planes: torch.Tensor, name: str) -> list[torch.Tensor]:
-    """Its outputs, as float32. It may change `planes`."""
+    """The module's outputs, as float32. The module may modify `planes`."""
     try:
         returned: Any = unwrapped(module)(planes)
     except (RuntimeError, TypeError) as error:  # how torch reports a shape or a signature

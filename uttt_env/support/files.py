@@ -60,7 +60,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 
 def remove_partial_files(folder: Path, names: str) -> None:
-    """Those that a kill left in `atomic_write`, of files whose names match that regex."""
+    """Remove what a kill left of `atomic_write`, for the files whose names match a regex."""
     with contextlib.suppress(OSError):
         for path in folder.glob(".*.partial"):
             if re.fullmatch(rf"\.({names})\.[0-9a-f]{{8}}\.partial", path.name):
@@ -93,7 +93,7 @@ def _plain(value: object) -> object:
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Around code that reads `path`: puts its name in front of whatever goes wrong."""
+    """Put the file's name in front of any error within the block."""
     try:
         yield
     except UtttError as error:
@@ -104,7 +104,7 @@ def reading(path: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Around code that writes `path`: turns the system's error into one that names it."""
+    """Turn the system's error within the block into one that names the file."""
     try:
         yield
     except OSError as error:
@@ -207,7 +207,7 @@ def when_not_in_use(path: Path, change: Callable[[], object]) -> None:
 
 @contextlib.contextmanager
 def outwaiting_readers(seconds: float = math.inf) -> Iterator[None]:
-    """Around a save that no later one would make up for."""
+    """Wait for readers within the block, by default for ever, as a last save has to."""
     token = _patience.set(seconds)
     try:
         yield
@@ -217,7 +217,7 @@ def outwaiting_readers(seconds: float = math.inf) -> Iterator[None]:
 
 @contextlib.contextmanager
 def skipped_if_in_use() -> Iterator[None]:
-    """Around a save that is repeated later, and so is not worth a long wait."""
+    """Give up a periodic save after a short wait, with a warning."""
     try:
         with outwaiting_readers(_SECONDS_BEFORE_SKIPPING):
             yield

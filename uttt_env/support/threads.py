@@ -21,7 +21,7 @@ _making_a_lock = threading.Lock()
 
 
 def core_count() -> int:
-    """Those that this process may use, by its affinity and any container's quota."""
+    """The cores that this process may use, by its affinity and any container's quota."""
     import joblib  # only here, so that making an environment does not wait for it
 
     return int(joblib.cpu_count())
@@ -34,7 +34,7 @@ def allowed_threads() -> int:
 
 @contextlib.contextmanager
 def thread_limit(count: int) -> Iterator[None]:
-    """Around the loading of models, which keep to `count` threads for as long as they live."""
+    """Models that are loaded within the block keep to `count` threads from then on."""
     token = _limit.set(count)
     try:
         yield

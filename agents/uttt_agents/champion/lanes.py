@@ -25,7 +25,7 @@ def _clip(builder: Any, levels: Any) -> Any:
 
 
 def _multiply_and_add_pairs(builder: Any, left: Any, right: Any) -> Any:
-    """Spelled so that x86 does it in one instruction."""
+    """In the form that LLVM compiles to x86's one pmaddwd instruction."""
     products = builder.mul(builder.sext(left, _PRODUCTS), builder.sext(right, _PRODUCTS))
     even, odd = (_SUMS(list(range(first, LANES, 2))) for first in (0, 1))
     return builder.add(*(builder.shuffle_vector(products, products, half) for half in (even, odd)))

@@ -104,7 +104,7 @@ class Network:
 
 
 class _SharedTables:
-    """A holder, because a tuple cannot be referred to weakly."""
+    """Wraps the tables, because a tuple cannot be weakly referenced."""
 
     def __init__(self, network: Network) -> None:
         # Summing whole numbers is exact in float32, so every machine gets the same tables.
@@ -161,7 +161,7 @@ def evaluate_child(tables: Tables, hidden: Array, parent: Array, child: Array, b
 
 @kernel
 def _tanh(logit: np.float32) -> float:
-    """Within 0.002, without a library call: sinh by its series, over the matching cosh."""
+    """tanh within 0.002 and without a library call, from the Taylor series of sinh."""
     square = logit * logit
     sinh = logit * (np.float32(1) + square * (np.float32(1 / 6) + square * np.float32(1 / 100)))
     return float(sinh / math.sqrt(np.float32(1) + sinh * sinh))

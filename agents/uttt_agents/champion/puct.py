@@ -44,7 +44,7 @@ from uttt_env.rules import Rules
 from uttt_env.support.threads import stop_if_given_up
 
 _SCORE_STEPS = np.float32(1 << 20)
-_EXPANSIONS_BETWEEN_LOOKS = 256  # at the clock: about a third of a millisecond
+_EXPANSIONS_BETWEEN_CLOCK_CHECKS = 256  # about a third of a millisecond
 
 
 class Tuning(NamedTuple):
@@ -57,8 +57,8 @@ class Tuning(NamedTuple):
         temperature: Priors are softmax(child value / temperature).
         trust: The move is chosen by value + trust * ln(visits), a lower confidence bound.
         inertia: The prior count: how many visits the network's value of a node counts as.
-        forgiveness: An off-policy correction: the share of an exploring move's shortfall that
-            its parent is spared.
+        forgiveness: An off-policy correction: the share of an exploring move's shortfall from the
+            best move that is added back on the way up.
         doubt: A soft maximum against maximisation bias: it moves a leaf's value from its best
             reply's toward its replies' mean.
     """
@@ -199,7 +199,7 @@ class Thinker:
         """The best move found in an unfinished game by `deadline`, on `time.perf_counter`."""
         self._move_root_to(state)
         self._chosen = None  # so that an interrupted search is never continued
-        while grow(self._tree, self._evaluator, ROOT, state, _EXPANSIONS_BETWEEN_LOOKS):
+        while grow(self._tree, self._evaluator, ROOT, state, _EXPANSIONS_BETWEEN_CLOCK_CHECKS):
             if time.perf_counter() >= deadline:
                 break
             stop_if_given_up()

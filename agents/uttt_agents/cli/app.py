@@ -112,7 +112,7 @@ def main() -> None:
         sys.stdout.flush()
     if status == INTERRUPTED:
         os._exit(status)  # Python would wait for every thread, even one in a user's endless loop
-    os.dup2(2, 1)  # the result is out, and what an agent prints at exit is no part of it
+    os.dup2(2, 1)  # anything that an agent prints at exit goes to standard error
     sys.exit(status)
 
 

@@ -14,7 +14,7 @@ AGENTS = (
 )
 
 AgentName = Annotated[str, Argument(metavar="AGENT", help=f"{AGENTS}.", show_default=False)]
-Opponent = Annotated[  # a list, or else the last of several would win in silence
+Opponent = Annotated[  # a list, so that a repeated option can be refused
     list[str] | None, Option(metavar="NAME", show_default="cpu", help="Any agent.")
 ]
 RulesName = Annotated[

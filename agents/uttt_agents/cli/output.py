@@ -61,7 +61,7 @@ def output_aside() -> Iterator[None]:
 
 @contextlib.contextmanager
 def working(description: str) -> Iterator[Callable[[float], None]]:
-    """Around the work of a command. Yields a function that takes the share that is done."""
+    """Show a progress bar during the block. Yields a function that takes the fraction done."""
     console = Console(stderr=True)
     bar = progress.Progress(
         progress.TextColumn(description),
@@ -79,7 +79,7 @@ def working(description: str) -> Iterator[Callable[[float], None]]:
 
 @contextlib.contextmanager
 def resumable(context: Context, folder: Path) -> Iterator[None]:
-    """Around a long job: if it is interrupted, says how to go on."""
+    """If the block is interrupted, print the command that resumes it."""
     try:
         yield
     except Interrupted:

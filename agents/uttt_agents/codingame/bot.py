@@ -102,7 +102,7 @@ def bot_from_name(argument: str | None) -> Agent:
 
 
 def split_command(command: str, windows: bool = os.name == "nt") -> list[str]:
-    """As a shell would, except that on Windows a backslash belongs to a path."""
+    """Split as a shell would, except that on Windows a backslash belongs to a path."""
     lexer = shlex.shlex(command, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if windows:
@@ -111,7 +111,7 @@ def split_command(command: str, windows: bool = os.name == "nt") -> list[str]:
 
 
 def _lines(output: IO[bytes]) -> Iterator[str]:
-    """Those that are not blank."""
+    """The bot's lines that are not blank."""
     for _ in range(_MOST_LINES):
         if not (line := output.readline(_LONGEST_LINE)):
             return

@@ -207,7 +207,7 @@ def exam_accuracy(agent: Agent, rules: Rules) -> Sample:
 def rungs_scores() -> dict[str, dict[str, dict[str, float]]]:
     """By preset and by rung."""
     path = exam_file.FOLDER / "rungs.json"
-    return dict(json.loads(path.read_text())) if path.exists() else {}  # while it is being made
+    return dict(json.loads(path.read_text())) if path.exists() else {}  # absent during make_exam
 
 
 @functools.cache
@@ -228,7 +228,7 @@ def _paper(rules: Rules) -> _Paper:
 def _answers(
     agent: Agent, rules: Rules, seed: int, failures: list[str], on_progress: Callable[[float], None]
 ) -> Array:
-    """Its move in each position. Where it forfeits, NO_MOVE and a reason in `failures`."""
+    """The agent's move in each position. A forfeit gives NO_MOVE, and a reason in `failures`."""
     states = _paper(rules).states
     streams, answers = new_streams(len(states), seed), np.full(len(states), NO_MOVE)
     size = 1 if agent.one_game_at_a_time else _BATCH
@@ -242,7 +242,7 @@ def _answers(
 
 
 def _cells_of(answers: Array) -> tuple[Array, Array]:
-    """Their rows and columns in the tables of a `_Paper`."""
+    """The answers' rows and columns in the tables of a `_Paper`."""
     return np.arange(len(answers)), np.where((answers >= 0) & (answers < CELLS), answers, CELLS)
 
 

@@ -40,7 +40,7 @@ def describe_loss(best: float, got: float) -> str:
 
 @kernel
 def _can_win_at_once(state: Array, scratch: Array) -> bool:
-    """By any rule: `winning_move` knows only lines, and not a filled board or a tiebreak."""
+    """Tries every move, because `winning_move` misses wins by a filled board or a tiebreak."""
     for action in range(CELLS):
         if is_legal(state, action):
             copy_state(state, scratch)

@@ -31,7 +31,7 @@ def exam_positions(rules: str | Rules = "standard") -> list[Question]:
 
 @functools.cache
 def solved_positions(rules: Rules) -> tuple[Array, Array]:
-    """The same as rows, and as each move's value (n, 81). An illegal move has less than -1."""
+    """The exam as engine rows, and each move's value (n, 81). An illegal move's is below -1."""
     with np.load(FOLDER / f"{exam_preset(rules)}.npz") as arrays:
         characters, values = arrays["positions"].view(np.uint8), arrays["values"]
     return states_from_digits(characters.reshape(len(values), -1) - ord("0"), rules), values

@@ -52,7 +52,7 @@ def reusing_freed_memory() -> Iterator[None]:
         yield
         return
     glibc = ctypes.CDLL(None)
-    glibc.malloc_trim(0)  # what evaluations and exports have freed between blocks in use
+    glibc.malloc_trim(0)  # return the fragments that evaluations and exports have left
     glibc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_HEAP_BLOCK)
     glibc.mallopt(_M_TRIM_THRESHOLD, 2**30)
     try:

@@ -100,7 +100,7 @@ class Child:
 
     def send(self, data: bytes) -> None:
         assert self.process.stdin
-        with contextlib.suppress(OSError):  # if it has ended, its caller finds out by `ending`
+        with contextlib.suppress(OSError):  # a child that has ended is noticed later
             self.process.stdin.write(data)
             self.process.stdin.flush()
 

@@ -37,7 +37,7 @@ def process_seed() -> int:
 
 
 def seed_for_loading() -> None:
-    """Before a file is run, which may give a network its first weights."""
+    """Seed before a user's file runs, because it may initialise a network."""
     if _seed is not None:
         _seed_all(_seed)
 
@@ -52,8 +52,8 @@ def seeding_torch_on_import() -> Iterator[None]:
 
 @contextlib.contextmanager
 def drawing_from(batch: Batch) -> Iterator[None]:
-    """Around a policy's moves, which then follow the games' own random streams on any thread."""
-    if _seed is None or _is_drawing.get():  # a policy within another draws on from there
+    """Seed the global generators from the batch, so that no move depends on the thread."""
+    if _seed is None or _is_drawing.get():  # a nested policy keeps the outer seed
         yield
         return
     token = _is_drawing.set(True)

@@ -18,7 +18,7 @@ _FATAL = "SIGTERM", "SIGHUP", "SIGBREAK"
 
 
 def interrupt_on_signals() -> None:
-    """Those that are ignored, as under nohup, stay so."""
+    """Make the signals raise `KeyboardInterrupt`, except those that nohup or a shell ignores."""
     for name in "SIGINT", *_FATAL:
         number = getattr(signal, name, None)
         if number and signal.getsignal(number) != signal.SIG_IGN:

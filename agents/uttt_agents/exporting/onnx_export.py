@@ -60,7 +60,7 @@ class Exporter:
             # A new message each time, because protobuf keeps the weights that are replaced in one.
             model = onnx.load_from_string(self._converted)
             convertible.put_weights_into(model)
-            # The graph may hold as a constant something that has changed.
+            # If the check fails, a value that was folded into the graph has changed: convert again.
             with contextlib.suppress(AgentError):
                 return self._save_if_right(model, path, steps, expected)
         model = convertible.convert()
@@ -68,7 +68,7 @@ class Exporter:
         return self._save_if_right(model, path, steps, expected)
 
     def _reference(self) -> Opinion:
-        """From the CPU if the network runs there, because a GPU may round its products to TF32."""
+        """The expected answers, from the CPU if possible, since a GPU may round to TF32."""
         with contextlib.suppress(Exception), torch.no_grad():  # a user's module may hold anything
             on_cpu = copy_module(self._network.module, {}).cpu()
             return TorchAgent(on_cpu).opinion(self.positions)

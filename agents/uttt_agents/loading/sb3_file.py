@@ -60,7 +60,7 @@ def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> 
         policy.load_state_dict(state_in_zip(path, "policy"))
         if not all(weights.isfinite().all() for weights in policy.parameters()):
             raise ValueError("its weights are not finite")
-    observation_kind_of(policy, str(path))  # so that nobody looks for statistics in vain
+    observation_kind_of(policy, str(path))  # refuse a foreign model before searching for statistics
     normaliser = None
     if was_normalised(fields):
         with loading(path):
@@ -77,7 +77,7 @@ def agent_from_file(path: Path, argument: str | None, trusted: bool = False) -> 
 
 
 def stored_rules(stored: dict[str, Any]) -> Rules | None:
-    """Those that the action space names, in a model's `stored_fields`."""
+    """The rules on the action space in a model's `stored_fields`."""
     return rules_of(as_space(_recorded(stored["action_space"])))
 
 
@@ -87,7 +87,7 @@ def needs_statistics(stored: dict[str, Any]) -> bool:
 
 @contextlib.contextmanager
 def loading(path: Path) -> Iterator[None]:
-    """Around SB3's loaders: gives one clear error, and leaves the global random states alone."""
+    """Turn a loader's failure into one clear error, and restore the global random states."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     with (
         files.reading(path),
@@ -131,7 +131,7 @@ def _last_observations(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _all_fields(path: Path) -> dict[str, Any]:
-    """As SB3 loads them, except that a module which was on a GPU comes to the CPU."""
+    """Unpickle every field as SB3 does, but put a module from a GPU on the CPU."""
     stored = stored_fields(path)
     arguments = stored["policy_kwargs"]
     if content := _pickle_in(arguments):
@@ -156,7 +156,7 @@ def _pickle_in(field: Any) -> bytes:
 
 
 def _teachers_of(stored: dict[str, Any]) -> list[str]:
-    """Those of the weights that a run of `uttt train` began with."""
+    """The teachers of the weights that a run of `uttt train` began with."""
     return list(stored.get(RUN_ATTRIBUTE, {}).get("settings", {}).get("earlier_teachers", []))
 
 

@@ -77,7 +77,7 @@ def listed_class(thing: Any, names: Collection[str]) -> Any:
 
 
 def as_data(thing: Any) -> Any:
-    """With NumPy's arrays and numbers built. Any other record is refused."""
+    """Rebuild NumPy's arrays and numbers in a recorded value, and refuse any other record."""
     if isinstance(thing, dict):
         return {as_data(key): as_data(value) for key, value in thing.items()}
     if isinstance(thing, list | tuple | set | frozenset):

@@ -39,7 +39,7 @@ def load_name(path: Path, name: str | None) -> Any:
 
 @contextlib.contextmanager
 def running(path: Path) -> Iterator[None]:
-    """Around a file's code that loads or builds something: gives its failure as one line."""
+    """Turn a failure of the file's code within the block into a one-line error."""
     try:
         with modules_in(path.resolve().parent):
             yield
@@ -108,7 +108,7 @@ def _run(path: Path) -> ModuleType:
 
 @contextlib.contextmanager
 def _on_the_path(folder: Path) -> Iterator[None]:
-    """For pickle and importlib, which look up a neighbour by its plain name."""
+    """Put the folder on `sys.path`, since pickle and importlib look modules up by plain name."""
     known, is_new = set(sys.modules), str(folder) not in sys.path
     if is_new:
         sys.path.append(str(folder))
@@ -138,7 +138,7 @@ class _Loader(SourceFileLoader):
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> ModuleType:
             top = name.partition(".")[0]
-            from_c = fromlist == []  # as pickle asks, which then looks the plain name up
+            from_c = fromlist == []  # C code such as pickle, which then looks up the plain name
             if level or from_c or not _is_neighbour(folder, top):
                 return builtins.__import__(name, globals, locals, fromlist, level)
             found = builtins.__import__(f"{package}.{name}", globals, locals, fromlist)
@@ -163,7 +163,7 @@ _FINDER = _Finder()
 
 def _is_neighbour(folder: Path, name: str) -> bool:
     if name in sys.stdlib_module_names or _came_from(sys.modules.get(name), folder / name):
-        return False  # in the second case the caller has imported it, and must get the same classes
+        return False  # if the caller has imported it, both must share its classes
     if (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file():
         return True
     if not (folder / name).is_dir():

@@ -73,7 +73,7 @@ class TorchFile:
             return cls(path, chosen, *_origin(content))
 
     def fill(self, network: nn.Module) -> None:
-        """From the one `state_dict` that fits."""
+        """Load the one `state_dict` that fits the network."""
         network = unwrapped(network)
         own = network.state_dict()
         found = {key: _renamed(each, own) for key, each in self.state_dicts.items()}
@@ -195,7 +195,7 @@ def _renamed(stored: StateDict, own: StateDict) -> StateDict:
 
 
 def _prefixes(keys: Iterable[str]) -> list[str]:
-    """Those that all keys share, from the empty one on."""
+    """Every dotted prefix that all keys share, beginning with the empty one."""
     shared = os.path.commonprefix(list(keys))  # noqa: RUF071  (keys, not paths)
     return ["", *(shared[: dot.end()] for dot in re.finditer(r"\.", shared))]
 
@@ -205,7 +205,7 @@ def _uncompiled(key: str) -> str:
 
 
 def _differences(stored: StateDict, own: StateDict) -> list[str]:
-    """In the network's order, with the first key that it lacks in second place."""
+    """What does not fit. An unknown key comes second, so that a shortened list still has one."""
     faults = []
     for key, weights in own.items():
         if key not in stored:

@@ -1,4 +1,4 @@
-"""How the nine boards of `MoveNetwork` hear of each other. Tensors are (board, game, channel)."""
+"""How `MoveNetwork` mixes its nine boards. Tensors are (board, game, channel)."""
 
 from typing import NamedTuple
 
@@ -22,7 +22,7 @@ class Links(NamedTuple):
 
 
 class Mixing(nn.Module):
-    """Tells each board about the lines through it and about the whole, and gives that whole too."""
+    """Mixes each board with its lines and with a global summary, and returns that summary too."""
 
     members: Tensor
 
@@ -50,7 +50,7 @@ class Mixing(nn.Module):
 
 
 class MessageMixing(Mixing):
-    """Before that, each board hears from the boards to which its cells send the opponent."""
+    """Before mixing, each board gets messages from the boards that its cells lead to."""
 
     def __init__(self, channels: int, wide: int, activation: nn.Module) -> None:
         super().__init__(channels, wide, activation)

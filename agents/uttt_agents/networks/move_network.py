@@ -62,7 +62,7 @@ class MoveNetwork(nn.Module):
         edges_of = torch.tensor(edge_weights()).flatten(1) if messages else None
         self.register_buffer("edges_of", edges_of, persistent=False)
         self.kinds, wide = len(board_kinds()[0]), 2 * channels
-        if messages:  # the time is better spent on the boards than on the whole and the moves
+        if messages:  # a narrow head, because message passing gains more from the same compute
             wide = min(wide, max(64, channels))
         # Muon's steps leave a quarter of ReLU's units dead.
         self.activation = nn.Hardswish() if messages else nn.ReLU(inplace=True)
@@ -134,7 +134,7 @@ class MoveNetwork(nn.Module):
     def _from_origins(
         self, boards: Tensor, whole: Tensor, playable: Tensor, moves: _Moves
     ) -> Tensor:
-        """Once for each playable board, because most positions have only one."""
+        """The origin's term, computed once for each playable board and not for each move."""
         board, game = playable.nonzero().unbind(dim=1)
         context = _take(boards.flatten(0, 1), board * playable.shape[1] + game), _take(whole, game)
         ranks = playable.flatten().cumsum(0) - 1

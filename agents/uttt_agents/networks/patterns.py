@@ -129,7 +129,7 @@ def edge_weights() -> Array:
         wins.append(empty * MEMBERS[COMPLETING[own]])
         ways_after = _ways_to_win(own[:, None] | SINGLES, other[:, None])
         threats.append((empty - wins[-1]) * (ways_after > _ways_to_win(own, other)[:, None]))
-    rarity = np.array([0.25, 0.7, 0.7, 0.4, 0.4])[:, None]  # so that all kinds sum to about as much
+    rarity = np.array([0.25, 0.7, 0.7, 0.4, 0.4])[:, None]  # balances the kinds' total weights
     weights = np.stack([empty, *wins, *threats], axis=1) * rarity
     return np.pad(weights, [(0, 3), (0, 0), (0, 0)]).astype(np.float32)
 

@@ -57,7 +57,7 @@ class BoardReader:
     def check_unscaled(self, observations: PyTorchObs) -> None:
         """`VecNormalize` leaves no trace in the space, so only the observations show it."""
         planes = self._part(observations)
-        if torch.compiler.is_exporting():  # which gives no numbers to look at
+        if torch.compiler.is_exporting():  # torch.export passes tensors without data
             raise self._exported_by_hand()
         if planes.is_floating_point() and (planes * (1 - planes)).any():
             is_traced = torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]

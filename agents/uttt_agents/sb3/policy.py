@@ -34,7 +34,7 @@ class _Outputs(NamedTuple):
     legal: Tensor
     log_policy: Tensor
     own_values: Tensor | None  # the network's: (n, 1), or (n, 81) with one for each move
-    values: Tensor  # the critic's, or else those
+    values: Tensor  # the critic's, or else `own_values`
 
 
 class BoardPolicy(MaskableActorCriticPolicy):
@@ -177,7 +177,7 @@ class BoardPolicy(MaskableActorCriticPolicy):
         planes = self._reader.planes(obs)
         legal = legal_cells(planes, action_masks)
         critics = None if self.critic is None else self.critic(planes)[1]
-        logits, own_values = logits_and_values(self.network, planes)  # last: it may change them
+        logits, own_values = logits_and_values(self.network, planes)  # last: it may modify `planes`
         if own_values is not None and own_values.shape[1] == CELLS:
             own_values = torch.where(legal, own_values, 0)  # it may mask with an infinity
         values = own_values if critics is None else critics

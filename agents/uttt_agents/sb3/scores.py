@@ -102,7 +102,7 @@ class ScoreCallback(BaseCallback):
                 self._score()
 
     def _on_step(self) -> bool:
-        if not self._hears_of_rollouts:  # so this step is the event of an event callback
+        if not self._hears_of_rollouts:  # within an event callback, each step is an event
             with skipped_if_in_use():
                 self._score()
         return True
@@ -154,7 +154,7 @@ class ScoreCallback(BaseCallback):
         self._best_score = mean
 
     def _stored_score(self, path: Path) -> float | None:
-        """That of the best model so far, if this model goes on from the same run."""
+        """The best model's mean score, if that model is from the same run."""
         if not path.exists():
             return None
         with contextlib.suppress(FileError), loading(path):

@@ -105,7 +105,7 @@ class SelfPlayCallback(BaseCallback):
         self._renewals, self._renewed_at = self._renewals + 1, self.model.num_timesteps
 
     def _past_self(self) -> Agent:
-        """Only one plays at a time, because each costs a forward pass in every step."""
+        """One past self plays at a time, because each costs a forward pass in every step."""
         assert self._rng
         if self._renewals % _RENEWALS_BETWEEN_PAST_SELVES == 0:
             if len(self._past_selves) == MOST_PAST_SELVES:
@@ -126,7 +126,7 @@ class _Lineup(list[Agent]):
 
 
 def _arrive(lineup: bytes) -> list[Agent]:
-    torch.set_num_threads(1)  # in the environment's process, of which there are many
+    torch.set_num_threads(1)  # each of the many environment processes keeps to one thread
     return list(pickle.loads(lineup))
 
 

@@ -36,7 +36,7 @@ class DecayingRate:
 
 
 def _updates_of(model: Any) -> int:
-    """Over its whole life, also across `save` and `load`. PPO itself counts only epochs."""
+    """The model's gradient steps, also across `save` and `load`. PPO counts only epochs."""
     if not hasattr(model, "n_epochs"):
         return int(model._n_updates)
     return int(model._n_updates * math.ceil(model.n_steps * model.n_envs / model.batch_size))
@@ -70,7 +70,7 @@ def ppo_settings(envs: Any, learning_rate: float | None = None) -> dict[str, Any
         "gae_lambda": 0.6,
         "ent_coef": 0.06,
         "vf_coef": 8.0,
-        "max_grad_norm": 1e9,  # Muon's steps have one size, whatever the gradient's
+        "max_grad_norm": 1e9,  # no clipping, because Muon normalises its steps
     }
 
 

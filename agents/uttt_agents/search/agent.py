@@ -15,7 +15,7 @@ from uttt_env.support.threads import core_count, in_parts, stop_if_given_up
 DEFAULT_SIMULATIONS = 1000
 MOST_STEPS = 100_000_000
 _STEPS_WORTH_A_THREAD = 200
-_STEPS_A_CALL = 50_000  # about 0.1 s, for which a kernel is deaf to Ctrl-C
+_STEPS_A_CALL = 50_000  # about 0.1 s, during which Ctrl-C has to wait
 
 # search(tree, games, steps, fresh, result) runs a search kernel on those games of the batch.
 _SearchKernel = Callable[[Tree, slice, int, bool, SearchResult], None]

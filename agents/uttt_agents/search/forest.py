@@ -42,9 +42,9 @@ _MOST_GAMES = 2048
 
 _EXPLORATION = 0.4  # PUCT's constant
 _LEAST_PRIOR = 0.01  # so that every move is tried in the end
-_FIRST_PLAY_PENALTY = 0.45  # an untried move is worth its position less this / visits
+_FIRST_PLAY_PENALTY = 0.45  # first-play urgency: the parent's value, less this / visits
 _VIRTUAL_LOSS = 0.5  # what a waiting leaf takes off the value of the moves that lead to it
-_FORGIVENESS = 0.5  # the share of an exploring move's shortfall that its parent is spared
+_FORGIVENESS = 0.5  # the off-policy correction, as `Tuning.forgiveness`
 
 
 class Leaves(NamedTuple):
@@ -67,7 +67,7 @@ class Forest(NamedTuple):
 
 
 def games_in_a_forest(simulations: int) -> int:
-    """As many as are sure to fit into MOST_NODES."""
+    """How many games' trees are sure to fit into MOST_NODES."""
     return min(MOST_NODES // (CELLS * (simulations + 2)), _MOST_GAMES)
 
 
@@ -128,7 +128,7 @@ def simulate(forest: Forest, game: int, move_node: int) -> bool:
 
 @kernel
 def absorb(forest: Forest, first_row: int, probabilities: Array, values: Array) -> bool:
-    """Take in the opinions of some leaves. Returns False at one that is malformed."""
+    """Back up the guide's opinions of some leaves. Returns False at a malformed one."""
     leaves = forest.leaves
     for offset in range(len(values)):
         row = first_row + offset
@@ -165,7 +165,7 @@ def _select(nodes: Array, waiting: Array, index: int) -> tuple[int, float]:
         if is_known:
             best_value = max(best_value, value)
         elif pending:
-            score -= 100  # the last resort, since the descent would end in vain
+            score -= 100  # a leaf that is already waiting cannot be expanded again
         if score > best_score and not child.proven:
             best, best_score = candidate, score
     return best, (best_value - nodes[best].value if nodes[best].visits else 0.0)
@@ -210,7 +210,7 @@ def _let_wait(forest: Forest, game: int, depth: int) -> None:
 
 @kernel
 def _set_priors(nodes: Array, index: int, probabilities: Array) -> bool:
-    """Their square roots, because a sharp policy would seldom let a second move be tried."""
+    """Use the probabilities' square roots, or a sharp policy would seldom try a second move."""
     total = 0.0
     for child in children_of(nodes, index):
         if probabilities[nodes[child].move] < 0:

@@ -45,7 +45,7 @@ class _Job(NamedTuple):
     simulations: int
     explore: bool
     uses_values: bool  # the guide's, or else those of random rollouts
-    caveats: set[str]  # that have come up
+    caveats: set[str]  # those that this search has met
 
 
 class Search(Wrapper):
@@ -159,7 +159,7 @@ class Search(Wrapper):
         return probabilities
 
     def _note(self, caveats: set[str]) -> list[str]:
-        """Returns those that are new. The list is changed in place, for wrappers that share it."""
+        """Add caveats, in place because wrappers share the list. Returns the new ones."""
         new = sorted(caveats.difference(self.caveats))
         self.caveats += new
         return new

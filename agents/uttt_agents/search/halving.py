@@ -21,11 +21,11 @@ from uttt_env.engine.state import CELLS
 
 # A value counts (_VISITS_OFFSET + the most visits of a move) * scale times as much as a logit.
 _VISITS_OFFSET = 50
-_SCALE_TO_EXPLORE = 0.5  # the paper's, which has 1 for values from 0 to 1
+_SCALE_TO_EXPLORE = 0.5  # the paper's 1, halved for values from -1 to 1
 _SCALE_TO_PLAY = 2.0
 _PROOF = 1e7  # the merit of a proven win, beyond that of any estimate
 _LEAST_PROBABILITY = 1e-12
-_VISITS_FOR_A_LEAF = 32  # for so many visits, a candidate gets one more leaf at a time
+_VISITS_FOR_A_LEAF = 32  # a candidate may have one more waiting leaf for every so many visits
 _PLAN = np.dtype([(name, np.int64) for name in ("simulations", "candidates", "visits_each")])
 
 
@@ -57,7 +57,7 @@ def new_roots(count: int, simulations: int, explore: bool) -> Roots:
 
 @kernel
 def take_priors(forest: Forest, roots: Roots, probabilities: Array, explore: bool) -> None:
-    """From the guide's opinion of the roots. With `explore`, each move gets Gumbel noise."""
+    """Store the guide's opinion of the roots. With `explore`, each move gets Gumbel noise."""
     nodes = forest.tree.nodes
     for game in range(len(roots.plans)):
         roots.values[game] = -nodes[game].value

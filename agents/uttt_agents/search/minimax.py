@@ -30,7 +30,7 @@ MOST_PLIES = 12
 _FOR_A_BOARD, _FOR_A_THREAT, _FOR_A_GAME_THREAT, _FOR_A_FREE_MOVE = 4, 1, 12, 4
 _FOR_A_WIN = 10_000  # less the plies that it takes
 _LINES_THROUGH = MEMBERS[LINES].sum(axis=0)  # 4 for the centre, 3 for a corner, 2 for an edge
-_NODES_A_CALL = 1_000_000  # well under 0.1 s, for which a kernel is deaf to Ctrl-C
+_NODES_A_CALL = 1_000_000  # well under 0.1 s, during which Ctrl-C has to wait
 _FRAME = np.dtype([(name, np.int64) for name in ("alpha", "beta", "tried", "moves", "best_move")])
 
 
@@ -136,7 +136,7 @@ def _search(stack: Stack, nodes: int) -> bool:
 
 @kernel
 def _is_settled_by(stack: Stack, ply: int, score: int) -> bool:
-    """Take in the score of the move that was being tried."""
+    """Record the score of the move being tried. Returns whether the node is finished."""
     frame = stack.frames[ply]
     if score > frame.alpha:
         frame.alpha, frame.best_move = score, stack.actions[ply, frame.tried]

@@ -36,7 +36,7 @@ from uttt_env.support.threads import stop_if_given_up
 
 MOST_SOLVABLE_CELLS = 36  # with more open cells than this, trying is a waste of time
 _OPEN = 2  # in place of a value: the position has moves left to try
-_NODES_BETWEEN_LOOKS = 10_000  # at the clock: about a millisecond
+_NODES_BETWEEN_CLOCK_CHECKS = 10_000  # about a millisecond
 _TABLE_SIZE = 1 << 21
 _BOUNDS = np.dtype([("key", np.uint64), ("lower", np.int8), ("upper", np.int8)], align=True)
 _FRAME = np.dtype(
@@ -80,8 +80,8 @@ class Solver:
             if time.perf_counter() >= deadline or self.nodes >= nodes:
                 return None
             stop_if_given_up()
-            value = _search(self._stack, self._table, _NODES_BETWEEN_LOOKS)
-            self.nodes += _NODES_BETWEEN_LOOKS
+            value = _search(self._stack, self._table, _NODES_BETWEEN_CLOCK_CHECKS)
+            self.nodes += _NODES_BETWEEN_CLOCK_CHECKS
         return value
 
 
@@ -138,7 +138,7 @@ def _enter(stack: Stack, table: Array, ply: int, alpha: int, beta: int) -> int:
 
 @kernel
 def _absorb(frames: Array, table: Array, ply: int, value: int) -> int:
-    """Take in one move's value. Returns the frame's own once that is settled, or _OPEN."""
+    """Record one move's value. Returns the node's own value once that is known, or _OPEN."""
     frame = frames[ply]
     frame.best = max(frame.best, value)
     if frame.best < frame.beta and frame.tried < frame.moves:

@@ -69,7 +69,7 @@ class SearchResult(NamedTuple):
 
 
 def empty_result(count: int) -> SearchResult:
-    """For a kernel to fill in."""
+    """Uninitialised arrays, for a kernel to fill."""
     policies = np.empty((count, CELLS), np.float32)
     return SearchResult(np.empty(count, np.int64), policies, np.empty(count, np.float32))
 

@@ -16,7 +16,7 @@ from uttt_env.support import files
 
 @contextlib.contextmanager
 def opened_archive(path: Path) -> Iterator[zipfile.ZipFile]:
-    """Around the reading of a model's archive. Any failure within means that it is damaged."""
+    """Open a model's archive, and report any failure within the block as damage."""
     # Weights hardly compress, so a model that unpacks to far more than it holds is padding.
     limit = min(max(50_000_000, 10 * path.stat().st_size), 2_000_000_000)
     with path.open("rb") as file:

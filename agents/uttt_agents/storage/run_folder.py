@@ -68,7 +68,7 @@ class RunFolder:
                 )
 
     def can_resume(self) -> bool:
-        """If it holds no run, one starts, so that one command serves before and after a requeue."""
+        """Whether it holds a run. If not, one starts, so a requeued command needs no change."""
         with files.reading(self.path):
             if self._present(self.path):
                 return True

@@ -68,7 +68,7 @@ class Config(Generic[H_co]):
 
     @property
     def fixed_opponents(self) -> list[str]:
-        """Those that it trains against besides itself. A share for none goes to the baselines."""
+        """Its opponents besides itself; the baselines if `opponent_share` is set but names none."""
         named = [name for name in self.opponents if name != SELF]
         has_share = getattr(self.hyperparameters, "opponent_share", 0)
         return named or (list(_BASELINES) if has_share else [])
@@ -120,7 +120,7 @@ def name_again(run: object, flag: str, names: Sequence[str]) -> OptionError:
 
 
 def stored_config(settings: dict[str, Any]) -> Config[Hyperparameters]:
-    """From a checkpoint's settings. No value has a default here, so none can change in silence."""
+    """Read a checkpoint's settings. None has a default, so none can change unnoticed."""
     try:
         config = _parse(settings).checked()
         if unknown := settings.keys() - config.document()["settings"].keys():

@@ -60,7 +60,7 @@ class Request:
         return _by_name(_listed(self.opponent))
 
     def evaluation_opponents_by_name(self) -> list[tuple[str, AgentLike]]:
-        """Those of `evaluate_against`, named so that none is taken for another opponent."""
+        """The agents of `evaluate_against`, under names that no training opponent has."""
         trained_against = _listed(self.opponent)
         return _by_name(trained_against + _listed(self.evaluate_against))[len(trained_against) :]
 
@@ -102,7 +102,7 @@ class Plan(NamedTuple):
 
 
 def resolve(request: Request, checkpoint: Checkpoint | None = None) -> Plan:
-    """For a new run, or for the one that resumes from `checkpoint`."""
+    """Settle the settings of a new run, or of the one that resumes from `checkpoint`."""
     start = None if checkpoint else _starting_point(request)
     config = _resumed(request, checkpoint) if checkpoint else _new(request, start)
     place = place_under_torchrun()

@@ -170,7 +170,7 @@ def _traits(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) ->
 
 
 def _minibatch(run: Config[Any], network: "OwnNetwork | None", size: Size) -> int:
-    """Of one worker: a power of two."""
+    """One worker's minibatch, a power of two."""
     if network is None:
         share = 2 ** round(math.log2(size.joined_batch / run.workers))
         return int(min(max(share, _SMALLEST_SHARE), size.largest_share))

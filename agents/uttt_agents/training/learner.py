@@ -56,7 +56,7 @@ class Learner(ABC):
         return {"steps": self.steps}
 
     def figures(self) -> dict[str, float]:
-        """Its own latest figures for TensorBoard. Without any, the run keeps no such log."""
+        """The latest figures for TensorBoard. A learner without any gets no such log."""
         return {}
 
     def can_use(self, minutes: float) -> bool:
@@ -111,7 +111,7 @@ class PolicyLearner(Learner, Generic[H_co]):
         """Take the weights, the optimiser's state and the steps of a stored run."""
 
     def new_rng(self) -> np.random.Generator:
-        """For this worker's games, which also differ from those before a resumption."""
+        """A generator for this worker's games, which is a new one after each resumption."""
         return np.random.default_rng([self.config.seed, self.group.rank, self.steps])
 
     def average_gradients(self) -> None:

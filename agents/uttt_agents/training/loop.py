@@ -90,12 +90,12 @@ class Run:
             while self.learner.group.from_first(self.progress < 1 and self._has_time()):
                 self._learn_until_due(on_progress)
                 on_row(self._evaluate(self.learner.figures()))
-            self._save_what_there_is()  # in case the last save was skipped
+            self._bring_files_up_to_date()  # in case the last save was skipped
         except KeyboardInterrupt:
-            self._save_what_there_is()
+            self._bring_files_up_to_date()
             raise
         except WorkerError as error:
-            self._save_what_there_is()
+            self._bring_files_up_to_date()
             raise WorkerError(f"{error}; {self._keep_checkpoint()}") from error
         except FloatingPointError as error:
             raise DivergedError(
@@ -123,8 +123,8 @@ class Run:
             raise FloatingPointError
         schedule()  # updates the clock, in case the learner paused without asking
 
-    def _save_what_there_is(self) -> None:
-        """Brings every file up to date, also after an interrupt within a save."""
+    def _bring_files_up_to_date(self) -> None:
+        """Also after an interrupt within a save."""
         # torchrun repeats the SIGTERM that Slurm has sent.
         with handling("SIGTERM", signal.SIG_IGN):
             if self._state() != self._saved_state and self.learner.is_finite():
@@ -144,7 +144,7 @@ class Run:
         return is_evaluated and scores[-1] == max(scores)
 
     def _keep_checkpoint(self) -> str:
-        """After a failure, which would otherwise undo a run before its first evaluation."""
+        """Keep a failed run that would be removed for having no evaluation yet, and say so."""
         if self.folder.holds_old_run:
             return f"{self.folder.path} is as it was"
         self.folder.commit()
@@ -162,7 +162,7 @@ class Run:
             has_model = self._save()
         saved = time.monotonic()
         self.folder.commit()
-        self._began += time.monotonic() - saved  # it may have waited for a reader of the old run
+        self._began += time.monotonic() - saved  # waiting for a reader is no training time
         if has_model:
             with optional_output():
                 keep_snapshot(self.folder / self.learner.model_file, self.learner.steps)

@@ -137,7 +137,7 @@ def train(
         from uttt_agents.training import workers
     folder = RunFolder(out, RUN_FILES)
     with workers.open_group(request, out) as group:
-        if group.rank:  # under torchrun, every worker comes here
+        if group.rank:  # a worker that torchrun has started
             return Training(**workers.follow(group, request, out))
         with folder.locked(), thread_limit(1):
             resume = resume and folder.can_resume()
@@ -147,7 +147,7 @@ def train(
             config, network, first_weights, fitted = resolve(request, checkpoint)
             config = replace(config, device=checked_device(device))
             agents = load_agents(config, request, folder)
-            group.from_first(json.dumps(config.document()["settings"]))  # only it reads the folder
+            group.from_first(json.dumps(config.document()["settings"]))  # others have no folder
             config, copies = (config, {}) if resume else plan_copies(config, folder)
             run = workers.prepare_run(
                 folder, config, network, agents, checkpoint or first_weights, group

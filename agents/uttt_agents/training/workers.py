@@ -150,7 +150,7 @@ def _take_weights(parts: Mapping[str, nn.Module], stored: StoredWeights) -> None
 
 
 def _exporter(network: nn.Module, config: Config[Any]) -> Callable[..., object]:
-    """Imported late: PPO's own networks need no onnxruntime, which Python 3.10 lacks."""
+    """Imports late, since PPO's own networks need no onnxruntime, which Python 3.10 lacks."""
     with extra("train"):
         from uttt_agents.exporting.onnx_export import Exporter
     agent = TorchAgent(network, config.policy)

@@ -33,7 +33,7 @@ from uttt_env.support.threads import allowed_threads, core_count, lock_for, thre
 
 DEFAULT_SECONDS = 2.0
 LOADING_SECONDS = 300
-_GRACE_SECONDS = 1.0  # for the child to stop a slow move by itself, which saves loading it again
+_GRACE_SECONDS = 1.0  # lets the child interrupt a slow move itself, which avoids a restart
 
 Message = dict[str, Any]
 _LONGEST_TEXT = 4000
@@ -122,7 +122,7 @@ class Isolated(Agent):
             forfeits[row] = ForfeitError(str(error))
             return row + 1
         except BaseException:
-            self.close()  # or its answers would be taken for those to the next question
+            self.close()  # or a late answer would be read as the next one
             raise
         return row
 
@@ -194,7 +194,7 @@ def _answers(first: Message, orders: Iterator[Message]) -> Iterator[Message]:
             _load_kernels(rules)
             yield {"caveats": list(agent.caveats)}
         elif "release" in order:
-            with contextlib.suppress(Exception):  # those games are over, so there is none to lose
+            with contextlib.suppress(Exception):  # the games are over, so none can be forfeited
                 agent.release(np.array(order["release"], np.int16))
         else:
             states = np.array(order["states"], np.int16)[:, None]
@@ -204,7 +204,7 @@ def _answers(first: Message, orders: Iterator[Message]) -> Iterator[Message]:
 
 
 def _load_kernels(rules: Rules) -> None:
-    """Those that an agent is likely to use, so that loading them is not on its clock."""
+    """Load the kernels that agents often use, before any move is timed."""
     game, chance = Game(rules), RandomAgent()
     for _ in range(2):
         game.play(chance.choose(game))

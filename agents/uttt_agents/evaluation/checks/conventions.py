@@ -29,12 +29,12 @@ _OUTPUTS = "`logits = logits[:, uttt_env.BOARD_MAJOR]`"
 _INPUTS = "`planes = planes.reshape(-1, 6, 81)[:, :, uttt_env.BOARD_MAJOR].reshape(-1, 6, 9, 9)`"
 
 _FEWEST_ILLEGAL = 5  # by chance, about one illegal move in ten is legal in the other order
-_MOST = 0.9  # of illegal moves
+_MOST = 0.9  # the share of illegal moves that must be legal in the other order
 _PROBES, _PROBES_OPENING = 32, 12
 _ONE_QUESTION_IN = 10
 _GOOD_IN_EXAM, _LEAD_IN_EXAM = 0.52, 0.12  # chance is 0.36, and untrained networks reach 0.45
-_DECIDED = 1.5  # the probability of the likeliest move, over that of an even policy
-_TRIAL_GAMES, _GOOD_IN_TRIAL = range(64), 0.7  # which spares most networks the longer match
+_DECIDED = 1.5  # the likeliest move's probability, as a multiple of a uniform policy's
+_TRIAL_GAMES, _GOOD_IN_TRIAL = range(64), 0.7  # a short match that most networks fail
 _DECIDING_GAMES, _GOOD_IN_GAMES, _LEAD_IN_GAMES = range(64, 320), 0.78, 0.18
 _NOT_CHECKED = (
     "searches with values whose convention was not checked, because these rules have no exam; "
@@ -86,7 +86,7 @@ def _probes(rules: Rules) -> Batch:
 
 
 def _shares_on_legal_cells(model: Agent, rules: Rules) -> tuple[float, float]:
-    """In our order and in the other."""
+    """The policy's mass on legal cells, in our order and in board-major order."""
     batch = _probes(rules)
     masks = batch.observe()[1]
     if isinstance(model, NetworkAgent):
@@ -127,7 +127,7 @@ def _order_of_play(network: NetworkAgent, rules: Rules) -> str | None:
 
 
 def _order_in_games(network: NetworkAgent, rules: Rules) -> str | None:
-    """For a policy that is too weak for the exam, but beats random play by its favourite cells.
+    """Test the order by games against random play, for a policy too weak for the exam.
 
     Those show the order of its outputs, but not that of its inputs.
     """
@@ -142,7 +142,7 @@ def _order_in_games(network: NetworkAgent, rules: Rules) -> str | None:
 
 
 def _is_undecided(network: Agent, rules: Rules) -> bool:
-    """As an untrained one is, whose slight preferences may beat random play by luck."""
+    """Whether the policy is nearly uniform, so that it could beat random play only by luck."""
     batch = _probes(rules)
     likeliest = network.opinion(batch).probabilities.max(axis=1)
     return bool(np.mean(likeliest * batch.observe()[1].sum(axis=1)) < _DECIDED)

@@ -24,7 +24,7 @@ def with_turned_score(match: Match, result: Evaluation) -> Evaluation:
     where = f"against {result.opponent} on a turned or mirrored board"
     try:
         sample = sample_of(turned, play_match(turned, range(count)))
-    except Exception as error:  # games that the caller did not ask for must not cost the result
+    except Exception as error:  # a failure in these extra games must not lose the main result
         cause = f"{type(error).__name__}: {first_line(error)}"
         return warned(result, [f"{result.agent} has no score {where}, where it raised {cause}"])
     result = replace(result, turned={"score": sample.score, "interval": sample.interval})

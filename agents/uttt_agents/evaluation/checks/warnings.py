@@ -80,7 +80,7 @@ def _advice_on_illegal_moves(agent: Agent) -> str:
 
 
 def convention_warnings(agent: Agent, rules: Rules, refused: RefusedMoves = ()) -> list[str]:
-    """Each names a convention that fits far better than ours, and the line that converts it."""
+    """A warning for each convention that fits far better than ours, with its conversion."""
     *wrappers, model = unwrap(agent)
     order, values = order_of_illegal_moves(refused), None
     if model.has_opinion and not isinstance(model, SearchAgent):

@@ -42,7 +42,7 @@ def expand_pattern(text: str | os.PathLike[str], warnings: list[str]) -> list[st
 
 
 def with_patterns_expanded(agents: Any, warnings: list[str]) -> list[Any]:
-    """From one agent or a list of them."""
+    """One agent or several as a list, with each pattern replaced by its matches."""
     is_list = isinstance(agents, Iterable) and not (isinstance(agents, str) or callable(agents))
     expanded: list[Any] = []
     for each in agents if is_list else [agents]:

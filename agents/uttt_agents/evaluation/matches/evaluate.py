@@ -87,7 +87,7 @@ def evaluate(
     matches = [Match.between(player, rival, rules, opening, seed, seat) for rival in rivals]
     numbers = game_numbers(games)
     for match in matches:
-        match.prepare()  # so that whatever is refused is refused before any game, or the folder
+        match.prepare()  # raise any error before a game is played or a folder is made
     played = [(m, play_and_record(m, numbers, record, only_losses, on_game)) for m in matches]
     # Our own questions come last, so they change nothing for an agent that keeps state.
     results = [

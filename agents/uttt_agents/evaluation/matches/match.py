@@ -21,7 +21,7 @@ from uttt_env.support.threads import stop_if_given_up
 
 DEFAULT_OPENING = 4
 MOST_GAMES = 10_000_000
-PERIODIC_SEED = 2**31  # during training: the games that pick a best model must not also report it
+PERIODIC_SEED = 2**31  # training picks its best model on other games than those that report it
 _BATCH = 256
 _ILLEGAL = "illegal move "
 

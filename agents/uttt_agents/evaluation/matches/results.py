@@ -167,7 +167,7 @@ def _tally(games: Iterable[PlayedGame]) -> Tally:
 
 
 def advice_after_beating(opponents: Collection[str], rules: str) -> str:
-    """For an agent that beats all of those `opponents` almost always."""
+    """Which opponent to try, for an agent that almost always beats all `opponents`."""
     rungs = _RUNGS if rules in PRESETS else _RUNGS[:1]  # other rules have no champion
     beaten = max((rungs.index(name) + 1 for name in opponents if name in rungs), default=0)
     are_known = all(name in BASELINES or name in rungs for name in opponents)
@@ -206,7 +206,7 @@ def sample_of(match: Match, games: list[PlayedGame]) -> Sample:
 
 
 def by_opening(match: Match, games: list[PlayedGame]) -> tuple[list[float], list[Hashable]]:
-    """Each opening's mean score, and what tells its games from those of another."""
+    """Each opening's mean score, and a key that is equal for openings with identical games."""
     grouped = itertools.groupby(games, lambda game: game.number // match.games_per_opening)
     openings = [list(group) for _, group in grouped]
     scores = [sum(game.points for game in group) / len(group) for group in openings]

@@ -121,7 +121,7 @@ def rate(
         while True:
             rung = sorted(others, key=lambda name: abs(rungs[name].elo - elo))[rank]
             opponent = make_agent(rung)
-            opponent.caveats = ()  # a folder of its name is no reason to doubt which is meant
+            opponent.caveats = ()  # no warning about a folder with the rung's name
             match = Match.between(player, opponent, rules, seed=match_seed)
             played = play_match(match, range(count), on_game)
             if not _mirror_each_other(played) or len(others) <= _NEAREST:

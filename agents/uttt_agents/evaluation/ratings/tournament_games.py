@@ -37,7 +37,7 @@ def load_games(path: Path, match: Match, numbers: range) -> list[PlayedGame]:
 def _from_json(fields: dict[str, Any], version: int) -> PlayedGame:
     own_time, their_time = (checks.number("seconds", s, 0, 1e9) for s in fields["seconds"])
     own_turns, their_turns = (checks.integer("turns", turns, 0, 81) for turns in fields["turns"])
-    if version == 1:  # it told an illegal move by its reason alone
+    if version == 1:  # version 1 stored only the reason
         illegal_move = str(fields["forfeit"]).startswith("illegal move")
         fields = fields | {"illegal_move": illegal_move, "traceback": None}
     restored: dict[str, Any] = {

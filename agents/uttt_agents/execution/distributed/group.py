@@ -50,7 +50,7 @@ class Group:
         return value
 
     def number_from_first(self, number: float | None = None) -> float | None:
-        """As `from_first`, but quick enough for every step."""
+        """`from_first` for one number, fast enough for every update."""
         if not self._link:
             return number
         tensor = torch.tensor([math.nan if number is None else number], dtype=torch.float64)

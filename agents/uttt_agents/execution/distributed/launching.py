@@ -74,7 +74,7 @@ def serve() -> None:
 
 
 def _serving_store() -> dist.TCPStore:
-    """On a socket of ours, because its own would listen on every address. Windows lacks libuv."""
+    """On our own socket, since torch's would listen on every address. Windows lacks libuv."""
     listener = socket.create_server((_LOOPBACK, 0))
     port, descriptor = listener.getsockname()[1], listener.detach()
     return dist.TCPStore(
@@ -134,7 +134,7 @@ def torchrun_group(place: Place, has_own_gpu: bool) -> Iterator[Group]:
 
 
 def new_prefix(store: dist.Store, place: Place) -> str:
-    """One that all workers share. The store outlives a restart, so any key in it may be stale.
+    """A key prefix for this attempt. The store outlives a restart, so its keys may be stale.
 
     Each worker posts a random token, and the first worker answers that token with its own.
     """

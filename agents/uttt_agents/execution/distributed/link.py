@@ -40,7 +40,7 @@ class Link:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        """Around all of a worker's work. The others notice its end by the closed connections."""
+        """Report any failure of the block to the other workers, and then disconnect."""
         try:
             yield
             if self._nccl:
@@ -61,7 +61,7 @@ class Link:
             poll_until_set(self.store, keys, self.raise_any_failure)
 
     def call(self, operation: str, *arguments: Any) -> None:
-        """One of gloo's: "allreduce", "allgather" or "broadcast"."""
+        """Run gloo's "allreduce", "allgather" or "broadcast", and wait for it."""
         seconds = self.step_seconds + time.monotonic() - self._working_since
         if self.place.rank and operation != "allreduce":
             seconds = NO_TIMEOUT  # between steps the first worker saves, and calls the user's code

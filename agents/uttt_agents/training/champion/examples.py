@@ -23,9 +23,9 @@ EXAMPLE = np.dtype(
     ]
 )
 MOST_OPENING_MOVES = 8
-RANDOM_MOVE_RATE = 0.04  # the search scores bad moves too, so the network has to meet them
-NOISE = 0.03  # of the Gumbel noise on each move's value
-DETOUR = 0.08  # a move that gives up this much says nothing about the position before it
+RANDOM_MOVE_RATE = 0.04  # the search also scores bad moves, so the network must see them
+NOISE = 0.03  # the scale of the Gumbel noise on each move's value
+DETOUR = 0.08  # after a move that loses this much, the return is not bootstrapped
 LOOKAHEAD = 0.7  # the lambda of TD(lambda) over the search values
 _TUNING = Tuning(exploration=0.35, widening=0.0, temperature=0.2, inertia=1.0)  # for small trees
 

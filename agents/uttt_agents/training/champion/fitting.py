@@ -30,7 +30,9 @@ def turn_examples(patterns: Array, forced: Array, symmetries: Array) -> tuple[Ar
 def _principal_axes() -> Array:
     """A rotation that decorrelates a board's features, along whose axes Adam learns far faster."""
     features = network_features().astype(np.float64)
-    share = 1 / np.bincount(MARK_COUNTS)[MARK_COUNTS]  # as in games, where few boards are full
+    share = (
+        1 / np.bincount(MARK_COUNTS)[MARK_COUNTS]
+    )  # weighted as in games, where few boards are full
     return np.linalg.eigh(features.T * share @ features).eigenvectors.astype(np.float32)
 
 
@@ -71,7 +73,7 @@ class Fitter:
         """Take `steps` steps on random examples under random symmetries; the mean loss."""
         total = 0.0
         for _ in range(steps):
-            self._optimiser.param_groups[0]["lr"] = rate * self._warmth()
+            self._optimiser.param_groups[0]["lr"] = rate * self._warm_up_factor()
             batch = examples.take(rng.integers(len(examples), size=BATCH))
             turned = rng.integers(symmetry.COUNT, size=BATCH)
             logits = self.logits(*turn_examples(batch["patterns"], batch["forced"], turned))
@@ -101,8 +103,8 @@ class Fitter:
                     for moment in _MOMENTS
                 }
 
-    def _warmth(self) -> float:
-        """The warm-up factor. Adam's first steps are large, and would spoil good weights."""
+    def _warm_up_factor(self) -> float:
+        """Adam's first steps are large, and would spoil good weights."""
         taken = self._optimiser.state[self._parameters["boards"]].get("step", 0)
         return min(1, (1 + int(taken)) / _WARM_UP_STEPS)
 

@@ -106,7 +106,7 @@ def _stored_config(network: Network) -> SelfPlayConfig:
 def _new_run(
     rules: Rules, seed: int, width: int | None, init: str | os.PathLike[str] | None
 ) -> tuple[SelfPlayConfig, dict[str, Array]]:
-    """Its configuration and its first weights."""
+    """A new run's configuration and first weights."""
     seed = checks.integer("seed", seed, 0)
     parent = load_network(_weights_in(init)) if init else None
     if width is None:

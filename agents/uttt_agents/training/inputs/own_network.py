@@ -64,7 +64,7 @@ class OwnNetwork(nn.Module):
     def looks_trained(self) -> bool:
         """A guess from its weights, or else from how well it plays."""
         layers = self.network.modules()
-        return any(map(_has_left_its_start, layers)) or _gain(self.network) > _LEAST_GAIN
+        return any(map(_differs_from_initialisation, layers)) or _gain(self.network) > _LEAST_GAIN
 
     def add_critic_if_wanted(self, config: Config[Any]) -> None:
         if self.needs_critic or getattr(config.hyperparameters, "critic", False):
@@ -106,7 +106,7 @@ def load_own_network(policy: Any, config: Config[Any]) -> OwnNetwork:
     return OwnNetwork(policy, config.policy, needs_critic)
 
 
-def _has_left_its_start(layer: nn.Module) -> bool:
+def _differs_from_initialisation(layer: nn.Module) -> bool:
     """A new norm's scale is constant. A new bias is constant, or within torch's default bound."""
     if isinstance(layer, _NORMS):
         return _varies(layer.weight)

@@ -67,7 +67,7 @@ class StartingPoint:
 
 
 def _origin(weights: StoredWeights) -> tuple[Rules | None, tuple[str, ...], str | None]:
-    """Their rules, their teachers, and the policy of their run."""
+    """The rules, the teachers and the policy of the run that made the weights."""
     path, rules = weights.path, None
     if file := weights.torch_file:
         return file.rules, file.teachers, None

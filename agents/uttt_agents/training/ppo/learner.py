@@ -85,7 +85,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
 
     @functools.cached_property
     def _callback(self) -> BaseCallback:
-        """Made at the first rollout, which begins the games."""
+        """Built at the first rollout, because building it resets the games."""
         if self.steps or self.group.rank:
             self.model.set_random_seed(int(self.new_rng().integers(2**32)))
         _, callback = self.model._setup_learn(0, self._self_play, reset_num_timesteps=False)
@@ -93,7 +93,7 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
         return callback
 
     def _train(self) -> None:
-        """With several workers, it is the average of their gradients that gets clipped."""
+        """With several workers, clip the averaged gradient and not each worker's own."""
         model, largest_norm = self.model, self.config.hyperparameters.max_grad_norm
         if self.group.size == 1:
             model.train()

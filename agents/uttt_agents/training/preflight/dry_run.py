@@ -61,7 +61,7 @@ def dry_run(
 
 
 def _check_gradient(network: OwnNetwork) -> None:
-    """Checked apart, because a critic gives the loss a gradient even if the network has none."""
+    """Apart from training, because a critic gives the loss a gradient even if this has none."""
     with torch.enable_grad():
         logits = network.train()(sample_input(network, 4))[0]
     if not logits.requires_grad:

@@ -19,8 +19,8 @@ from uttt_env.players.torch_agent import evaluating, sample_input
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _PROCESS = 320_000_000  # bytes of Python, torch and the kernels that workers cannot share
 _CHAMPION = 100_000_000  # bytes of its tables, at the least
-_SAMPLE = 486 + 4 * 81  # bytes, at the least: the planes, and a number for each move
-_COPIES_OF_WEIGHTS = 4  # themselves, their gradients, their momentum, and a checkpoint
+_SAMPLE = 486 + 4 * 81  # bytes at least: the planes, and a float for each move
+_COPIES_OF_WEIGHTS = 4  # the weights, their gradients and momentum, and a checkpoint
 
 
 def check_memory(needs: Mapping[str, int], workers: int) -> None:
@@ -37,7 +37,7 @@ def check_memory(needs: Mapping[str, int], workers: int) -> None:
 
 
 def needs_of_a_worker(config: Config[Any], network: nn.Module | None) -> dict[str, int]:
-    """For `check_memory`: its samples, its opponents, and the user's `network` or else ours."""
+    """Bytes for a worker's samples, its opponents, and training the user's network or ours."""
     tuning = config.hyperparameters
     if config.algorithm == "ppo":
         played = tuning.n_envs * tuning.n_steps
@@ -62,7 +62,7 @@ def needs_of_a_worker(config: Config[Any], network: nn.Module | None) -> dict[st
 
 
 def memory_limit() -> int:
-    """In bytes: the least of the machine's, a container's and a Slurm job's."""
+    """The bytes available: the least of the machine's, a container's and a Slurm job's."""
     limits = [int(psutil.virtual_memory().total), _granted_by_slurm()]
     for path in _limit_files():
         with contextlib.suppress(OSError, ValueError):  # no such file, or the limit "max"
@@ -71,7 +71,7 @@ def memory_limit() -> int:
 
 
 def _limit_files() -> Iterator[Path]:
-    """Of this process's control group and all above it, in versions 1 and 2."""
+    """The limit files of this process's cgroup and its ancestors, in cgroup v1 and v2."""
     for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
         _, controller, group = line.split(":", 2)
         if controller in ("", "memory"):

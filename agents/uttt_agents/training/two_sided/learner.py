@@ -129,7 +129,7 @@ def channels_last(network: nn.Module) -> Iterator[None]:
             try:
                 with torch.no_grad(), evaluating(network):
                     network(sample_input(network, 2))
-            except Exception:  # a `view` of a wide output
+            except Exception:  # the network calls `view` on a wide output
                 hooks.close()
         yield
 
