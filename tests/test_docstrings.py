@@ -36,7 +36,7 @@ def parameters(thing):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_it_is_described_with_its_arguments(name):
+def test_a_public_name_is_described_with_its_arguments(name):
     thing = public(name)
     text = thing.__doc__
     assert text
@@ -55,7 +55,7 @@ def test_it_is_described_with_its_arguments(name):
 
 
 @pytest.mark.parametrize("name", [n for n in NAMES if n.rpartition(".")[2] in WITH_EXAMPLES])
-def test_its_example_runs(name):
+def test_a_docstrings_example_runs(name):
     example = doctest.DocTestParser().get_doctest(public(name).__doc__, {}, name, None, None)
     failed, attempted = doctest.DocTestRunner(verbose=False).run(example)
     assert (failed, attempted > 0) == (0, True)

@@ -104,7 +104,7 @@ def test_the_planes_are_frozen(positions):
     assert hashlib.sha256(planes.tobytes()).hexdigest()[:16] == "dfa41b22bc14f973"
 
 
-def test_it_has_no_weights_and_takes_what_people_try_a_network_on(positions):
+def test_tactics_has_no_weights_and_accepts_arbitrary_numbers(positions):
     tactics, planes = Tactics(), planes_of(positions[:20])
     assert (tactics.state_dict(), list(tactics.parameters())) == ({}, [])
     for kind in torch.int8, torch.float64, torch.bfloat16:
@@ -119,7 +119,7 @@ def test_it_has_no_weights_and_takes_what_people_try_a_network_on(positions):
 
 @pytest.mark.long
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
-def test_it_exports(positions):
+def test_tactics_exports_to_onnx(positions):
     mix = torch.nn.Conv2d(Tactics.planes, 1, 1)
     network = torch.nn.Sequential(Tactics(), mix, torch.nn.Flatten())
     export(network, "net.onnx")

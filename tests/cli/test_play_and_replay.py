@@ -14,7 +14,7 @@ PLAY = "play", "--save", SAVE
 
 
 @pytest.mark.parametrize("case", TRANSCRIPTS, ids=lambda case: case["name"])
-def test_ultimates_transcripts(uttt, case):
+def test_the_original_programs_transcripts_play_the_same(uttt, case):
     outcome = uttt(*PLAY, "--opponent", "human", keys=case["keys"])
     game = Record.load(SAVE).game
     assert (outcome.status, game.result, game.moves) == (0, case["result"], case["moves"])

@@ -36,7 +36,7 @@ def moves_of(agent, seed=0):
 
 
 @pytest.mark.parametrize("library", DRAWS)
-def test_in_a_command(uttt, library):
+def test_the_seed_fixes_a_policys_global_randomness_in_a_command(uttt, library):
     def recorded(folder, seed):
         options = "--games", 4, "--opening", 0, "--seat", "X", "--record", folder, "--seed", seed
         assert uttt("eval", "bot.py:play", *options).status == 0
@@ -47,7 +47,7 @@ def test_in_a_command(uttt, library):
     assert (len(first), recorded("b", 1), recorded("c", 2) & first) == (4, first, set())
 
 
-def test_in_a_tournament_on_several_threads(uttt):
+def test_the_seed_fixes_a_tournament_on_several_threads(uttt):
     write_bot("random")
     agents = "bot.py:play", "isolated:bot.py:play", "noisy:0.1:bot.py:play", "random"
     command = "tournament", *agents, "--games", 40, "--json", "--threads"
@@ -55,13 +55,13 @@ def test_in_a_tournament_on_several_threads(uttt):
 
 
 @pytest.mark.parametrize("library", DRAWS)
-def test_under_isolated(library):
+def test_the_seed_fixes_an_isolated_policy(library):
     write_bot(library)
     first = moves_of("isolated:bot.py:play")
     assert (len(set(first.values())), moves_of("isolated:bot.py:play")) == (4, first)
 
 
-def test_for_a_network_that_is_made_as_its_file_first_imports_torch():
+def test_the_seed_fixes_a_network_whose_file_is_the_first_to_import_torch():
     pytest.importorskip("torch")
     Path("net.py").write_text("""
 from torch import nn
@@ -74,7 +74,7 @@ open("biases", "a").write(f"{net[1].bias[0].item()}\\n")
     assert first == second
 
 
-def test_a_users_own_process_is_left_alone(uttt):
+def test_the_generators_of_a_users_process_are_not_seeded(uttt):
     write_bot("numpy")
     assert uttt("eval", "bot.py:play", "--games", 2).status == 0
     before = random.getstate()

@@ -35,7 +35,7 @@ class ByTheKey(Agent):
 
 
 @pytest.mark.parametrize("rules", PRESETS)
-def test_the_set_is_as_described(rules):
+def test_the_exam_has_its_documented_positions(rules):
     questions = exam_positions(rules)
     cells = [open_cells(game.state) for game, _ in questions]
     stages = Counter(next(s for s, span in exam_file.STAGES.items() if n in span) for n in cells)
@@ -65,7 +65,7 @@ def test_labels_and_themes_agree_with_the_naive_rules(rules):
             assert [theme in themes for theme in THEMES] == expected
 
 
-def test_the_maker_makes_the_set_that_ships():
+def test_make_exam_reproduces_the_shipped_exam():
     made, shipped = MAKER["make_questions"](Rules(), per_stage=1), exam_positions()[::850]
     assert [(g.position(), v) for g, v in made] == [(g.position(), v) for g, v in shipped]
 
@@ -90,7 +90,7 @@ def test_an_illegal_answer_is_a_mistake_and_is_reported():
 
 @pytest.mark.parametrize("rules", PRESETS)
 @pytest.mark.parametrize("rung", ["random", "mcts:100", "champion:1"])
-def test_the_rungs_scores_are_theirs(uttt, rules, rung):
+def test_the_shipped_scores_match_the_rungs_play(uttt, rules, rung):
     report = uttt("exam", rung, "--rules", rules, "--json").json
     assert round(report["accuracy"], 3) == report["rungs"][rung]["all"]
     assert {"interval", "regret", "by_stage", "by_theme"} <= report.keys()

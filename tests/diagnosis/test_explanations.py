@@ -47,7 +47,7 @@ def test_explain_keeps_the_board_fits_the_screen_and_marks_only_proven_mistakes(
         assert solve(game.at(int(ply) - 1)) > -solve(game.at(int(ply)))
 
 
-def test_an_agent_with_nothing_to_show(uttt):
+def test_explain_refuses_an_agent_without_an_opinion(uttt):
     assert "'cpu' gives no move probabilities" in uttt("watch", "cpu", "--explain").error
     assert "no move probabilities" in uttt("analyze", Game().position(), "--agent", "cpu").error
 

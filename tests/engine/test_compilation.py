@@ -75,7 +75,7 @@ def test_a_failed_write_leaves_no_new_key_on_old_code():
     assert run_kernel(2, NUMBA_CACHE_DIR="cache")[0] == "2"
 
 
-def test_without_the_compiler_it_says_that_it_cannot_run():
+def test_disabling_numbas_jit_gives_a_clear_error():
     code = "import uttt_env\ntry: uttt_env.Game().play(0)\nexcept uttt_env.UtttError as e: print(e)"
     told = python("-c", code, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
     assert "cannot run under NUMBA_DISABLE_JIT=1" in told

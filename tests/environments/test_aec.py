@@ -54,7 +54,7 @@ def test_turns_alternate_again_after_an_illegal_move():
         env.step(move)
 
 
-def test_raising_and_positions():
+def test_illegal_moves_can_raise_and_games_can_start_from_a_position():
     env = aec.env(illegal_move="raise")
     env.reset(options={"position": random_game(0, plies=1).position()})
     assert env.agent_selection == "player_1"
@@ -62,7 +62,7 @@ def test_raising_and_positions():
         env.step(random_game(0).moves[0])
 
 
-def test_a_truncated_game_takes_none():
+def test_a_truncated_agent_steps_with_none():
     env = aec.env()
     env.reset()
     env.unwrapped.truncations = dict.fromkeys(env.agents, True)

@@ -71,7 +71,7 @@ def test_by_default_the_cpu_plays_o():
 
 
 @pytest.mark.parametrize("action", [40, np.int8(40), np.uint64(40), np.array(40)])
-def test_types(action):
+def test_steps_return_the_documented_types(action):
     env = UltimateTicTacToeEnv()
     env.reset()
     planes, reward, terminated, truncated, info = env.step(action)
@@ -81,7 +81,7 @@ def test_types(action):
     assert np.flatnonzero(env.action_masks()).tolist() == env.game.legal_moves()
 
 
-def test_what_a_step_returns_is_the_callers_own():
+def test_a_step_returns_new_arrays_and_dicts():
     env = UltimateTicTacToeEnv(observation="dict")
     observation, info = env.reset()
     kept = copy.deepcopy((observation, info))
@@ -93,7 +93,7 @@ def test_what_a_step_returns_is_the_callers_own():
     assert (env.action_masks().sum(), env.game.moves) == (9, [40, 30])
 
 
-def test_a_reset_without_a_seed_goes_on_as_a_batch_would():
+def test_an_unseeded_reset_matches_the_vector_environments():
     env = UltimateTicTacToeEnv(opponent="random", agent="random", random_opening=3)
     batch = gymnasium.make_vec(ENV_ID, 1, opponent="random", agent="random", random_opening=3)
     env.reset(seed=5), batch.reset(seed=5)
@@ -101,7 +101,7 @@ def test_a_reset_without_a_seed_goes_on_as_a_batch_would():
         assert_same(env.reset()[0], batch.reset()[0][0])
 
 
-def test_the_three_observations_hold_the_same():
+def test_the_observation_formats_hold_the_same_planes():
     planes, flat, both = (
         UltimateTicTacToeEnv(observation=kind, random_opening=30).reset(seed=1)[0]
         for kind in ("planes", "flat", "dict")
@@ -126,7 +126,7 @@ def test_an_illegal_move_loses_or_raises():
 
 
 @pytest.mark.parametrize("action", [-1, 81, 2**64, 1.0, True, None, np.array([1])])
-def test_what_is_no_action_changes_nothing(action):
+def test_an_invalid_action_changes_nothing(action):
     env = UltimateTicTacToeEnv()
     env.reset()
     with pytest.raises(InvalidActionError, match="0 to 80"):
@@ -268,7 +268,7 @@ def test_an_illegal_move_can_be_replaced_and_is_flagged():
 
 
 @pytest.mark.parametrize("kind", ["box", "torchrl", "tianshou"])
-def test_the_forms_for_other_trainers(kind):
+def test_the_observation_formats_of_other_trainers(kind):
     env = UltimateTicTacToeEnv(observation=kind, illegal_move="random", random_opening=9)
     check_env(env, skip_render_check=True)
     observation, info = env.reset(seed=0)

@@ -44,7 +44,7 @@ def test_a_symmetry_of_the_moves_gives_that_symmetry_of_the_observation(kind):
     assert_same(transform_masks(masks, symmetries), expected[1])
 
 
-def test_the_numbering_and_its_inverse():
+def test_the_symmetries_are_numbered_as_documented_and_invert():
     turned = transform_actions(np.full(8, 1), np.arange(8))
     assert turned.tolist() == [1, 63, 79, 17, 7, 9, 73, 71]
     assert transform_actions(turned, INVERSE).tolist() == [1] * 8

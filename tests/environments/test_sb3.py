@@ -46,7 +46,7 @@ def plain(results):
     [("planes", "lose"), ("flat", "lose"), ("dict", "lose"), ("box", "random")],
 )
 @pytest.mark.parametrize("opponent", ["random", ["cpu", Counting()]])
-def test_it_equals_dummy_vec_env(observation, illegal_move, opponent):
+def test_our_vec_env_equals_dummy_vec_env(observation, illegal_move, opponent):
     options = {"observation": observation, "opponent": opponent, "agent": "random"}
     options["illegal_move"] = illegal_move
     ours = make_vec_env(5, **options)
@@ -135,7 +135,7 @@ def test_a_model_loaded_into_another_environment_takes_its_rules():
     assert str(make_agent(model).rules) == "super"
 
 
-def test_sb3s_own_name_for_the_number_of_games():
+def test_n_envs_is_accepted_for_num_envs():
     assert make_vec_env(n_envs=3, seed=0).reset().shape == (3, 6, 9, 9)
     for arguments in {}, {"num_envs": ENV_ID, "n_envs": 3}:
         with pytest.raises(OptionError, match="number of games once"):

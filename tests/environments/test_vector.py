@@ -41,7 +41,7 @@ def run(envs, steps, seed=0):
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("setup", SETUPS)
-def test_it_equals_sync_vector_env(mode, setup):
+def test_the_vector_environment_equals_sync_vector_env(mode, setup):
     env_id, options = SETUPS[setup]
     ours = gymnasium.make_vec(env_id, 6, autoreset_mode=mode, **options)
     theirs = gymnasium.make_vec(env_id, 6, "sync", {"autoreset_mode": mode}, **options)
@@ -177,13 +177,13 @@ def test_the_size_is_limited(num_envs):
         UltimateTicTacToeVectorEnv(num_envs)
 
 
-def test_a_copy_goes_on_alike():
+def test_a_copy_plays_the_same_steps():
     envs = UltimateTicTacToeVectorEnv(4, opponent="random")
     actions = sample_legal_actions(run(envs, 5)[-1]["action_mask"], 0)
     assert_same(copy.deepcopy(envs).step(actions), envs.step(actions))
 
 
-def test_gymnasiums_wrappers_accept_it():
+def test_gymnasiums_wrappers_accept_the_vector_environment():
     envs = RecordEpisodeStatistics(gymnasium.make_vec(ENV_ID, 8))
     run(envs, 60)
     assert envs.episode_count >= 8

@@ -17,7 +17,7 @@ def test_the_scores_interval_covers_the_truth(score, pairs):
     assert 0.935 <= coverage <= (0.975 if pairs * (1 - score) > 5 else 1)
 
 
-def test_the_interval_stays_honest_at_the_ends():
+def test_the_interval_keeps_its_width_at_scores_of_0_and_1():
     assert Sample.of([1] * 100).interval == pytest.approx((0.963, 1), abs=1e-3)
     assert Sample.of([0] * 100).interval == pytest.approx((0, 0.037), abs=1e-3)
     assert Sample.of([0.5] * 100).interval == pytest.approx((0.481, 0.519), abs=1e-3)

@@ -8,7 +8,7 @@ from uttt_agents.execution.pools import open_pool
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a priority for each thread")
 @pytest.mark.parametrize(("background", "lowered_by"), [(False, 0), (True, 10)])
-def test_only_background_threads_give_way(background, lowered_by):
+def test_only_background_threads_get_a_lower_priority(background, lowered_by):
     ours = os.nice(0)
     with open_pool(threads=1, background=background) as pool:
         assert pool.submit(os.nice, 0).result() == min(ours + lowered_by, 19)

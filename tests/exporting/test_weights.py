@@ -25,7 +25,7 @@ def assert_plays_alike(first, second):
     np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
-def test_the_built_in_network_of_a_release(uttt):
+def test_released_weights_load_as_a_board_network(uttt):
     run = FIXTURES / "run-v2-finished"
     assert "the state_dict of" in uttt("export", run, "a.pt").out
     for network in BoardNetwork.load("a.pt"), BoardNetwork.load(run):
@@ -77,13 +77,13 @@ def test_exported_weights_keep_their_rules_and_their_teachers():
 
 
 @pytest.mark.usefixtures("quickly")
-def test_a_runs_model_that_went_on_under_other_rules_starts_a_run_under_those():
+def test_init_takes_the_rules_that_a_model_last_learned_under():
     model = MaskablePPO.load(FIXTURES / "run-v5-workers/model.zip", make_vec_env(8, rules="super"))
     model.learn(1).save("a.zip")
     assert train("run", init="a.zip", steps=1, n_envs=4).rules == "super"
 
 
-def test_weights_that_need_statistics_start_no_run():
+def test_init_refuses_a_model_that_needs_vec_normalize():
     with pytest.raises(FileError, match="trained under VecNormalize"):
         train("run", init=FIXTURES / "sb3-best/best_model.zip", policy="mlp", steps=1)
 

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.kernels
 
 
 @pytest.mark.parametrize("move", [-1, 81, 2**70, 4.0, True, np.True_, "4", None, np.array([4])])
-def test_what_is_no_action_is_refused(move):
+def test_an_invalid_action_is_refused(move):
     game = Game()
     with pytest.raises(InvalidActionError, match="0 to 80"):
         game.play(move)

@@ -174,13 +174,13 @@ def test_bad_input_is_refused(call):
 
 
 @pytest.mark.parametrize("opponent", [None, "self", ["cpu", "self"]])
-def test_an_environment_without_an_opponent_points_here(opponent):
+def test_an_environment_without_an_opponent_recommends_games(opponent):
     with pytest.raises(OptionError, match=r"uttt_env\.Games"):
         UltimateTicTacToeEnv(opponent=opponent)
 
 
 @pytest.mark.parametrize("count", [2, 5])
-def test_one_array_to_fill_takes_the_observations(count):
+def test_out_may_be_one_array_for_the_observations(count):
     games, buffer = Games(count, random_opening=9, seed=0), np.empty((count, 6, 9, 9), np.float32)
     observations, masks = games.observe(out=buffer)
     assert observations is buffer
@@ -189,7 +189,7 @@ def test_one_array_to_fill_takes_the_observations(count):
         games.observe(out=(buffer,))
 
 
-def test_a_mask_restarts_the_games_that_its_indices_would():
+def test_restarting_by_a_mask_equals_restarting_by_indices():
     by_mask, by_indices = (Games(9, "super", random_opening=20, seed=1) for _ in range(2))
     chosen = np.arange(9) % 3 == 1
     by_mask.restart(chosen)

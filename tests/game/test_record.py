@@ -18,7 +18,7 @@ def saved(**changes):
     return json.dumps(json.loads(PATH.read_text()) | changes)
 
 
-def test_everything_comes_back():
+def test_a_saved_record_loads_with_every_field():
     rules = Rules("random", "filler", "draw")
     game = Game.from_position(random_game(1, rules, "O", plies=20).position(), rules)
     game.play(game.legal_moves()[0])
@@ -33,7 +33,7 @@ def test_everything_comes_back():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
-def test_any_editors_encoding(encoding):
+def test_a_record_loads_in_any_editors_encoding(encoding):
     Record(Game().after([40]), {"X": "Zoë", "O": "cpu"}).save(PATH)
     PATH.write_bytes(PATH.read_text("utf-8").replace("\n", "\r\n").encode(encoding))
     loaded = Record.load(PATH)

@@ -7,7 +7,7 @@ import subprocess
 from support import ROOT, python, readme_script, score_in
 
 
-def test_the_commands():
+def test_the_readmes_commands_run():
     shutil.copytree(ROOT / "examples", "examples")
     printed = {}
     for command in re.findall("^uttt .*", (ROOT / "README.md").read_text("utf-8"), re.M):
@@ -18,5 +18,5 @@ def test_the_commands():
     assert "wins the game" in printed["watch"]
 
 
-def test_the_script():
+def test_the_readmes_script_reaches_its_score():
     assert score_in(python("-c", readme_script())) >= 0.93

@@ -77,7 +77,7 @@ def test_two_outputs_of_81_are_told_apart_by_name(values, policy):
     assert (agent.act(batch()).tolist(), agent.caveats) == (expected_moves(), [])
 
 
-def test_names_that_say_nothing_are_a_warning():
+def test_outputs_with_ambiguous_names_get_a_warning():
     two_headed_onnx("net.onnx", {"b": "Identity", "a": "Neg"})
     agent = make_agent("net.onnx")
     assert agent.act(batch()).tolist() == expected_moves()

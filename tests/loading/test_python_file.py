@@ -66,7 +66,7 @@ def test_a_file_can_unpickle_its_neighbours_class():
     assert [make_agent(f"{folder}/bot.py:play").choose(Game()) for folder in "ab"] == [3, 7]
 
 
-def test_it_is_an_opponent_in_subprocesses_and_pickles():
+def test_a_file_is_an_opponent_in_subprocesses_and_pickles():
     write("bot.py", "def play(observation, mask):\n    return observation['action_mask'].argmax()")
     options = {"opponent": "bot.py:play", "observation": "dict", "agent": "O"}
     envs = gymnasium.make_vec(ENV_ID, 2, "async", {"context": "spawn"}, **options)

@@ -64,7 +64,7 @@ def test_a_saved_model_finds_its_own_statistics_among_others(name):
     assert evaluate("logs", games=2).warnings == []
 
 
-def test_so_do_its_export_and_a_model_of_dicts():
+def test_an_export_and_a_model_of_dicts_play_with_their_statistics():
     model, envs = normalised(observation="torchrl", norm_obs_keys=["observation"])
     model.save("model"), envs.save("vecnormalize.pkl")
     assert export("model.zip", "shared.onnx").warnings == []
@@ -143,7 +143,7 @@ def test_a_normalised_dqn_needs_its_statistics_too():
 
 
 @pytest.mark.parametrize("learn", [dqn, lambda: normalised(norm_obs=False)[0]])
-def test_a_dqn_and_normalised_rewards_need_none(learn):
+def test_a_dqn_and_normalised_rewards_need_no_statistics(learn):
     model = learn()
     model.save("model")
     assert moves("model.zip") == moves(model)
@@ -204,7 +204,7 @@ def test_a_dqns_policy_follows_its_action_values(kind):
         assert values == pytest.approx(q.max(axis=1), abs=0.04)
 
 
-def test_so_does_that_of_a_released_export():
+def test_a_released_dqn_exports_policy_follows_its_action_values():
     agent = make_agent(FIXTURES / "export-v1-dqn.onnx")
     assert agent.opinion(batch()).probabilities.max(axis=1).mean() > 0.7
     assert list(agent.caveats) == []

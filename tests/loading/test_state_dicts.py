@@ -132,7 +132,7 @@ def test_of_two_that_fit_one_has_to_be_named(uttt, network):
     assert f"{NAME}:target_net" in str(series)
 
 
-def test_two_equal_copies_are_no_choice(network):
+def test_two_equal_state_dicts_need_no_key(network):
     torch.save({"last": network.state_dict(), "best": network.state_dict()}, "weights.pt")
     assert_plays(NAME, network)
 
@@ -145,7 +145,7 @@ def test_a_pickled_agent_finds_its_weights_from_any_folder(network):
     assert pickle.loads(stored).name == NAME
 
 
-def test_training_starts_from_them(network):
+def test_training_starts_from_a_files_weights(network):
     torch.save(network.state_dict(), "weights.pt")
 
     def stop(_share):
@@ -213,14 +213,14 @@ def test_what_cannot_be_loaded(uttt, network, save, cause):
 
 
 @pytest.mark.parametrize("weights", ["run", "run/checkpoint.npz", "run/model.onnx"])
-def test_a_run_in_the_place_of_weights(uttt, network, weights):
+def test_a_runs_folder_is_refused_as_weights(uttt, network, weights):
     Path("run").mkdir()
     np.savez("run/checkpoint.npz")
     Path("run/model.onnx").touch()
     assert "plays by its name alone" in uttt("eval", f"zoo.py:Normalised:{weights}").error
 
 
-def test_half_a_name_is_completed(uttt):
+def test_weights_without_a_network_get_the_full_name_as_advice(uttt):
     Path("bot.py").write_text("def play(observation, mask): ...")
     assert "FILE.py:NAME:weights.pt" in uttt("eval", "weights.pt").error
     assert "takes no weights" in uttt("eval", "bot.py:play:weights.pt").error

@@ -96,7 +96,7 @@ def test_the_other_pickles_are_not_read_in_play_or_in_training(key):
         ("numpy", "load"),
     ],
 )
-def test_being_in_a_known_package_is_not_enough(module, name):
+def test_an_unlisted_class_of_a_known_package_is_refused(module, name):
     replace_pickle(a_run(), "policy_class", f"c{module}\n{name}\n.".encode())
     with pytest.raises(FileError, match=f"it holds {module}.{name}, whose loading could run code"):
         make_agent("run")
@@ -155,7 +155,7 @@ def test_a_file_builds_no_module_and_calls_none(calls, key, content):
     assert calls == []
 
 
-def test_neither_do_statistics_nor_the_rules_of_init(calls):
+def test_statistics_and_init_build_no_module_and_call_none(calls):
     content = call_of_an_object(Built(torch.nn.Sequential, training=False), "sprung")
     shutil.copytree(FIXTURES / "sb3-best", "best")
     Path("best/best_model_vecnormalize.pkl").write_bytes(content)
@@ -282,7 +282,7 @@ def test_a_run_from_before_its_teacher_needed_trust_still_resumes(uttt):
     assert uttt(*resume, "--teacher", "trusted:model/model.zip").status == 0
 
 
-def test_so_does_a_tournament(uttt):
+def test_a_tournament_from_before_its_model_needed_trust_still_resumes(uttt):
     options = "cpu", "--games", 2, "--out", "event"
     assert uttt("tournament", a_run(), *options).status == 0
     assert uttt("tournament", "trusted:run/model.zip", *options, "--resume").status == 0

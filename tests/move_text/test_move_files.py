@@ -96,7 +96,7 @@ def test_a_whole_game_as_numpy_prints_it(show, dtype):
         ("actions", '{"winner": 3}', 'no list of "moves"'),
     ],
 )
-def test_an_open_meaning_is_refused(notation, text, cause):
+def test_an_ambiguous_file_is_refused(notation, text, cause):
     with pytest.raises(NotationError, match=cause):
         read_moves(text, Game(), notation)
 
@@ -117,7 +117,7 @@ def test_a_wide_encoding_opens_with_its_byte_order_mark_and_is_refused_without(u
     assert "without a byte-order mark; save it as UTF-8" in uttt(*replay).error
 
 
-def test_rules_in_anothers_json_are_not_passed_over_in_silence():
+def test_rules_in_another_programs_json_get_a_note():
     notes = read_moves('{"rules": "super", "moves": [31]}', Game(), "actions")[1]
     assert notes == ['"rules" skipped: --rules sets that']
 

@@ -40,7 +40,7 @@ def test_the_parts_of_a_name(text, wrappers, family, path, setting, runs_code):
 
 
 @pytest.mark.parametrize("name", ["champion", "champion:3", "sample:champion:3", "random"])
-def test_a_run_with_the_name_of_a_built_in_agent_is_pointed_to(uttt, name):
+def test_a_built_in_name_that_hides_a_run_gets_a_warning(uttt, name):
     target = name.removeprefix("sample:")
     a_run(target.partition(":")[0])
     report = uttt("eval", name, "--games", 2, "--json").json

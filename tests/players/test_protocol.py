@@ -249,7 +249,7 @@ def test_a_move_with_its_opinion_is_the_same_move_from_one_search(name, monkeypa
     assert (second.streams.tolist(), searches) == (first.streams.tolist(), [1])
 
 
-def test_a_subclass_that_plays_otherwise_is_not_explained_by_its_parent():
+def test_a_subclass_with_its_own_act_does_not_inherit_act_with_opinion():
     class Stubborn(Mcts):
         def act(self, batch):
             return [80]

@@ -46,14 +46,14 @@ def test_a_turned_row_is_that_of_the_turned_game(k, rules):
 
 @each_symmetry
 @pytest.mark.parametrize("name", ["cpu", "line-builder", "mcts:5", first_legal])
-def test_it_plays_what_the_agent_plays_in_the_turned_game(k, name):
+def test_a_turned_agent_plays_its_inner_agents_move_of_the_turned_game(k, name):
     agent, turned = make_agent(name), Turned(name, k)
     for game, twin in twins(k):
         assert transform_actions(turned.choose(game), k) == agent.choose(twin)
 
 
 @each_symmetry
-def test_its_opinion_is_turned_back(k):
+def test_a_turned_agents_opinion_is_turned_back(k):
     game, twin = list(twins(k))[30]
     actions, said = make_agent(f"turned:{k}:mcts:50").act_with_opinion(Batch.of(game))
     expected = make_agent("mcts:50").opinion(Batch.of(twin))

@@ -45,7 +45,7 @@ def shown_in_a_terminal(code):
 
 
 @pytest.mark.parametrize("case", TRANSCRIPTS, ids=lambda case: case["name"])
-def test_the_board_is_ultimates(case):
+def test_the_board_matches_the_original_programs(case):
     assert str(Game().after(case["moves"])).split("\n") == case["picture"]
 
 

@@ -20,7 +20,7 @@ POSITIONS = Batch.of(Games(50, random_opening=(0, 30), seed=0))
 
 
 @pytest.mark.long
-def test_it_learns_with_its_defaults():
+def test_masked_dqn_learns_with_its_defaults():
     model = MaskedDQN(env=make_vec_env(256, agent="random", random_opening=(0, 30)), seed=0)
     model.learn(50_000, SelfPlayCallback())
     assert evaluate(model, "mcts:10", games=400).interval[0] > 0.6
@@ -28,7 +28,7 @@ def test_it_learns_with_its_defaults():
 
 @pytest.mark.parametrize("observation", ["planes", "flat", "dict"])
 @pytest.mark.parametrize("policy", ["BoardPolicy", "MlpPolicy"])
-def test_it_plays_legally_and_opens_in_every_way(policy, observation):
+def test_masked_dqn_plays_legally_live_saved_and_exported(policy, observation):
     envs = make_vec_env(8, observation=observation, illegal_move="raise")
     model = MaskedDQN(policy, envs, **SHORT).learn(400, SelfPlayCallback())
     model.save("model.zip")
@@ -59,7 +59,7 @@ def test_each_game_explores_by_itself_among_its_legal_moves():
 
 
 @pytest.mark.parametrize("network", [BoardNetwork, zoo.Plain])
-def test_its_network_plays_the_same_moves_alone(network):
+def test_a_dqns_network_plays_the_same_moves_without_its_model(network):
     arguments = {"network": network}
     model = MaskedDQN(env=make_vec_env(8), policy_kwargs=arguments, **SHORT).learn(400)
     model.policy.save("policy.pth")

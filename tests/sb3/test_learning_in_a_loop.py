@@ -64,6 +64,6 @@ def test_the_rate_follows_the_models_updates_also_after_load(kind, updates_a_cou
     assert np.divide(rates, rates[0]) == pytest.approx([1, 1, 0.25, 0.05])
 
 
-def test_a_released_model_gets_that_schedule_too():
+def test_a_released_models_rate_follows_its_updates():
     model = MaskedDQN.load(FIXTURES / "sb3-masked-dqn.zip", make_vec_env(4), learning_starts=0)
     assert rate_of(model.learn(1)) == 0.02

@@ -136,7 +136,7 @@ def test_layers_can_be_frozen_and_thawed_at_any_time_and_the_model_still_loads(k
     np.testing.assert_allclose(probabilities(kind.load("model")), probabilities(model), atol=1e-6)
 
 
-def test_a_stored_group_without_weights_that_were_thawed_later_starts_anew():
+def test_muon_drops_its_momentum_if_a_stored_group_cannot_be_matched():
     network = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4))
     earlier, later = (Muon(parameter_groups(each), 0.1) for each in (network[1], network))
     network(torch.ones(4)).sum().backward()
@@ -241,7 +241,7 @@ def test_rewards_beyond_the_values_range_are_refused(make_env, cause):
             model.learn(128)
 
 
-def test_a_small_bonus_is_fine_and_so_is_any_reward_for_values_of_ones_own():
+def test_rewards_are_accepted_if_small_or_if_the_values_are_the_users():
     assert short_model(scaled(1.2)).learn(128).num_timesteps == 128
     own = short_model(normalised_rewards(), network=zoo.Plain, critic=False)
     assert own.learn(64, SelfPlayCallback()).num_timesteps == 64

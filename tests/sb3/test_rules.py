@@ -27,7 +27,7 @@ def saved_rules(model):
 @pytest.mark.parametrize(
     "other_env", [lambda: make_vec_env(1, rules="super"), lambda: gymnasium.make(SUPER_ID)]
 )
-def test_after_load_and_after_set_env(policy, other_env):
+def test_a_model_takes_its_environments_rules_after_load_and_set_env(policy, other_env):
     first_env = make_vec_env(1)
     model = MaskablePPO(policy, first_env, **SHORT).learn(8)
     assert saved_rules(model) == "standard"
@@ -38,7 +38,7 @@ def test_after_load_and_after_set_env(policy, other_env):
     assert saved_rules(MaskablePPO(policy, first_env, **SHORT)) == "standard"
 
 
-def test_in_subprocesses():
+def test_a_model_takes_its_environments_rules_under_subproc_vec_env():
     envs = env_util.make_vec_env(SUPER_ID, 1, vec_env_cls=SubprocVecEnv)
     for model, callback in [
         (MaskablePPO(BoardPolicy, make_vec_env(1), **SHORT), None),

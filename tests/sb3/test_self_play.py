@@ -122,7 +122,7 @@ def test_the_cpu_is_back_after_an_interrupt_and_after_an_event_callback(make_env
 
 
 @pytest.mark.parametrize("make_env", [make_vec_env, lambda _, **o: gymnasium.make(ENV_ID, **o)])
-def test_learning_on_after_an_interrupt_is_against_the_own_opponent(make_env):
+def test_after_an_interrupt_learn_meets_the_environments_opponent(make_env):
     model = model_of_the_last_cell(make_env(1, opponent=(own := Counting())))
     with pytest.raises(KeyboardInterrupt):
         model.learn(1000, [interrupt_after(3), SelfPlayCallback()])

@@ -113,11 +113,11 @@ def test_more_simulations_answer_more_of_the_exam():
     assert accuracy(1) + 0.02 < accuracy(32) < accuracy(512) - 0.02
 
 
-def test_it_beats_its_guide():
+def test_the_search_beats_its_guide():
     assert evaluate("search:32:champion:1", "champion:1", 200).interval[0] > 0.7
 
 
-def test_luck_follows_the_seed_and_not_the_batch(monkeypatch):
+def test_randomness_follows_the_seed_and_not_the_batch(monkeypatch):
     def found(seed, rows=slice(None)):
         games = middle_games(40)
         streams = Games(40, seed=seed).draw_streams()
@@ -181,7 +181,7 @@ class Changed(Agent):
         (lambda values: -values, ["say little about who is winning", "just moved"]),
     ],
 )
-def test_values_that_would_mislead_give_way_to_rollouts(change, faults):
+def test_rollouts_replace_misleading_values(change, faults):
     search = Search(guide := Changed(change), 8)
     ours, without = (
         evaluate(s, "mcts:10", 20) for s in (search, Search(Changed(lambda _: None), 8))
@@ -250,7 +250,7 @@ def test_no_games_and_finished_games():
         Search(Ignorant()).run(Games.of([Game(), random_game(0)]))
 
 
-def test_every_command_takes_it(uttt):
+def test_every_command_takes_a_search(uttt):
     name, two = "search:4:champion:1", ("--games", 2)
     commands = [
         ("eval", f"sample:{name}", "--rules", "super", *two),
@@ -267,7 +267,7 @@ def test_every_command_takes_it(uttt):
     assert re.fullmatch(r"\d \d\n", uttt("engine", name, keys=first_turn).out)
 
 
-def test_it_is_an_opponent_that_can_be_copied():
+def test_a_search_is_an_opponent_that_can_be_copied():
     envs = gymnasium.make_vec(ENV_ID, 4, opponent="search:8:champion:1", agent="O")
     assert envs.reset(seed=0)[0][:, 1].sum() == 4
     search, game = make_agent("search:8:champion:1"), random_game(0, plies=9)
@@ -279,6 +279,6 @@ def test_it_is_an_opponent_that_can_be_copied():
 @pytest.mark.parametrize(
     "guide", ["export-v1.onnx", "run-v1", "run-v2-finished", "valued.py:Valued"]
 )
-def test_every_kind_of_network_guides_it(guide):
+def test_every_kind_of_network_guides_a_search(guide):
     pytest.importorskip("sb3_contrib")
     assert evaluate(f"search:48:{FIXTURES / guide}", f"legal:{FIXTURES / guide}", 20).score > 0.5

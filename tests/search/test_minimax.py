@@ -29,7 +29,7 @@ def test_pruning_and_pausing_lose_no_best_move(rules, nodes_a_call, monkeypatch)
 
 
 @pytest.mark.parametrize("rules", PRESETS)
-def test_it_plays_an_ending_within_its_depth_perfectly(rules):
+def test_minimax_plays_an_ending_within_its_depth_perfectly(rules):
     for game in (endgame(seed, rules, 8) for seed in range(20)):
         assert -solve(game.after([Minimax(8).choose(game)])) == solve(game)
 
@@ -50,7 +50,7 @@ def test_the_seed_breaks_ties():
     assert len({Minimax(1).choose(Game(), 3) for _ in range(5)}) == 1
 
 
-def test_depth_wins():
+def test_a_deeper_search_beats_a_shallower_one():
     assert evaluate("minimax:4", "minimax:2", 200).interval[0] > 0.6
 
 

@@ -21,7 +21,7 @@ def read(text):
     return read_progress(Path())
 
 
-def test_it_reads_what_it_wrote():
+def test_progress_csv_reads_back_as_written():
     rows = [row | {'score vs a;b, "c"': 0.25, 'low of score vs a;b, "c"': 0.0} for row in ROWS]
     write_progress(Path(), rows)
     assert read_progress(Path()) == rows
@@ -44,7 +44,7 @@ def test_a_selfplay_run_has_its_history_in_its_checkpoint_too():
     assert _history("run")[0]["generation"] == 1
 
 
-def test_a_run_without_its_checkpoint_has_the_table():
+def test_a_run_without_its_checkpoint_uses_progress_csv():
     shutil.copytree(FIXTURES / "run-v3-imitation", "run")
     stored = _history("run")
     Path("run/checkpoint.npz").unlink()

@@ -134,7 +134,7 @@ def test_renewing_the_files_keeps_a_runs_length(learners, limit):
     assert Checkpoint.read(Path("run/checkpoint.npz")).steps > first["steps"]
 
 
-def test_so_does_selfplay(learners):
+def test_renewing_the_files_keeps_a_selfplay_runs_length(learners):
     from uttt_agents.champion.weights import load_network
 
     with pytest.raises(KeyboardInterrupt):

@@ -138,7 +138,7 @@ def test_one_writer_at_a_time_until_it_is_killed(uttt, command):
 
 @windows_lacks("flock")
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
-def test_a_disk_without_locks_is_no_second_writer(uttt, monkeypatch, code):
+def test_a_disk_without_locks_is_not_taken_for_a_second_writer(uttt, monkeypatch, code):
     def flock(*_):
         raise OSError(code, os.strerror(code))
 
@@ -150,7 +150,7 @@ def test_a_disk_without_locks_is_no_second_writer(uttt, monkeypatch, code):
     assert not Path("run/.lock").exists()
 
 
-def test_a_long_search_gives_way_and_the_advice_can_be_typed():
+def test_a_long_search_can_be_interrupted_and_the_advice_can_be_typed():
     arguments = "tournament", "mcts:99999999", "champion:99999999", "--seed", 3, "--overwrite"
     told = interrupt(arguments, lambda: list(Path().glob("runs/*/tournament.json")))
     (folder,) = Path("runs").iterdir()
@@ -158,7 +158,7 @@ def test_a_long_search_gives_way_and_the_advice_can_be_typed():
 
 
 @pytest.mark.parametrize("name", ["mcts:99999999", "minimax:12", "search:50000:champion:99"])
-def test_a_long_search_in_a_match_gives_way(name):
+def test_a_long_search_in_a_match_can_be_interrupted(name):
     interrupt(["eval", name, "--record", "games"], Path("games").exists)
 
 
@@ -201,7 +201,7 @@ def play(observation, mask):
     assert subprocess.run([*UTTT, "eval", "bot.py:play"], check=False).returncode == 130
 
 
-def test_a_users_endless_loop_gives_way():
+def test_a_users_endless_loop_can_be_interrupted():
     Path("bot.py").write_text("def play(o, m):\n    open('begun', 'w')\n    while True: pass")
     interrupt(["tournament", "bot.py:play", "cpu"], Path("begun").exists)
 

@@ -33,7 +33,9 @@ def test_a_long_run_keeps_a_bounded_and_even_series():
         ({"n_envs": 4, "n_steps": 16}, "model.zip"),
     ],
 )
-def test_each_is_the_policy_of_its_moment_and_they_are_rated(uttt, monkeypatch, options, model):
+def test_each_snapshot_is_the_policy_of_its_step_and_can_be_rated(
+    uttt, monkeypatch, options, model
+):
     monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 2)
     monkeypatch.setattr("uttt_agents.training.loop.measure", lambda *_: {})
     monkeypatch.setattr("uttt_agents.training.loop.plot_scores", lambda *_: None)

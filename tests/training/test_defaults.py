@@ -59,7 +59,7 @@ def test_a_slow_network_gets_smaller_minibatches_than_a_fast_one(name):
     assert batch_size(TEXTBOOK) == 128 < batch_size(zoo.Plain)
 
 
-def test_they_are_printed_and_stored_and_what_is_given_wins(uttt):
+def test_defaults_are_printed_and_stored_and_given_values_win(uttt):
     command = "train", "--algorithm", "klent", "--policy", TEXTBOOK, "--out", "run"
     told = uttt(*command, "--steps", 1, "--set", "games=7", "--opening", 4).err.splitlines()[0]
     assert told.startswith("Defaults that fit this run: batch_size=128 ")
@@ -104,7 +104,7 @@ def test_a_size_that_was_given_or_stored_outlasts_any_budget():
     assert (released["messages"], released["channels"], released["blocks"]) == (0, 8, 1)
 
 
-def test_the_network_without_messages_and_a_released_run_keep_their_own(uttt):
+def test_the_network_without_messages_and_released_runs_keep_their_defaults(uttt):
     train("run", "klent", steps=1, games=8, messages=0)
     plain = {"messages": 0, "blocks": 1, "batch_size": 1024, "td_lambda": 0.85, "weight_decay": 0}
     assert stored() == usual_values(KlentHyperparameters) | plain | {"games": 8, "opening": 4}
@@ -135,7 +135,7 @@ def test_a_critic_helps_a_network_with_action_values_unless_it_is_refused(given,
     assert not torch.equal(before, network.value.weight)
 
 
-def test_weights_from_a_file_get_gentle_steps():
+def test_weights_from_a_file_get_the_fine_tuning_rate():
     torch.save(resolve(Request(policy=TEXTBOOK))[1].network.state_dict(), "weights.pt")
     train("run", "klent", policy=f"{TEXTBOOK}:weights.pt", steps=1, games=4)
     assert (stored()["learning_rate"], stored()["weight_decay"]) == (0.002, 0)
@@ -150,12 +150,12 @@ def orthogonal():
 
 
 @pytest.mark.parametrize("make", [zoo.Plain, zoo.lazy, zoo.scripted, orthogonal])
-def test_a_new_module_gets_bold_steps(make):
+def test_a_new_module_gets_the_full_learning_rate(make):
     assert fitted(policy=zoo.seeded(make))["learning_rate"] == 0.02
 
 
 @pytest.mark.parametrize("make", [zoo.Plain, zoo.Normalised])
-def test_a_trained_module_gets_the_steps_that_its_file_would(make):
+def test_a_trained_module_gets_the_same_defaults_as_its_file(make):
     network = zoo.seeded(make)
     train("taught", "imitation", policy=network, steps=4000)
     torch.save(network.state_dict(), "weights.pt")

@@ -95,7 +95,7 @@ def test_the_folder_is_up_to_date_at_every_checkpoint_and_written_once(monkeypat
     assert saves == ["settings", *["model", "checkpoint"] * 3]
 
 
-def test_an_export_that_fails_later_loses_no_work_and_is_told(monkeypatch):
+def test_a_later_export_that_fails_warns_and_loses_no_work(monkeypatch):
     write = Exporter.write
 
     def write_only_at_first(exporter, path, steps):

@@ -50,7 +50,7 @@ def _submissions(_in_an_empty_folder):
     Path("s.py").write_text(SUBMISSIONS)
 
 
-def test_it_plays_the_same_games_in_one_process():
+def test_an_isolated_agent_plays_the_same_games_in_one_process():
     for name in "s.py:good", "mcts:5":
         assert (
             evaluate(f"isolated:{name}", "random", 30).by_seat
@@ -100,7 +100,7 @@ def test_a_submission_that_cannot_load_is_one_line(uttt):
     assert still_running() == []
 
 
-def test_noise_around_it_keeps_its_forfeits():
+def test_noisy_passes_on_an_isolated_agents_forfeits():
     assert len(evaluate(make_agent("noisy:0.3:isolated:s.py:crashes"), games=6).forfeits) == 3
 
 
@@ -112,7 +112,7 @@ def test_no_process_outlives_the_command(how):
     wait_until(lambda: not still_running(), 10)
 
 
-def test_its_process_keeps_to_the_callers_threads():
+def test_the_child_process_keeps_to_the_callers_thread_limit():
     source = """
 from uttt_env.support.threads import allowed_threads
 THREADS = allowed_threads()

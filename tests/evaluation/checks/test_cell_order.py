@@ -38,7 +38,7 @@ def doubts(result):
     return [warning for warning in result.warnings if "BOARD_MAJOR" in warning]
 
 
-def test_the_table_converts_either_way():
+def test_board_major_is_its_own_inverse():
     assert BOARD_MAJOR.tolist() == [action_of(*divmod(index, 9)) for index in range(81)]
     assert BOARD_MAJOR[BOARD_MAJOR].tolist() == OURS.tolist()
 
@@ -48,7 +48,7 @@ def test_the_table_converts_either_way():
     [Echo(BOARD_MAJOR), Sampling(Search(Echo(BOARD_MAJOR), 2)), OwnAgent(), theirs],
     ids=["network", "wrapped", "agent", "function"],
 )
-def test_eval_and_exam_say_so(agent):
+def test_eval_and_exam_warn_of_board_major_order(agent):
     assert len(doubts(evaluate(agent, "random", 20))) == len(doubts(exam(agent))) == 1
 
 
@@ -61,12 +61,12 @@ def test_eval_and_exam_say_so(agent):
     ],
     ids=["rate", "compare", "tournament"],
 )
-def test_every_other_report_says_so_once(report):
+def test_every_other_report_warns_of_the_order_once(report):
     assert len(doubts(report(Echo(BOARD_MAJOR)))) == 1
     assert doubts(report(Echo(OURS))) == []
 
 
-def test_it_is_said_of_an_opponent_too():
+def test_an_opponents_order_is_checked_too():
     assert len(doubts(evaluate("cpu", Echo(BOARD_MAJOR), 2))) == 1
 
 
@@ -75,10 +75,10 @@ def test_it_is_said_of_an_opponent_too():
     [Echo(OURS), Echo(OURS, 0.0), Echo(OURS, 5.0), "mcts:2", lambda *_: 40, lambda *_: 99],
     ids=["right", "uniform", "all-illegal", "search", "constant", "no-cell"],
 )
-def test_nothing_is_said_of_other_agents(agent):
+def test_agents_in_our_order_get_no_warning(agent):
     assert doubts(evaluate(agent, "random", 20)) + doubts(exam(agent)) == []
 
 
-def test_a_network_that_masks_in_its_own_order_is_told():
+def test_masking_in_board_major_order_is_named_in_the_error():
     with pytest.raises(AgentError, match="masks in board-major order"):
         evaluate(Echo(BOARD_MAJOR, -np.inf), games=2)

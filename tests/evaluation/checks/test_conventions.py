@@ -116,7 +116,7 @@ def test_an_agents_values_are_checked_under_each_preset_and_inside_a_search(rule
 
 
 @pytest.mark.long
-def test_an_mlp_shows_its_habits_and_raises_no_other_doubt(quickly):
+def test_an_mlp_against_the_cpu_gets_only_the_warning_of_habits(quickly):
     network = make_agent(train("mlp", policy="mlp", steps=600_000)).as_network().module
     assert (exam(network).accuracy < 0.45, evaluate(network, "random").score > 0.8) == (True, True)
     result = evaluate(network, "cpu")
@@ -139,7 +139,7 @@ def test_a_network_that_masks_by_itself_is_checked_too():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_nothing_is_said_of_an_untrained_network(seed):
+def test_an_untrained_network_gets_no_warning(seed):
     torch.manual_seed(seed)
     network = BoardNetwork()
     for each in network, Changed(network, "values = values.sigmoid()"):

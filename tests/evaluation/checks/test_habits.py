@@ -30,7 +30,7 @@ def about_habits(result):
     return [warning for warning in result.warnings if "habits" in warning]
 
 
-def test_a_player_that_only_knows_the_cpu_is_found_out():
+def test_a_player_that_only_beats_the_cpu_gets_a_warning():
     result = evaluate(KnowsTheCpu(), "cpu", games=1000)
     assert result.score > 0.97 > 0.93 > result.turned["score"]
     (warning,) = about_habits(result)
@@ -45,7 +45,7 @@ def test_a_player_without_habits_keeps_its_score(agent, opponent):
     assert result.warnings == []
 
 
-def test_the_turned_games_are_those_against_each_form_in_turn():
+def test_the_turned_match_cycles_through_the_symmetries():
     agent, cpu = make_agent("minimax:1"), make_agent("cpu")
     points = [
         next(Match.between(agent, Turned(cpu, 1 + n % 7), seed=5).play(range(n, n + 1))).points
@@ -72,13 +72,13 @@ def test_an_agent_is_asked_at_most_a_quarter_more(games):
 
 
 @pytest.mark.parametrize(("opponent", "games"), [("random", 100), ("mcts:2", 100), ("cpu", 12)])
-def test_there_is_none_against_other_opponents_or_for_a_few_games(uttt, opponent, games):
+def test_no_turned_match_against_other_opponents_or_for_a_few_games(uttt, opponent, games):
     arguments = "eval", "random", "--opponent", opponent, "--games", games
     assert uttt(*arguments, "--json").json["turned"] is None
     assert "turned" not in uttt(*arguments).out
 
 
-def test_the_command_prints_it_in_one_line(uttt):
+def test_the_command_prints_the_turned_score_in_one_line(uttt):
     turned = uttt("eval", "random", "--json").json["turned"]
     assert list(turned) == ["score", "interval"]
     (line,) = (line for line in uttt("eval", "random").out.splitlines() if "turned" in line)

@@ -25,7 +25,7 @@ def test_each_row_is_the_evaluation_against_that_opponent_alone():
     assert len(evaluate("random", ["cpu"], games=2).matches) == 1
 
 
-def test_it_prints_shows_and_has_json(uttt):
+def test_a_scorecard_has_text_html_and_json(uttt):
     table = evaluate("minimax:1", tuple(THREE), games=60)
     assert uttt("eval", "minimax:1", *FLAGS, "--games", 60).out == f"{table}\n"
     for line, match in zip(str(table).splitlines()[4:7], table.matches, strict=True):

@@ -57,7 +57,7 @@ def test_two_agents_on_the_same_openings(uttt):
     assert (report["unit"], report["verdict"][:11]) == ("opening", "B is better")
 
 
-def test_no_difference_seen_is_too_close_to_tell():
+def test_identical_results_are_too_close_to_tell():
     result = compare("champion:20", "champion:21", games=20)
     assert (result.difference, result.verdict) == (0, "too close to tell")
     assert result.interval[1] > 0.15

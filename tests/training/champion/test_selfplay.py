@@ -63,7 +63,7 @@ def test_a_killed_run_resumes(uttt):
     assert generations()[: len(history) + 1] == list(range(1, len(history) + 2))
 
 
-def test_a_run_from_other_weights_says_so(uttt):
+def test_a_run_records_the_weights_that_it_started_from(uttt):
     uttt("selfplay", "--out", RUN, "--minutes", 0.01, "--init", SHIPPED / "codingame.npz")
     assert load_network(RUN / "model.npz").settings["parent"]["rules"] == "codingame"
 

@@ -87,7 +87,7 @@ def test_a_scripts_model_and_a_torch_file_start_a_run():
 
 
 @pytest.mark.usefixtures("quickly")
-def test_the_critic_comes_along():
+def test_init_loads_the_critic_too():
     train("a", "klent", steps=200, policy=Normalised(), **SMALL["klent"])
     train("b", "klent", init="a", policy=Normalised(), **STILL, **SMALL["klent"])
     assert arrays("b")["critic.board.weight"] == pytest.approx(

@@ -50,7 +50,7 @@ def logged_steps():
 
 
 @pytest.mark.long
-def test_a_run_learns_and_leaves_everything(uttt):
+def test_a_run_learns_and_writes_all_its_files(uttt):
     options = "--steps", 250_000, "--rules", "super", "--policy", "mlp"
     assert uttt("train", *options, "--out", RUN).status == 0
     names = "best.zip learning-curve.png model.zip progress.csv settings.json snapshots tensorboard"
@@ -76,7 +76,7 @@ def test_a_run_is_never_overwritten_unasked_and_resumes(uttt):
     assert (logged_steps(), (RUN / "notes.txt").read_text()) == ([4096], "mine")
 
 
-def test_without_flags_it_is_the_script_of_the_readme():
+def test_the_default_run_has_the_settings_of_the_readmes_script():
     config = resolve(Request())[0]
     model = learner_of(config).model
     assert (config.minutes, config.opponents, config.fixed_opponents) == (1, ("self",), [])
@@ -229,7 +229,7 @@ def test_damaged_and_foreign_models():
 
 
 @pytest.mark.usefixtures("quickly")
-def test_a_run_called_self_is_pointed_to(uttt):
+def test_self_play_warns_of_a_run_called_self(uttt):
     shutil.copytree(FIXTURES / "run-v2-self", "self")
     told = uttt("train", "--opponent", "self", "--steps", 1, "--set", "n_envs=64", "--out", RUN).err
     assert "write ./self" in told

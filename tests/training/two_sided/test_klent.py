@@ -29,7 +29,7 @@ def weights(folder):
 
 @pytest.mark.usefixtures("evaluate_once")
 @pytest.mark.long
-def test_it_learns_in_both_seats_and_leaves_everything(uttt):
+def test_klent_learns_in_both_seats_and_writes_all_its_files(uttt):
     options = "--steps", 120_000, "--threads", 2, "--set", "games=256", "--set", "batch_size=256"
     assert uttt(*KLENT, *options, "--rules", "super").status == 0
     names = "checkpoint.npz learning-curve.png model.onnx progress.csv settings.json"

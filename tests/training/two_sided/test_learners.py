@@ -38,7 +38,7 @@ def positions(rules="standard"):
 @pytest.mark.parametrize(
     ("name", "steps"), [("klent", 20_000), ("alphazero", 4000), ("imitation", 6000)]
 )
-def test_it_learns_in_both_seats(name, steps):
+def test_each_learner_learns_in_both_seats(name, steps):
     train("run", name, steps=steps, games=64, plies=8, batch_size=128)
     for seat in "XO":
         assert evaluate("run", "random", 200, seat=seat).interval[0] > 0.8
@@ -57,7 +57,7 @@ def test_a_seed_fixes_the_weights(name):
 @pytest.mark.long
 @pytest.mark.parametrize("name", LEARNERS)
 @pytest.mark.usefixtures("evaluate_once")
-def test_it_resumes_after_a_kill(uttt, name):
+def test_each_learner_resumes_after_a_kill(uttt, name):
     command = "train", "--out", "run", "--algorithm", name, "--threads", "2"
     small = "--set", "games=32", "--set", "batch_size=128", "--steps", "20000"
     with subprocess.Popen([*UTTT, *command, *small], stderr=subprocess.DEVNULL) as process:
@@ -122,7 +122,7 @@ def test_the_replay_buffer_turns_a_whole_sample_and_forgets_the_oldest():
     assert buffer.sample(2000, 8, rng).returns.unique().tolist() == list(range(30, 80))
 
 
-def test_the_clearest_positions_are_those_where_the_teacher_minds():
+def test_keep_prefers_positions_where_the_teachers_policy_is_sharp():
     samples = first_moves(count=100)
     uniform = samples.masks / samples.masks.sum(dim=1, keepdim=True)
     mixed = samples._replace(
