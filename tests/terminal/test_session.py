@@ -13,9 +13,10 @@ def reply(session):
     session.accept(session.agent_turn(session.game))
 
 
-def test_each_clock_runs_on_its_own_turns():
+def test_each_clock_runs_on_its_own_turns(monkeypatch):
     time = [0]
-    session = Session(Record(Game()), {}, now=lambda: time[0])
+    monkeypatch.setattr("time.monotonic", lambda: time[0])
+    session = Session(Record(Game()), {})
     time[0] = 5
     session.play(40)
     time[0] = 7

@@ -1,8 +1,14 @@
 """The base of every agent that is made of another."""
 
 from uttt_env.arrays import Array
-from uttt_env.players.agent import Agent, Batch, Opinion, checked_answers
-from uttt_env.players.opinions import checked_answers_and_opinion, checked_opinion
+from uttt_env.players.agent import (
+    Agent,
+    Batch,
+    Opinion,
+    checked_answers,
+    checked_answers_and_opinion,
+    checked_opinion,
+)
 from uttt_env.rules import Rules
 
 

@@ -33,7 +33,7 @@ def allowed_threads() -> int:
 
 
 @contextlib.contextmanager
-def thread_limit(count: int) -> Iterator[None]:
+def thread_limit(count: int | None) -> Iterator[None]:
     """Models that are loaded within the block keep to `count` threads from then on."""
     token = _limit.set(count)
     try:

@@ -14,9 +14,8 @@ from uttt_agents.search.tree import ROOT
 from uttt_env.engine.moves import open_cells
 from uttt_env.errors import AgentError
 from uttt_env.game import Game
-from uttt_env.players.agent import Agent, prepare, warn_of_caveats
+from uttt_env.players.agent import Agent, prepare, warn_of_caveats, with_opinion
 from uttt_env.players.make_agent import AgentLike, make_agent
-from uttt_env.players.opinions import with_opinion
 from uttt_env.record import Record
 from uttt_env.rules import PLAYERS, Rules
 from uttt_env.support import checks

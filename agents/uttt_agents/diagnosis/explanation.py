@@ -7,8 +7,7 @@ from uttt_agents.search.solver import MOST_SOLVABLE_CELLS, Solver
 from uttt_env.arrays import Array
 from uttt_env.engine.moves import open_cells
 from uttt_env.game import Game
-from uttt_env.players.agent import Agent, Batch
-from uttt_env.players.opinions import checked_opinion, with_opinion
+from uttt_env.players.agent import Agent, Batch, checked_opinion, with_opinion
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.render.text import side_by_side
 from uttt_env.rules import Player

@@ -19,10 +19,18 @@ from uttt_env.engine.chance import new_streams
 from uttt_env.errors import UtttWarning
 from uttt_env.game import Game
 from uttt_env.games import Games
-from uttt_env.players.agent import Agent, Batch, Opinion, warn_of_caveats
+from uttt_env.players.agent import (
+    Agent,
+    Batch,
+    Opinion,
+    malformed_opinion,
+    opinion_as_arrays,
+    values_of,
+    warn_of_caveats,
+    with_opinion,
+)
 from uttt_env.players.baselines import random_positions
 from uttt_env.players.make_agent import AgentLike, make_agent
-from uttt_env.players.opinions import malformed_opinion, opinion_as_arrays, values_of, with_opinion
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.rules import Rules
 from uttt_env.support import checks

@@ -12,8 +12,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widgets import Footer, Static
 
-from uttt_agents.terminal import texts
-from uttt_agents.terminal.session import Session
+from uttt_agents.terminal.session import Session, announce_starter, describe_clock, describe_player
 from uttt_agents.terminal.widgets import BoardView, EndScreen, RulesScreen
 from uttt_env.engine.state import ACTION_AT, BOARD_OF
 from uttt_env.errors import UtttError
@@ -179,7 +178,7 @@ class GameScreen(Screen[None]):
 
     def _game_changed(self) -> None:
         session, game = self.session, self.session.game
-        self._say("" if game.moves else texts.announce_starter(session))
+        self._say("" if game.moves else announce_starter(session))
         if session.save_problem:
             self._say(f"Not saved: {session.save_problem}")
         legal = game.legal_moves()
@@ -215,7 +214,7 @@ class GameScreen(Screen[None]):
     def _show_clocks(self) -> None:
         session = self.session
         clocks = (
-            f"{texts.describe_clock(session.seconds(p)):>5}  {texts.describe_player(session, p)}"
+            f"{describe_clock(session.seconds(p)):>5}  {describe_player(session, p)}"
             for p in PLAYERS
         )
         self._write("clocks", "\n".join([f"Rules: {session.game.rules}", *clocks]))

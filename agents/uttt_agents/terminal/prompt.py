@@ -6,8 +6,13 @@ import textwrap
 from collections import deque
 from collections.abc import Iterator
 
-from uttt_agents.terminal import texts
-from uttt_agents.terminal.session import Session
+from uttt_agents.terminal.session import (
+    Session,
+    announce_starter,
+    describe_clock,
+    describe_player,
+    rules_page,
+)
 from uttt_env.errors import NotationError, UtttError
 from uttt_env.move_text.notation import TypedEntry
 from uttt_env.move_text.words import read_numbers, read_words
@@ -84,7 +89,7 @@ class _Prompt:
         elif command == "hint":
             print(f"Hint: {describe_move(session.hint(session.game))}")
         elif command in ("rules", "help", "?"):
-            print(*map(textwrap.fill, texts.rules_page(session.game.rules)), sep="\n\n")
+            print(*map(textwrap.fill, rules_page(session.game.rules)), sep="\n\n")
         else:
             return False
         return True
@@ -114,14 +119,13 @@ class _Prompt:
 
     def _announce(self) -> None:
         if not self.session.game.moves:
-            print(texts.announce_starter(self.session))
+            print(announce_starter(self.session))
         self._show()
 
     def _show(self) -> None:
         session = self.session
         clocks = (
-            f"{texts.describe_player(session, p)} {texts.describe_clock(session.seconds(p))}"
-            for p in PLAYERS
+            f"{describe_player(session, p)} {describe_clock(session.seconds(p))}" for p in PLAYERS
         )
         print("", "   ".join(clocks), sep="\n")
         print(

@@ -1,11 +1,10 @@
-"""A session of play: games in a row between the same two players, with clocks and a score."""
+"""A session of play, with its clocks and score, and the sentences that both fronts show of it."""
 
 import itertools
 import os
 import secrets
 import threading
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from uttt_agents.champion.agents import Champion
@@ -20,9 +19,19 @@ from uttt_env.players.names import AgentName
 from uttt_env.record import HUMAN, Record
 from uttt_env.rules import PLAYERS, Player, Rules, other
 from uttt_env.support import checks
-from uttt_env.support.printing import for_the_shell
+from uttt_env.support.printing import for_the_shell, printable
 
 _HINT_EXPANSIONS = 50_000
+_STARTERS = {"X": "X starts.", "random": "A coin decides who starts."}
+_FULL_BOARDS = {
+    "drawn": "A full board with no line is drawn (D) and counts for nobody.",
+    "filler": "A full board with no line goes to whoever filled it, and counts in lines.",
+}
+_TIEBREAKS = {
+    "draw": "the game is a draw",
+    "last-mover": "whoever moved last wins",
+    "most-boards": "whoever holds more boards wins, and equal numbers draw",
+}
 
 
 class Session:
@@ -33,19 +42,14 @@ class Session:
     """
 
     def __init__(
-        self,
-        record: Record,
-        agents: dict[Player, Agent],
-        save_path: Path | None = None,
-        now: Callable[[], float] = time.monotonic,
+        self, record: Record, agents: dict[Player, Agent], save_path: Path | None = None
     ) -> None:
         self.record, self.agents, self.save_path = record, agents, save_path
         self.save_problem: str | None = None
         for agent in agents.values():
             prepare(agent, record.game.rules)
             warn_of_caveats(agent, record.game.rules)
-        self._now = now
-        self._turn_began = now()
+        self._turn_began = time.monotonic()
         self._thinking = threading.Lock()
 
     @classmethod
@@ -101,7 +105,7 @@ class Session:
 
     def seconds(self, player: Player) -> float:
         running = player == self.game.to_move and not self.game.result
-        return self.record.clocks[player] + (self._now() - self._turn_began) * running
+        return self.record.clocks[player] + (time.monotonic() - self._turn_began) * running
 
     def play(self, move: int) -> None:
         self.accept(self.game.after([move]))
@@ -144,7 +148,7 @@ class Session:
         record = self.record
         record.game = _new_game(self.game.rules, record.seed, sum(record.score.values()))
         record.clocks = dict.fromkeys(PLAYERS, 0.0)
-        self._turn_began = self._now()
+        self._turn_began = time.monotonic()
         self.autosave()
 
     def save(self, path: Path | None = None) -> Path:
@@ -171,7 +175,7 @@ class Session:
 
     def _stop_clock(self) -> None:
         mover = self.game.to_move
-        self.record.clocks[mover], self._turn_began = self.seconds(mover), self._now()
+        self.record.clocks[mover], self._turn_began = self.seconds(mover), time.monotonic()
 
 
 def _new_game(rules: Rules, seed: int, games_played: int) -> Game:
@@ -189,3 +193,34 @@ def _check_can_join(agents: dict[Player, Agent]) -> None:
     for agent in agents.values():
         if not agent.takes_openings:
             raise OptionError(f"{agent.name} can only play a game straight through from its start")
+
+
+def rules_page(rules: Rules) -> list[str]:
+    """A title and paragraphs."""
+    return [
+        f"Rules: {rules}",
+        f"Nine small boards make one large one. {_STARTERS[rules.starter]} Any first move will do.",
+        "The cell that you take sends the other player to the board in the same place: "
+        "take a top right cell, and they must play in the top right board.",
+        f"Three in a row wins a board. {_FULL_BOARDS[rules.full_board]}",
+        "A won or full board is closed. A player who is sent there may play in any open board.",
+        "Three boards in a row win the game. If all nine close with no such line, "
+        f"{_TIEBREAKS[rules.tiebreak]}.",
+        "Type a move as a row and a column, each from 1 to 3. "
+        "On a free move, one pair picks the board and a second the cell.",
+    ]
+
+
+def announce_starter(session: Session) -> str:
+    game = session.game
+    drawn = ", by the toss of a coin" if game.rules.starter == "random" else ""
+    return f"{describe_player(session, game.first)} starts{drawn}."
+
+
+def describe_player(session: Session, player: Player) -> str:
+    return f"{player} ({printable(session.record.players[player][:100])})"
+
+
+def describe_clock(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}:{rest:02}"

@@ -12,8 +12,7 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Button, Footer, Static
 
-from uttt_agents.terminal import texts
-from uttt_agents.terminal.session import Session
+from uttt_agents.terminal.session import Session, rules_page
 from uttt_env.drawing.board import action_at, place_of
 from uttt_env.game import Game
 from uttt_env.render.text import colour_board, describe_score, describe_turn
@@ -88,7 +87,7 @@ class RulesScreen(ModalScreen[None]):
         self._rules = rules
 
     def compose(self) -> ComposeResult:
-        yield VerticalScroll(Static("\n\n".join(texts.rules_page(self._rules)), markup=False))
+        yield VerticalScroll(Static("\n\n".join(rules_page(self._rules)), markup=False))
         yield Footer()
 
 

@@ -29,7 +29,7 @@ from uttt_env.players.make_agent import make_agent
 from uttt_env.players.names import AgentName
 from uttt_env.rules import Rules
 from uttt_env.support import checks
-from uttt_env.support.threads import allowed_threads, core_count, lock_for, thread_limit
+from uttt_env.support.threads import allowed_threads, lock_for, thread_limit
 
 DEFAULT_SECONDS = 2.0
 LOADING_SECONDS = 300
@@ -179,7 +179,7 @@ def serve() -> None:
 
 def _answers(first: Message, orders: Iterator[Message]) -> Iterator[Message]:
     sys.path[:] = first["path"]
-    with thread_limit(first.get("threads", core_count())):  # an older pickle names none
+    with thread_limit(first.get("threads")):  # an older pickle names none
         agent, rules = make_agent(first["name"], first["observation"]), Rules()
     yield {
         "rules": agent.rules and agent.rules.to_json(),

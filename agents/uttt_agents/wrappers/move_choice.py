@@ -7,10 +7,9 @@ import numpy as np
 from uttt_env.arrays import Array
 from uttt_env.engine.chance import draw_uniform
 from uttt_env.errors import OptionError, PartialForfeitError
-from uttt_env.players.agent import Agent, Batch, Opinion
+from uttt_env.players.agent import Agent, Batch, Opinion, with_opinion
 from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.make_agent import AgentLike, make_agent
-from uttt_env.players.opinions import with_opinion
 from uttt_env.players.wrapper import Wrapper
 from uttt_env.support import checks
 

@@ -12,8 +12,13 @@ from uttt_env.engine.state import BOARD_OF
 pytest.importorskip("sb3_contrib")
 import torch
 
-from uttt_agents.training.champion.fitting import Fitter, turn_examples
-from uttt_agents.training.champion.layers import CompiledLayers, active_inputs, plain_layers
+from uttt_agents.training.champion.fitting import (
+    CompiledLayers,
+    Fitter,
+    active_inputs,
+    plain_layers,
+    turn_examples,
+)
 from uttt_agents.training.champion.starting import random_weights, widened
 
 pytestmark = pytest.mark.kernels

@@ -16,10 +16,9 @@ from uttt_env.engine.batch import play_each
 from uttt_env.engine.chance import new_streams
 from uttt_env.engine.state import CELLS, RESULT, UNDECIDED
 from uttt_env.games import Games
-from uttt_env.players.agent import Agent, Batch
+from uttt_env.players.agent import Agent, Batch, values_of
 from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.network_agent import NetworkAgent, read_outputs
-from uttt_env.players.opinions import values_of
 from uttt_env.rules import Rules
 from uttt_env.spaces import BOARD_MAJOR, observe_rows
 

@@ -14,10 +14,9 @@ from uttt_agents.training.config import Config
 from uttt_agents.training.configuring import Request
 from uttt_env.errors import FileError, OptionError, UtttWarning
 from uttt_env.games import Games
-from uttt_env.players.agent import Agent, Batch, prepare, warn_of_caveats
+from uttt_env.players.agent import Agent, Batch, checked_opinion, prepare, warn_of_caveats
 from uttt_env.players.make_agent import AgentLike, make_agent
 from uttt_env.players.names import AgentName, names_a_file, without_trust
-from uttt_env.players.opinions import checked_opinion
 from uttt_env.rules import Rules
 
 

@@ -17,8 +17,7 @@ from uttt_agents.training.two_sided.learner import NetworkLearner
 from uttt_agents.training.two_sided.samples import Decision, Samples, draw, replayed, rollout
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
-from uttt_env.players.agent import Agent, Batch, Opinion
-from uttt_env.players.opinions import checked_opinion
+from uttt_env.players.agent import Agent, Batch, Opinion, checked_opinion
 from uttt_env.players.torch_agent import TorchAgent
 
 _LAMBDA_WITHOUT_VALUES = 0.9
