@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from support import FIXTURES, random_game
 from uttt_agents.champion.weights import load_network
-from uttt_agents.codingame.serve import serve
+from uttt_agents.codingame.bot import serve
 from uttt_env import Game, Record, Rules, UtttError, make_agent
 from uttt_env.move_text.notation import read_moves
 from uttt_env.move_text.words import NOTATIONS

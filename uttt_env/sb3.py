@@ -69,7 +69,7 @@ class UltimateTicTacToeVecEnv(AgainstOpponents, VecEnv):
         self._masks = np.zeros((episodes.count, CELLS), np.bool_)
         actions = action_space(episodes.options.rules)
         super().__init__(episodes.count, observation_space(self._kind), actions)
-        self.metadata = dict(RENDER_METADATA)
+        self.metadata: dict[str, Any] = dict(RENDER_METADATA)
 
     def action_masks(self) -> Array:
         """The legal actions as (num_envs, 81) bools."""
@@ -169,12 +169,10 @@ class UltimateTicTacToeVecEnv(AgainstOpponents, VecEnv):
             return self._attributes[name][game]
         if name in ("game", "seat"):
             return getattr(self._episodes, name)(game)
-        if name in ("observation_space", "action_space", *_OPPONENT_METHODS):
+        if name in ("observation_space", "action_space", "metadata", *_OPPONENT_METHODS):
             return getattr(self, name)
         if name in _OPTIONS:  # a pickle of an earlier release has them only in its episodes
             return getattr(self, name, getattr(self._episodes.options, name))
-        if name == "metadata":
-            return dict(RENDER_METADATA)
         if name == "render":
             return functools.partial(self._episodes.render, game)
         if name == "action_masks":

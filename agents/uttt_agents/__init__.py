@@ -10,10 +10,9 @@ from uttt_agents.diagnosis.exam import Exam, exam
 from uttt_agents.diagnosis.summary import Summary, summarize
 from uttt_agents.diagnosis.watch import watch
 from uttt_agents.evaluation.exam_file import exam_positions
-from uttt_agents.evaluation.matches.evaluate import evaluate
+from uttt_agents.evaluation.matches.evaluate import Scorecard, evaluate
 from uttt_agents.evaluation.matches.match import Match, PlayedGame
 from uttt_agents.evaluation.matches.results import Evaluation
-from uttt_agents.evaluation.matches.scorecard import Scorecard
 from uttt_agents.evaluation.ratings.compare import Comparison, compare
 from uttt_agents.evaluation.ratings.ladder import Placement, Series, rate, rate_series
 from uttt_agents.evaluation.ratings.tournament import Standings, tournament

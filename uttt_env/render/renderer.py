@@ -15,13 +15,8 @@ RENDER_MODES = ("ansi", "human", "rgb_array")
 # Gymnasium's own collect a frame a step, and so skip the position after the agent's move.
 LIST_MODES = ("ansi_list", "rgb_array_list")
 FRAMES_PER_SECOND = 4
-RENDER_METADATA: dict[str, Any] = {
-    "render_modes": list(RENDER_MODES),
-    "render_fps": FRAMES_PER_SECOND,
-}
-GYMNASIUM_METADATA: dict[str, Any] = RENDER_METADATA | {
-    "render_modes": [*RENDER_MODES, *LIST_MODES]
-}
+RENDER_METADATA = {"render_modes": list(RENDER_MODES), "render_fps": FRAMES_PER_SECOND}
+GYMNASIUM_METADATA = RENDER_METADATA | {"render_modes": [*RENDER_MODES, *LIST_MODES]}
 
 
 class Renderer:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 import uttt_agents
 from uttt_agents.cli import options
 from uttt_agents.cli.output import output_aside, show
-from uttt_agents.codingame.serve import serve
+from uttt_agents.codingame.bot import serve
 from uttt_env.players.make_agent import make_agent
 from uttt_env.rules import get_rules
 

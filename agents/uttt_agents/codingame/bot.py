@@ -1,11 +1,12 @@
-"""`exec:COMMAND`: an outside bot as an agent."""
+"""Both ends of the protocol: `exec:COMMAND` plays an outside bot, and `uttt engine` is one."""
 
+import itertools
 import os
 import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -13,11 +14,11 @@ import numpy as np
 from uttt_agents.execution.processes import AnsweringChild
 from uttt_env.arrays import Array
 from uttt_env.engine.state import LAST_MOVE, NO_MOVE
-from uttt_env.errors import AgentError, ForfeitError, OptionError
+from uttt_env.errors import AgentError, ForfeitError, NotationError, OptionError
 from uttt_env.game import Game
-from uttt_env.players.agent import Agent, Batch
+from uttt_env.players.agent import Agent, Batch, prepare, warn_of_caveats
 from uttt_env.position import cell_digits
-from uttt_env.rules import PRESETS
+from uttt_env.rules import PRESETS, Rules
 from uttt_env.support.threads import lock_for
 
 MOST_PROCESSES = 64
@@ -152,4 +153,46 @@ def _read_answer(line: str, game: Game) -> int:
         raise ForfeitError(f"answered {line[:40]!r}, not `row col`")
     if action not in game.legal_moves():
         raise ForfeitError(f"answered {coordinates(action)}, which is illegal")
+    return action
+
+
+def serve(agent: Agent, rules: Rules, lines: Iterable[str], seed: int = 0) -> Iterator[str]:
+    """Play one game: read the referee's lines, and yield an answer for each turn."""
+    prepare(agent, rules)
+    warn_of_caveats(agent, rules)
+    game = Game(rules)
+    stripped = (line.removeprefix("\ufeff").strip() for line in lines)
+    told = filter(None, stripped)
+    try:
+        for line in told:
+            last = _action(line)
+            if last != NO_MOVE or game.moves:
+                game.play(last)
+            if _legal_moves(told) != game.legal_moves():
+                raise NotationError(
+                    f"after {len(game.moves)} moves the referee's legal moves are not those of "
+                    f"{rules} rules; the game has to start from the empty board"
+                )
+            game.play(agent.choose(game, seed))
+            yield coordinates(game.moves[-1])
+    finally:
+        agent.release(game.state[None])
+
+
+def _legal_moves(lines: Iterator[str]) -> list[int]:
+    count = next(lines, "")
+    if not re.fullmatch("[0-9]{1,2}", count):
+        raise NotationError(f"expected the number of legal moves, not {count[:40]!r}")
+    actions = sorted(map(_action, itertools.islice(lines, int(count))))
+    if len(actions) < int(count):
+        raise NotationError(f"the input ended after {len(actions)} of {count} legal moves")
+    return actions
+
+
+def _action(line: str) -> int:
+    if line.split() == ["-1", "-1"]:
+        return NO_MOVE
+    action = read_coordinates(line)
+    if action is None:
+        raise NotationError(f"expected a move as `row col`, each from 0 to 8, not {line[:40]!r}")
     return action

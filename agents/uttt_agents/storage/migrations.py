@@ -27,7 +27,7 @@ PICKLED_MODULES = {
     "uttt_agents.evaluation.ladder": ["uttt_agents.evaluation.ratings.ladder"],
     "uttt_agents.evaluation.match": ["uttt_agents.evaluation.matches.match"],
     "uttt_agents.evaluation.match_result": ["uttt_agents.evaluation.matches.results"],
-    "uttt_agents.evaluation.scorecard": ["uttt_agents.evaluation.matches.scorecard"],
+    "uttt_agents.evaluation.scorecard": ["uttt_agents.evaluation.matches.evaluate"],
     "uttt_agents.evaluation.series": ["uttt_agents.evaluation.ratings.ladder"],
     "uttt_agents.evaluation.summary": ["uttt_agents.diagnosis.summary"],
     "uttt_agents.evaluation.tournament": ["uttt_agents.evaluation.ratings.tournament"],
