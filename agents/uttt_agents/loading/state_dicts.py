@@ -156,8 +156,9 @@ def _foreign_names(path: Path) -> list[str]:
     """The classes and functions that the file names, and that `weights_only` would refuse."""
     if not zipfile.is_zipfile(path):  # the format before torch 1.6
         return []
-    with opened_archive(path):
-        names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    with opened_archive(path):  # which checks its size
+        pass
+    names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
     if _SB3_POLICY not in names and any(name.startswith("torch.nn.modules.") for name in names):
         raise FileError(f"it holds a pickled module, whose loading could run code; {_HOW_TO_SAVE}")
     return names

@@ -28,12 +28,15 @@ def opened_archive(path: Path) -> Iterator[zipfile.ZipFile]:
         except FileError:
             raise
         except Exception as error:  # zipfile, zlib, NumPy and torch each raise kinds of their own
-            raise FileError(f"damaged model: {error}") from error
+            cause = "it is not a whole zip archive" if type(error) is zipfile.BadZipFile else error
+            raise FileError(f"damaged model: {cause}") from error
 
 
 def stored_fields(path: Path) -> dict[str, Any]:
     """The attributes of a saved SB3 model, with its pickles left as text."""
     with opened_archive(path) as archive:
+        if "data" not in archive.namelist():
+            raise FileError("damaged model: it holds no model data")
         return dict(json.loads(archive.read("data")))
 
 
