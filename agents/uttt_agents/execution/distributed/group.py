@@ -40,14 +40,10 @@ class Group:
         """The first worker's `value`, which is limited in the same way."""
         if not self._link:
             return value
-        if self.rank:
-            data = torch.empty(int(self.number_from_first() or 0), dtype=torch.uint8)
-            self._link.call("broadcast", data, _FIRST)
-            return _loaded(data)
-        data = _saved(value)
-        self.number_from_first(len(data))
-        self._link.call("broadcast", data, _FIRST)
-        return value
+        data = torch.empty(0, dtype=torch.uint8) if self.rank else _saved(value)
+        length = int(self.number_from_first(len(data)) or 0)
+        self._link.call("broadcast", data.resize_(length), _FIRST)
+        return _loaded(data) if self.rank else value
 
     def number_from_first(self, number: float | None = None) -> float | None:
         """`from_first` for one number, fast enough for every update."""
