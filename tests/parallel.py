@@ -105,6 +105,8 @@ from pathlib import Path
 from uttt_agents.execution.distributed.link import Link
 
 Link.step_seconds = {patience}
+if not {exports}:  # which takes longer than all the rest
+    sys.modules["uttt_agents.training.workers"]._exporter = lambda *_: lambda path, *_: path.touch()
 RANK = int(os.environ.get("RANK", "serve()" in sys.orig_argv[-1]))
 Path(f"{{os.getpid()}}.pid").write_text(str(RANK))
 
@@ -124,9 +126,9 @@ class Net(torch.nn.Linear):
 ENDLESS = "--policy", "net.py:Net", "--minutes", "30", "--set", "batch_size=32"
 
 
-def write_network(fault="pass", rank=1, patience=40):
+def write_network(fault="pass", rank=1, patience=40, exports=False):
     """net.py, in whose sixth training step the worker of that rank meets `fault`."""
-    Path("net.py").write_text(FAULTY.format(fault=fault, rank=rank, patience=patience))
+    Path("net.py").write_text(FAULTY.format(**locals()))
 
 
 def process_of(rank):

@@ -61,7 +61,7 @@ def test_a_run_that_diverges_at_once_keeps_the_old_one(old_run):
     assert tree("run") == old_run
 
 
-@pytest.mark.parametrize("step", ["loop.measure", "network.learner.write_arrays"])
+@pytest.mark.parametrize("step", ["loop.measure", "two_sided.learner.write_arrays"])
 def test_a_first_evaluation_or_save_that_fails_keeps_the_old_run(old_run, monkeypatch, step):
     def fail_from_now_on(_share):
         monkeypatch.setattr(f"uttt_agents.training.{step}", lambda *_: 1 / 0)

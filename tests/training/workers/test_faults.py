@@ -69,7 +69,7 @@ def test_a_fault_ends_the_run_with_its_cause_and_the_run_resumes(
     assert (process.returncode, cause in last) == (1, True), last
     assert f"run keeps the checkpoint of step {stored_steps():,}" in last
     assert still_running() == []
-    write_network()
+    write_network(exports=True)  # this process's modules must stay as they are
     steps = stored_steps() + 2
     outcome = uttt("train", "--out", "run", "--resume", "--policy", "net.py:Net", "--steps", steps)
     assert (outcome.status, stored_steps() >= steps) == (0, True), outcome.err
@@ -84,7 +84,7 @@ def test_a_fault_ends_the_run_with_its_cause_and_the_run_resumes(
     ],
 )
 def test_a_signal_to_any_worker_saves_the_run(start, name, ranks):
-    write_network()
+    write_network(exports=ranks == [0])
     process = start()
     wait_until_learning()
     for rank in ranks:
