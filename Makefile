@@ -4,7 +4,7 @@ EXTRAS_BIN = .venv-extras/bin
 WINDOWS_PYTEST = .ci/windows python -P -m pytest
 DEMO = runs/demo
 
-.PHONY: install demo test test-long test-examples test-bounds test-extras test-wheel test-oldest \
+.PHONY: install demo test test-long test-bounds test-extras test-wheel test-oldest \
 	test-oldest-torch test-windows release-check lint bench
 
 install: .venv/installed
@@ -34,9 +34,6 @@ test: install
 test-long: install
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "long and not release"
 
-test-examples: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/examples
-
 test-bounds: install
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m kernels
 
@@ -56,7 +53,7 @@ test-oldest-torch: install
 
 # On Windows Python, under Wine. The README's runs are timed, so nothing runs beside them.
 test-windows: install
-	$(WINDOWS_PYTEST) --numprocesses 2 --dist worksteal -m "not release" tests tests/examples
+	$(WINDOWS_PYTEST) --numprocesses 2 --dist worksteal -m "not release" tests
 	$(WINDOWS_PYTEST) tests/install/test_readme.py
 
 release-check: test-extras test-wheel test-oldest test-windows

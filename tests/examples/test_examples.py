@@ -10,6 +10,7 @@ import pytest
 from platforms import needs_rust
 from support import ROOT, python
 
+pytestmark = pytest.mark.long
 EXAMPLES = ROOT / "examples"
 
 

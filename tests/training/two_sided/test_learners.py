@@ -25,7 +25,8 @@ from zoo import Plain, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 SMALL = {"games": 16, "plies": 8, "batch_size": 64}
-LEARNERS = "klent", "alphazero", "imitation"
+STEPS_TO_LEARN = {"klent": 20_000, "alphazero": 4000, "imitation": 6000}
+LEARNERS = tuple(STEPS_TO_LEARN)
 
 
 def positions(rules="standard"):
@@ -35,9 +36,7 @@ def positions(rules="standard"):
 
 
 @pytest.mark.usefixtures("evaluate_once")
-@pytest.mark.parametrize(
-    ("name", "steps"), [("klent", 20_000), ("alphazero", 4000), ("imitation", 6000)]
-)
+@pytest.mark.parametrize(("name", "steps"), STEPS_TO_LEARN.items())
 def test_each_learner_learns_in_both_seats(name, steps):
     train("run", name, steps=steps, games=64, plies=8, batch_size=128)
     for seat in "XO":
@@ -59,16 +58,17 @@ def test_a_seed_fixes_the_weights(name):
 @pytest.mark.usefixtures("evaluate_once")
 def test_each_learner_resumes_after_a_kill(uttt, name):
     command = "train", "--out", "run", "--algorithm", name, "--threads", "2"
-    small = "--set", "games=32", "--set", "batch_size=128", "--steps", "20000"
+    steps = STEPS_TO_LEARN[name]
+    small = "--set", "games=32", "--set", "batch_size=128", "--steps", str(steps)
     with subprocess.Popen([*UTTT, *command, *small], stderr=subprocess.DEVNULL) as process:
         wait_until(Path("run/progress.csv").exists)
         process.kill()
     before = Checkpoint.read(Path("run/checkpoint.npz"))
-    assert 0 < before.steps < 20_000
+    assert 0 < before.steps < steps
     assert uttt(*command, "--resume").status == 0
     after = Checkpoint.read(Path("run/checkpoint.npz"))
     assert after.history[: len(before.history)] == before.history
-    assert after.steps >= 20_000
+    assert after.steps >= steps
     assert after.arrays["adam.0.step"] > before.arrays["adam.0.step"]
     assert evaluate("run", "random", 100).score > 0.6
 

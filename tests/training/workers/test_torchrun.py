@@ -30,7 +30,8 @@ def nodes():
         with socket.create_server(("127.0.0.1", 0)) as server:
             port = server.getsockname()[1]
         loopback = socket.if_nameindex()[0][1]
-        variables = os.environ | {"GLOO_SOCKET_IFNAME": loopback, "PYTHONPATH": str(ROOT / "tests")}
+        path = os.pathsep.join([str(ROOT / "tests"), os.environ["PYTHONPATH"]])
+        variables = os.environ | {"GLOO_SOCKET_IFNAME": loopback, "PYTHONPATH": path}
         launcher = (
             f"-m torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --master-port {port}"
         )
