@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.networks.boards import mix
+from uttt_agents.networks.boards import add_product, mix, product
 from uttt_agents.networks.patterns import EDGE_KINDS
 from uttt_env.engine.bits import LINES, MEMBERS
 
@@ -45,7 +45,7 @@ class Mixing(nn.Module):
         pooled = torch.cat([*links.pooled(boards), lines.sum(0) / 4], dim=1)
         whole = self.activation(self.whole(pooled))
         change = self.from_lines(mix(self.members.T / 2, lines).flatten(0, 1))
-        change.addmm_(boards.flatten(0, 1), self.from_self.weight.T)
+        change = add_product(change, boards.flatten(0, 1), self.from_self.weight.T)
         return self.activation(change.view(boards.shape) + self.from_whole(whole)), whole
 
 
@@ -62,7 +62,7 @@ class MessageMixing(Mixing):
         assert links.edges is not None
         normed = self.norm(boards)
         said = self.activation(self.say(normed)).transpose(0, 1).contiguous()  # twice as fast
-        by_kind = links.edges @ said
+        by_kind = product(links.edges, said)
         heard = self.hear(by_kind.view(-1, 9, self.hear.in_features)).transpose(0, 1)
         change, whole = self._mixed(normed + heard, links)
-        return boards + heard + change, whole
+        return (boards + heard).add_(change), whole

@@ -1,12 +1,18 @@
 """The built-in network. Checkpoints hold its weights by name and in order, so those stay."""
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.networks.boards import board_patterns, look_up
+from uttt_agents.networks.boards import (
+    add_product,
+    board_patterns,
+    legal_cells,
+    look_up,
+    playable_boards,
+    product,
+    wants_static_shapes,
+)
 from uttt_agents.networks.mixing import Links, MessageMixing, Mixing
 from uttt_agents.networks.patterns import (
     BY_CODE,
@@ -18,19 +24,8 @@ from uttt_agents.networks.patterns import (
 )
 from uttt_agents.networks.relations import RELATIONS, Relations
 from uttt_env.arrays import Array
-from uttt_env.engine.observe import LEGAL_CELLS
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
 from uttt_env.players.network_agent import of_action_values
-
-
-class _Moves(NamedTuple):
-    """The legal moves of all games, with an entry in each field."""
-
-    place: Tensor  # an index into (game, action)
-    game: Tensor
-    cell: Tensor
-    origin: Tensor  # its board, as an index into (board, game)
-    target: Tensor  # the same for the board that it points to
 
 
 class MoveNetwork(nn.Module):
@@ -39,7 +34,7 @@ class MoveNetwork(nn.Module):
     A board's features are its marks, how near each side is to winning it, whether that would win
     the game, and what its cells would hand the other side. Boards share their weights, and are
     mixed along the lines that they form; with `messages`, each first hears from the boards that its
-    cells lead to, separately for five kinds of cell. Then only the legal moves are scored. All
+    cells lead to, separately for five kinds of cell. Then each move is scored. All
     eight symmetries of a position get the same answer.
 
     Tensors are (board, game, channel), so that mixing boards is one matrix product.
@@ -84,45 +79,32 @@ class MoveNetwork(nn.Module):
                 weights *= 0.1
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        count = planes.shape[0]
-        patterns, moves = board_patterns(planes, self.by_code), self._legal_moves(planes)
-        playable = torch.zeros_like(patterns.flatten()).index_fill(0, moves.origin, 1).view(9, -1)
-
+        patterns, playable = board_patterns(planes, self.by_code), playable_boards(planes)
         boards, links = self._embedded(patterns, playable), self._links(patterns, playable)
         for block in self.blocks:
             boards, whole = block(boards, links)
         boards = self.norm(boards)
         whole = self.activation(self.summary(torch.cat([*links.pooled(boards), whole], dim=1)))
 
-        # A move is scored from its board and the whole, its target, and its board once marked.
-        hidden = self._from_origins(boards, whole, playable, moves)
-        hidden.addmm_(_take(boards.flatten(0, 1), moves.target), self.from_target.weight.T)
-        hidden.addmm_(self._marked(patterns, moves), self.from_mark.weight.T)
-        logits, advantages = (
-            self.heads.weight @ self.activation(self.move(self.activation(hidden))).T
-        )
-        q = (advantages + self.position_value(whole)[:, 0].index_select(0, moves.game)).tanh()
-        return _by_action(logits, moves.place, count), _by_action(q, moves.place, count)
+        legal = legal_cells(planes)
+        if wants_static_shapes(planes):
+            return self._score_all_moves(boards, whole, patterns, legal)
+        return self._score_legal_moves(boards, whole, patterns, legal, playable)
 
     @torch.no_grad()
     def play_by_values(self) -> None:
         """Make the logits rank the moves as the action values do, for a learner of values alone."""
         self.heads.weight[0] = of_action_values(self.heads.weight[1])[0]
 
-    def _legal_moves(self, planes: Tensor) -> _Moves:
-        count, place = planes.shape[0], planes[:, LEGAL_CELLS].bool().flatten().nonzero()[:, 0]
-        game, action = place // CELLS, place % CELLS
-        board, cell = self.board_of.index_select(0, action), self.cell_of.index_select(0, action)
-        return _Moves(place, game, cell, board * count + game, cell * count + game)
-
     def _embedded(self, patterns: Tensor, playable: Tensor) -> Tensor:
         rows = look_up(self.kind_of, patterns) + self.kinds * playable + self.first_row
         features = self.board_features.index_select(0, rows.flatten())
         relations = self.relations(patterns).flatten(1).T
-        boards: Tensor = self.activation(
-            self.board(features).addmm_(relations, self.from_relations.weight.T)
-        )
-        return boards.view(9, -1, self.board.out_features)
+        boards = product(features, self.board.weight.T)
+        boards = add_product(boards, relations, self.from_relations.weight.T)
+        embedded: Tensor = self.activation(boards).view(9, -1, self.board.out_features)
+        # Under autocast, the residual stream keeps its full precision.
+        return embedded.to(features.dtype)
 
     def _links(self, patterns: Tensor, playable: Tensor) -> Links:
         in_play = (playable / playable.sum(dim=0).clamp(min=1))[..., None].to(self.board_features)
@@ -131,19 +113,50 @@ class MoveNetwork(nn.Module):
         edges = self.edges_of.index_select(0, patterns.T.flatten())
         return Links(in_play, edges.view(-1, 9 * EDGE_KINDS, 9))
 
-    def _from_origins(
-        self, boards: Tensor, whole: Tensor, playable: Tensor, moves: _Moves
-    ) -> Tensor:
-        """The origin's term, computed once for each playable board and not for each move."""
-        board, game = playable.nonzero().unbind(dim=1)
-        context = _take(boards.flatten(0, 1), board * playable.shape[1] + game), _take(whole, game)
-        ranks = playable.flatten().cumsum(0) - 1
-        return _take(self.from_origin(torch.cat(context, dim=1)), look_up(ranks, moves.origin))
+    def _score_all_moves(
+        self, boards: Tensor, whole: Tensor, patterns: Tensor, legal: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """As (board, cell, game). No shape depends on the data, and no sum's order on chance."""
+        cells = torch.arange(9, device=legal.device).view(9, 1)
+        marked = self._marked(patterns[:, None], cells, stays_here=cells[:, None] == cells)
+        origins = self.from_origin(torch.cat([boards, whole.expand(9, -1, -1)], dim=2))
+        hidden = origins[:, None] + self.from_target(boards)
+        values = self.position_value(whole)[:, 0].expand(CELLS, -1).flatten()
+        logits, q = (
+            each.view(3, 3, 3, 3, -1).permute(4, 0, 2, 1, 3).flatten(1) * legal
+            for each in self._scores(hidden.flatten(0, 2), marked, values)
+        )
+        return logits, q
 
-    def _marked(self, patterns: Tensor, moves: _Moves) -> Tensor:
-        kind = look_up(self.marked_kind, 9 * look_up(patterns.flatten(), moves.origin) + moves.cell)
-        stays_here = moves.origin == moves.target
-        return self.marked_features.index_select(0, kind + self.kinds * stays_here)
+    def _score_legal_moves(
+        self, boards: Tensor, whole: Tensor, patterns: Tensor, legal: Tensor, playable: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The same for a CPU, to which nine tenths of that work would be wasted."""
+        count, moves = legal.shape[0], legal.flatten().nonzero()[:, 0]
+        game, action = moves // CELLS, moves % CELLS
+        board, cell = look_up(self.board_of, action), look_up(self.cell_of, action)
+        origin, target = board * count + game, cell * count + game  # into (board, game)
+        marked = self._marked(look_up(patterns.flatten(), origin), cell, stays_here=board == cell)
+        # The origin's term is computed once for each playable board, and not for each move.
+        boards, in_play = boards.flatten(0, 1), playable.flatten().nonzero()[:, 0]
+        context = torch.cat([_take(boards, in_play), _take(whole, in_play % count)], dim=1)
+        ranks = playable.flatten().cumsum(0) - 1
+        hidden = _take(self.from_origin(context), look_up(ranks, origin))
+        hidden = add_product(hidden, _take(boards, target), self.from_target.weight.T)
+        logits, q = self._scores(hidden, marked, look_up(self.position_value(whole)[:, 0], game))
+        return _by_action(logits, moves, count), _by_action(q, moves, count)
+
+    def _marked(self, patterns: Tensor, cells: Tensor, stays_here: Tensor) -> Tensor:
+        """A row of features for each move: its board once that cell is marked."""
+        rows = look_up(self.marked_kind, 9 * patterns + cells) + self.kinds * stays_here
+        return self.marked_features.index_select(0, rows.flatten())
+
+    def _scores(self, hidden: Tensor, marked: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Logits and Q. `hidden` has the terms of each move's board, the whole and its target."""
+        hidden = self.activation(add_product(hidden, marked, self.from_mark.weight.T))
+        heads = self.heads.weight @ self.activation(self.move(hidden)).T
+        logits, advantages = heads.to(marked.dtype).unbind()
+        return logits, (advantages + values).tanh()
 
 
 def _take(table: Tensor, rows: Tensor) -> Tensor:
