@@ -74,7 +74,7 @@ def data_parallel():
 
 
 def compiled():
-    return torch.compile(Plain())
+    return torch.compile(Plain(), backend="aot_eager")  # which needs no C++ compiler
 
 
 def scripted():

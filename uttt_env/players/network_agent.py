@@ -90,8 +90,13 @@ class Heads(NamedTuple):
     ends_in_softmax: bool
 
     @classmethod
-    def of(cls, agent: str, outputs: Sequence[Any], count: int) -> "Heads":
-        """For the outputs for `count` positions. Of two with 81 columns, the policy is first."""
+    def of(
+        cls, agent: str, outputs: Sequence[Any], count: int, known: "Heads | None" = None
+    ) -> "Heads":
+        """For the outputs for `count` positions. Of two with 81 columns, the policy is first.
+
+        With the `known` heads of an earlier call, only shapes are read, so no GPU is waited for.
+        """
         shapes = [tuple(output.shape) for output in outputs]
         widths = [_width(shape, count) for shape in shapes]
         if widths not in ([CELLS], [CELLS, 1], [1, CELLS], [CELLS, CELLS]):
@@ -102,7 +107,8 @@ class Heads(NamedTuple):
             )
         policy = widths.index(CELLS)
         value = 1 - policy if len(outputs) == 2 else None
-        return cls(policy, value, _are_probabilities(outputs[policy]))
+        is_softmax = known.ends_in_softmax if known else _are_probabilities(outputs[policy])
+        return cls(policy, value, is_softmax)
 
     def logits(self, outputs: Sequence[Any]) -> Any:
         scores = outputs[self.policy]
@@ -111,12 +117,14 @@ class Heads(NamedTuple):
         scores = scores.clip(min=_LEAST_PROBABILITY)
         return np.log(scores) if isinstance(scores, np.ndarray) else scores.log()
 
+    def read(self, outputs: Sequence[Any], count: int) -> tuple[Any, Any | None]:
+        values = None if self.value is None else outputs[self.value].reshape(count, -1)
+        return self.logits(outputs).reshape(count, CELLS), values
+
 
 def read_outputs(agent: str, outputs: Sequence[Any], count: int) -> tuple[Any, Any | None]:
     """Logits (n, 81), and values (n, 1) or (n, 81) if there are any, from float32 or wider."""
-    heads = Heads.of(agent, outputs, count)
-    values = None if heads.value is None else outputs[heads.value].reshape(count, -1)
-    return heads.logits(outputs).reshape(count, CELLS), values
+    return Heads.of(agent, outputs, count).read(outputs, count)
 
 
 def of_action_values(values: Any) -> tuple[Any, Any]:

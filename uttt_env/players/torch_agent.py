@@ -60,10 +60,12 @@ def sample_input(module: nn.Module, count: int, opening: int = 4) -> torch.Tenso
     return as_input(module, Games(count, random_opening=opening, seed=0).observe()[0])
 
 
-def call_network(module: nn.Module, planes: torch.Tensor, name: str) -> list[torch.Tensor]:
+def call_network(
+    module: nn.Module, planes: torch.Tensor, name: str, unwrap: bool = True
+) -> list[torch.Tensor]:
     """The module's outputs, as float32. The module may modify `planes`."""
     try:
-        returned: Any = unwrapped(module)(planes)
+        returned: Any = (unwrapped(module) if unwrap else module)(planes)
     except (RuntimeError, TypeError) as error:  # how torch reports a shape or a signature
         raise AgentError(
             f"agent {name!r} failed on planes of shape {tuple(planes.shape)}: {first_line(error)}"

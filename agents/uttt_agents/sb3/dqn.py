@@ -13,11 +13,12 @@ from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
 from uttt_agents.layers import BoardNetwork
-from uttt_agents.networks.boards import NEVER
+from uttt_agents.networks.boards import NEVER, legal_cells
+from uttt_agents.networks.calling import logits_and_values
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon
-from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
-from uttt_agents.sb3.observations import BoardReader, check_rewards, legal_cells
+from uttt_agents.sb3.modules import NetworkLike, checked_network, new_optimizer
+from uttt_agents.sb3.observations import BoardReader, check_rewards
 from uttt_agents.sb3.policy import BoardPolicy
 from uttt_agents.sb3.settings import dqn_settings
 from uttt_env.arrays import Array

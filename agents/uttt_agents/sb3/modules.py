@@ -5,14 +5,13 @@ from typing import Any, TypeAlias
 
 import torch
 from stable_baselines3.common.policies import BasePolicy
-from torch import Tensor, nn
+from torch import nn
 
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon, parameter_groups
 from uttt_env.errors import AgentError
-from uttt_env.players.network_agent import read_outputs
 from uttt_env.players.sb3_agent import calling_model
-from uttt_env.players.torch_agent import call_network, copy_module, try_network
+from uttt_env.players.torch_agent import copy_module, try_network
 
 NetworkLike: TypeAlias = nn.Module | Callable[..., nn.Module]
 
@@ -41,12 +40,6 @@ def checked_network(
     if is_made and (model := calling_model("_setup_model")):
         model.policy_kwargs = _SavedFromTheCpu(model.policy_kwargs)
     return module, try_network(module, type(module).__name__) > 0
-
-
-def logits_and_values(network: nn.Module, planes: Tensor) -> tuple[Tensor, Tensor | None]:
-    """(n, 81), and (n, 1), (n, 81) or None."""
-    name = type(network).__name__
-    return read_outputs(name, call_network(network, planes, name), len(planes))
 
 
 def new_optimizer(

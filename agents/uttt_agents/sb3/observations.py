@@ -1,7 +1,5 @@
 """Reading the six planes out of an SB3 observation, and refusing what our networks cannot learn."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from gymnasium import spaces
@@ -10,7 +8,7 @@ from stable_baselines3.common.type_aliases import PyTorchObs
 from torch import Tensor
 
 from uttt_env.arrays import Array
-from uttt_env.engine.observe import LEGAL_CELLS, PLANES
+from uttt_env.engine.observe import PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.players.sb3_agent import frames_of, kind_of, shapes_of
@@ -77,14 +75,6 @@ class BoardReader:
             f"{self._user} reads planes of 0 and 1, but these are normalised or rescaled; "
             "remove the wrapper that does so, such as VecNormalize"
         )
-
-
-def legal_cells(planes: Tensor, action_masks: Any = None) -> Tensor:
-    """(n, 81) bools. The caller's masks can only rule out more moves."""
-    legal = planes[:, LEGAL_CELLS].flatten(1) != 0
-    if action_masks is None:
-        return legal
-    return legal & torch.as_tensor(action_masks, device=legal.device).bool().reshape(legal.shape)
 
 
 def check_rewards(model: BaseAlgorithm, returns: Array) -> None:

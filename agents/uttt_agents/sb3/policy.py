@@ -15,11 +15,17 @@ from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
 from uttt_agents.layers import BoardNetwork
-from uttt_agents.networks.boards import improved_policy, legal_log_policy, sample_actions
+from uttt_agents.networks.boards import (
+    improved_policy,
+    legal_cells,
+    legal_log_policy,
+    sample_actions,
+)
+from uttt_agents.networks.calling import logits_and_values
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon
-from uttt_agents.sb3.modules import NetworkLike, checked_network, logits_and_values, new_optimizer
-from uttt_agents.sb3.observations import BoardReader, check_rewards, legal_cells
+from uttt_agents.sb3.modules import NetworkLike, checked_network, new_optimizer
+from uttt_agents.sb3.observations import BoardReader, check_rewards
 from uttt_agents.sb3.settings import undo_defaults_of_a2c
 from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError

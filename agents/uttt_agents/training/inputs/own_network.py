@@ -9,6 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from uttt_agents.evaluation.exam_file import solved_positions
 from uttt_agents.loading.code_files import build, is_factory
+from uttt_agents.networks.calling import outputs_with_critic
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.training.config import Config
 from uttt_env.engine.state import CELLS
@@ -17,7 +18,6 @@ from uttt_env.games import Games
 from uttt_env.players.agent import Batch
 from uttt_env.players.make_agent import is_network
 from uttt_env.players.names import AgentName
-from uttt_env.players.network_agent import read_outputs
 from uttt_env.players.torch_agent import (
     TorchAgent,
     call_network,
@@ -26,6 +26,7 @@ from uttt_env.players.torch_agent import (
     set_training,
     torch_threads,
     try_network,
+    unwrapped,
 )
 from uttt_env.rules import Rules
 from uttt_env.support import files
@@ -46,19 +47,14 @@ class OwnNetwork(nn.Module):
 
     def __init__(self, network: nn.Module, name: str, needs_critic: bool) -> None:
         super().__init__()
-        self.network, self.name, self.needs_critic = network, name, needs_critic
+        self.network, self.needs_critic = network, needs_critic
         self.flops = count_flops(network, name)
         self.is_slow = self.flops > _FLOPS_OF_A_SLOW_NETWORK
         self.is_built_in = isinstance(network, MoveNetwork)
         self.critic: MoveNetwork | None = None
 
     def forward(self, planes: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        outputs = call_network(self.network, planes.clone(), self.name)
-        logits, own_values = read_outputs(self.name, outputs, len(planes))
-        values = [] if own_values is None else [own_values]
-        if self.critic is not None:
-            values.insert(0, self.critic(planes)[1])
-        return logits, *values
+        return outputs_with_critic({k: unwrapped(v) for k, v in self.parts().items()}, planes)
 
     @torch_threads(1)
     def looks_trained(self) -> bool:
