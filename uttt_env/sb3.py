@@ -118,7 +118,7 @@ class UltimateTicTacToeVecEnv(AgainstOpponents, VecEnv):
         return [self._attribute(attr_name, game) for game in self._games(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name in ("game", "seat") or super().has_attr(attr_name)
+        return attr_name in ("game", "seat", "action_masks") or super().has_attr(attr_name)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if attr_name in _OPTIONS:
@@ -133,7 +133,7 @@ class UltimateTicTacToeVecEnv(AgainstOpponents, VecEnv):
         if method_name == "action_masks" and indices is None:
             return list(self.action_masks())
         if method_name in _OPPONENT_METHODS:
-            if len(set(self._games(indices))) < self.num_envs:
+            if indices is not None and len(set(self._games(indices))) < self.num_envs:
                 raise OptionError(f"{method_name} applies to every game; leave out indices")
             return [getattr(self, method_name)(*args, **kwargs)] * self.num_envs
         return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]

@@ -10,14 +10,18 @@ import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
+from uttt_agents.networks.boards import NEVER, legal_cells, sample_actions
+from uttt_agents.networks.calling import logits_and_values
 from uttt_agents.sb3.observations import check_actions
-from uttt_agents.wrappers.move_choice import Sampling
+from uttt_agents.wrappers.move_choice import Sampling, draws_for
+from uttt_env.arrays import Array
+from uttt_env.engine.state import CELLS
 from uttt_env.errors import OptionError
 from uttt_env.options import Opponents, listed_opponents
-from uttt_env.players.agent import Agent
+from uttt_env.players.agent import Agent, Batch
 from uttt_env.players.make_agent import make_agent
 from uttt_env.players.sb3_agent import ModelAgent, take_rules_of_its_env
-from uttt_env.players.torch_agent import TorchAgent, copy_module
+from uttt_env.players.torch_agent import TorchAgent, as_input, copy_module, evaluating, unwrapped
 from uttt_env.support import checks
 
 MOST_PAST_SELVES = 32
@@ -95,7 +99,7 @@ class SelfPlayCallback(BaseCallback):
         """An episode draws its opponent from a list, so each is listed as often as its share."""
         others = len(self._others) or 1
         live_percent = 100 - self._past_percent - self._other_percent
-        shares: list[tuple[Agent, int]] = [(Sampling(self._network), live_percent * others)]
+        shares: list[tuple[Agent, int]] = [(_Replies(self._network), live_percent * others)]
         if self._past_percent:
             shares.append((self._past_self(), self._past_percent * others))
         shares += [(agent, self._other_percent) for agent in self._others]
@@ -115,8 +119,24 @@ class SelfPlayCallback(BaseCallback):
                 getattr(self.model.policy, name, None) for name in ("optimizer", "action_dist")
             )
             frozen = copy_module(self._network.module, dict.fromkeys(map(id, unused)))
-            self._past_selves.append(Sampling(TorchAgent(frozen, "past self")))
+            self._past_selves.append(_Replies(TorchAgent(frozen, "past self")))
         return self._past_selves[self._rng.integers(len(self._past_selves))]
+
+
+class _Replies(Sampling):
+    """Draws on the network's device, so that only the moves come back from it."""
+
+    inner: TorchAgent
+
+    def act(self, batch: Batch) -> Array:
+        network = self.inner.module
+        with evaluating(network), torch.no_grad():
+            planes = as_input(network, batch.observe()[0])
+            legal, (logits, _) = legal_cells(planes), logits_and_values(unwrapped(network), planes)
+            uniform = torch.as_tensor(draws_for(batch)[:, None]).float().to(planes.device)
+            policies = torch.where(legal, logits, NEVER).softmax(dim=1)
+        actions: Array = sample_actions(policies, uniform).cpu().numpy()
+        return actions if actions.max() < CELLS else super().act(batch)  # which names the fault
 
 
 class _Lineup(list[Agent]):

@@ -48,7 +48,7 @@ class Sampling(Wrapper):
     def act_with_opinion(self, batch: Batch) -> tuple[Array, Opinion]:
         opinion = self.opinion(batch)
         cumulative = opinion.probabilities.cumsum(axis=1)
-        thresholds = _draws(batch) * cumulative[:, -1]
+        thresholds = draws_for(batch) * cumulative[:, -1]
         return np.asarray((cumulative <= thresholds[:, None]).sum(axis=1)), opinion
 
 
@@ -85,7 +85,7 @@ class Noisy(Wrapper):
 
     def _noise(self, batch: Batch) -> tuple[Array, Array]:
         """Which games get a random move, and one for each game."""
-        return _draws(batch) < self.chance, RandomAgent().act(batch)
+        return draws_for(batch) < self.chance, RandomAgent().act(batch)
 
     def _blurred(self, opinion: Opinion, batch: Batch) -> Opinion:
         (probabilities, values), masks = opinion, batch.observe()[1]
@@ -103,7 +103,7 @@ def noisy_from_name(rest: str, observation: str) -> Agent:
     return Noisy(name, chance, observation)
 
 
-def _draws(batch: Batch) -> Array:
+def draws_for(batch: Batch) -> Array:
     draws = np.empty(len(batch))
     draw_uniform(batch.streams, draws)
     return draws
