@@ -65,10 +65,11 @@ def klent_gradients(group):
     """The gradient that the workers step by, and that of one worker on their joined batch."""
     shared, alone = _learner(group, "klent"), _learner(Group(), "klent")
     games = Games(32, random_opening=10, seed=group.rank)
-    samples = next(shared.minibatches(shared.trained, games, np.random.default_rng(group.rank)))
+    samples = next(shared.minibatches(games, np.random.default_rng(group.rank)))
     joined = Samples(*map(torch.cat, zip(*group.from_each(tuple(samples)), strict=True)))
     noted = _noting_gradients(shared), _noting_gradients(alone)
-    shared.step(samples, 0)
+    for progress in shared.rounds(lambda: None if shared.steps else 0.0):
+        shared.step(samples, progress)
     alone.step(joined, 0)
     return noted[0][0], noted[1][0]
 

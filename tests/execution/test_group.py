@@ -26,12 +26,18 @@ def seen():
         weights = [torch.zeros(2, 3).T.requires_grad_() for _ in range(3)]
         weights[0].grad = rank * torch.arange(6.0).view(2, 3).T
         weights[1].grad = torch.ones(3, 2) if rank == 2 else None
-        group.average_gradients(weights)
+        buffers = [torch.tensor([-(2**40) - 1 - rank]), torch.full((2, 2), 0.1 + rank).T]
+        calls, call = [], group._link.call
+        group._link.call = lambda *arguments: (calls.append(arguments[0]), call(*arguments))
+        clock = group.average_gradients(weights, buffers, 0.25 + rank)
+        averaging = [*calls], clock, group.average_gradients([torch.zeros(1)], [], rank or None)
         copied = [torch.tensor(2**40 + rank), torch.tensor([rank == 0]), torch.ones(1).expand(3)]
         group.copy_from_first(copied)
         sockets = [each for each in psutil.Process().net_connections() if each.laddr not in earlier]
         own = {
             "gradients": [each.grad for each in weights],
+            "averaging": averaging,
+            "buffers": buffers,
             "copied": [each.tolist() for each in copied],
             "told": group.from_first({"text": "é" * (5 - rank)}),
             "numbers": [group.number_from_first(number) for number in (0.1 + rank, rank or None)],
@@ -50,6 +56,14 @@ def test_gradients_are_averaged_also_where_some_workers_have_none(seen):
         assert torch.equal(everywhere, 1.5 * torch.arange(6.0).view(2, 3).T)
         assert torch.equal(in_one, torch.full((3, 2), 0.25))
         assert nowhere is None
+
+
+def test_one_collective_call_also_brings_the_first_workers_clock_and_buffers(seen):
+    for worker in seen:
+        assert worker["averaging"] == (["allreduce"], 0.25, None)
+        counter, statistics = worker["buffers"]
+        assert counter.item() == -(2**40) - 1
+        assert torch.equal(statistics, torch.full((2, 2), 0.1))
 
 
 def test_all_get_the_first_workers_values_exactly(seen):

@@ -23,7 +23,7 @@ from uttt_agents.training.algorithms import ALGORITHMS
 from uttt_agents.training.configuring import Request, resolve
 from uttt_agents.training.hyperparameters import usual_values
 from uttt_agents.training.inputs.own_network import count_flops
-from uttt_agents.training.two_sided.learner import channels_last
+from uttt_agents.training.two_sided.accelerator import channels_last
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning"),
@@ -157,7 +157,7 @@ def test_a_new_module_gets_the_full_learning_rate(make):
 @pytest.mark.parametrize("make", [zoo.Plain, zoo.Normalised])
 def test_a_trained_module_gets_the_same_defaults_as_its_file(make):
     network = zoo.seeded(make)
-    train("taught", "imitation", policy=network, steps=4000)
+    train("taught", "imitation", policy=network, steps=4000, batch_size=64)
     torch.save(network.state_dict(), "weights.pt")
     from_file = fitted(policy=f"{ROOT}/tests/zoo.py:{make.__name__}:weights.pt")
     assert fitted(policy=network) == from_file

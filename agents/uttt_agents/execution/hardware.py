@@ -18,6 +18,7 @@ def checked_device(name: str, local_rank: int = 0) -> str:
 
     Under "cuda", the workers of a machine take its GPUs in turn.
     """
+    name = str(name)  # it may be a `torch.device`
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda" and local_rank and torch.cuda.is_available():
@@ -29,7 +30,29 @@ def checked_device(name: str, local_rank: int = 0) -> str:
         raise OptionError(
             f"device {name!r} is not available here; choose cpu, auto, or a GPU such as cuda"
         ) from error
-    return name
+    return "cpu" if name.startswith("cpu") else name
+
+
+def has_bf16(device: str) -> bool:
+    """In hardware, as from Ampere on. `torch.cuda.is_bf16_supported` counts emulation too."""
+    return device.startswith("cuda") and torch.cuda.get_device_capability(device)[0] >= 8
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether a GPU's lack of memory has led to `error`."""
+    is_cause = isinstance(error, torch.OutOfMemoryError)
+    return is_cause or (error is not None and is_out_of_memory(error.__cause__))
+
+
+@contextlib.contextmanager
+def explaining_lack_of_memory() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        advice = "lower batch_size, and games or n_envs, with --set"
+        raise OptionError(f"the GPU has too little free memory for this run; {advice}") from error
 
 
 @contextlib.contextmanager

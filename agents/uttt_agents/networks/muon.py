@@ -37,7 +37,10 @@ def parameter_groups(module: nn.Module, speed: float = 1) -> list[Group]:
 
 
 class Muon(torch.optim.Optimizer):
-    """Steps the `parameter_groups` of one or more modules, each by its own method."""
+    """Steps the `parameter_groups` of one or more modules, each by its own method.
+
+    A group's "lr" may be a tensor, which a CUDA graph needs.
+    """
 
     def __init__(
         self,
@@ -63,19 +66,22 @@ class Muon(torch.optim.Optimizer):
             method = self._muon if group["method"] == "muon" else self._adam
             method(used, group["lr"] * group["share"], group)
 
-    def _muon(self, matrices: list[Any], rate: float, group: Group) -> None:
+    def _muon(self, matrices: list[Any], rate: float | Tensor, group: Group) -> None:
+        """Steps all matrices of one shape together."""
         for weights in matrices:
-            state = self.state[weights]
-            if not state:
-                state["mean"] = torch.zeros_like(weights)
-            mean = state["mean"].lerp_(weights.grad, 1 - group["momentum"])
-            ahead = weights.grad.lerp(mean, group["momentum"]).flatten(1)
-            direction = _orthogonal(ahead, group["rows"])
-            scale = max(1, direction.shape[0] / direction.shape[1]) ** 0.5
-            weights.mul_(1 - rate * group["weight_decay"])
-            weights.add_(direction.reshape(weights.shape), alpha=-rate * scale)
+            if not self.state[weights]:
+                self.state[weights]["mean"] = torch.zeros_like(weights)
+        for shape in dict.fromkeys(weights.shape for weights in matrices):
+            alike = [weights for weights in matrices if weights.shape == shape]
+            means, gradients = [self.state[w]["mean"] for w in alike], [w.grad for w in alike]
+            torch._foreach_lerp_(means, gradients, 1 - group["momentum"])
+            ahead = torch.stack(torch._foreach_lerp(gradients, means, group["momentum"])).flatten(2)
+            scale = max(1, ahead.shape[1] / ahead.shape[2]) ** 0.5
+            steps = (_orthogonal(ahead, group["rows"]) * (rate * scale)).contiguous()
+            torch._foreach_mul_(alike, 1 - rate * group["weight_decay"])
+            torch._foreach_sub_(alike, steps.view(-1, *shape).unbind())
 
-    def _adam(self, rest: list[Any], rate: float, _group: Group) -> None:
+    def _adam(self, rest: list[Any], rate: float | Tensor, _group: Group) -> None:
         for weights in rest:
             if not self.state[weights]:
                 self.state[weights] = {
@@ -115,19 +121,19 @@ def _is_layer(part: nn.Module) -> bool:
     return isinstance(part, kinds) or any(kind.__name__ == scripted_kind for kind in kinds)
 
 
-def _orthogonal(matrix: Tensor, rows: int) -> Tensor:
-    """Approximately the nearest orthogonal matrix, by Newton-Schulz iteration, `rows` at a time.
+def _orthogonal(matrices: Tensor, rows: int) -> Tensor:
+    """Approximately the nearest orthogonal matrices, by Newton-Schulz iteration, `rows` at a time.
 
     The cost grows with the square of the rows: a whole dense layer can cost more than a minibatch.
     """
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T, rows).T
-    if len(matrix) > rows:
-        parts = matrix.tensor_split(math.ceil(len(matrix) / rows))
-        return torch.cat([_orthogonal(part, rows) for part in parts])
-    matrix = matrix / (torch.linalg.norm(matrix) + 1e-12)
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT, rows).mT
+    if matrices.shape[1] > rows:
+        parts = matrices.tensor_split(math.ceil(matrices.shape[1] / rows), dim=1)
+        return torch.cat([_orthogonal(part, rows) for part in parts], dim=1)
+    matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
     for _ in range(_ITERATIONS):
-        square = matrix @ matrix.T
-        powers = torch.addmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC)
-        matrix = torch.addmm(matrix, powers, matrix, beta=_LINEAR)
-    return matrix
+        square = torch.bmm(matrices, matrices.mT)
+        powers = torch.baddbmm(square, square, square, beta=_CUBIC, alpha=_QUINTIC)
+        matrices = torch.baddbmm(matrices, powers, matrices, beta=_LINEAR)
+    return matrices

@@ -3,7 +3,7 @@
 import functools
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Generic
 
@@ -34,6 +34,9 @@ class Learner(ABC):
     model_file: str  # the file that plays
     title: str  # of the learning curves
     picture, axis = LEARNING_CURVE, "steps"
+    rations_pauses = (
+        False  # whether evaluations are skipped to keep them within a tenth of the time
+    )
     group = Group()  # the workers that learn together, each with a learner of its own
 
     @abstractmethod
@@ -67,7 +70,8 @@ class Learner(ABC):
 class PolicyLearner(Learner, Generic[H_co]):
     """The learner of an `--algorithm`, for the user's `network` or else the built-in one.
 
-    Each worker learns from its own games, and calls `average_gradients` before each step.
+    Each worker learns from its own games, in `rounds`. Before each step of its optimiser, it
+    counts the round's `steps` and calls `average_gradients`.
 
     Attributes:
         trained: Holds all its weights.
@@ -93,6 +97,7 @@ class PolicyLearner(Learner, Generic[H_co]):
         self.evaluation_opponents = {name: agents[name] for name in config.evaluation_opponents}
         if network and network.is_slow:
             self.evaluation_games //= 4
+        self.rations_pauses = config.device != "cpu"
         self.set_up()
 
     @staticmethod
@@ -114,15 +119,22 @@ class PolicyLearner(Learner, Generic[H_co]):
         """A generator for this worker's games, which is a new one after each resumption."""
         return np.random.default_rng([self.config.seed, self.group.rank, self.steps])
 
+    def rounds(self, schedule: Schedule) -> Iterator[float]:
+        """The first worker's progress before each round of updates, until it is time to pause."""
+        self._schedule, self._progress = schedule, self.group.number_from_first(schedule())
+        while self._progress is not None:
+            yield self._progress
+            if self.group.size == 1:  # or else it has come with the gradients
+                self._progress = schedule()
+
     def average_gradients(self) -> None:
         """Buffers, such as BatchNorm's statistics, follow the first worker's, as under DDP."""
         if self.group.size == 1:
             return
-        groups = self.optimizer.param_groups
-        self.group.average_gradients([weights for each in groups for weights in each["params"]])
-        if self._stored_buffers:  # looked up by name, because a module may assign to them
-            buffers = dict(self.trained.named_buffers())
-            self.group.copy_from_first(buffers[name] for name in self._stored_buffers)
+        weights = [each for group in self.optimizer.param_groups for each in group["params"]]
+        # Looked up by name, because a module may assign to them.
+        buffers = list(map(self.trained.get_buffer, self._stored_buffers))
+        self._progress = self.group.average_gradients(weights, buffers, self._schedule())
 
     def share_weights(self) -> None:
         """Machines may round the same step differently, and a module may set its own weights."""

@@ -37,6 +37,7 @@ from uttt_env.support.files import optional_output, outwaiting_readers, skipped_
 
 _EVALUATIONS = 10
 _MOST_MINUTES_UNSAVED = 1
+_SHARE_OF_PAUSES = 0.1
 _SECONDS_BETWEEN_PLOTS = 15
 
 
@@ -82,6 +83,7 @@ class Run:
 
     def _learn(self, on_row: Callable[[Row], None], on_progress: Callable[[float], None]) -> None:
         self._began, self._plotted = time.monotonic() - 60 * self.minutes, time.monotonic()
+        self._paused = _SHARE_OF_PAUSES * self.minutes  # a resumed run has no time in hand
         self._tensorboard = TensorBoardLog(self.folder / LOGS)
         try:
             if self.lacks_last_row:
@@ -108,17 +110,22 @@ class Run:
 
     def _learn_until_due(self, on_progress: Callable[[float], None]) -> None:
         steps, tenth, minutes = self.learner.steps, int(self.progress * _EVALUATIONS), self.minutes
+        last_pause = (time.monotonic() - self._began) / 60 - minutes
+        self._paused += last_pause
+        earliest = (self._paused + last_pause) / _SHARE_OF_PAUSES * self.learner.rations_pauses
 
         def schedule() -> float | None:
             self.minutes = (time.monotonic() - self._began) / 60
             on_progress(self.progress)
             is_due = int(self.progress * _EVALUATIONS) > tenth
             is_overdue = self.minutes - minutes > _MOST_MINUTES_UNSAVED
-            has_learned = self.learner.steps > steps
-            return None if has_learned and (is_due or is_overdue) else self.progress
+            may_pause = self.learner.steps > steps and (
+                self.minutes >= earliest or self.progress == 1
+            )
+            return None if may_pause and (is_due or is_overdue) else self.progress
 
         with reusing_freed_memory():
-            self.learner.learn(lambda: self.learner.group.number_from_first(schedule()))
+            self.learner.learn(schedule)
         if not self.learner.is_finite():
             raise FloatingPointError
         schedule()  # updates the clock, in case the learner paused without asking
@@ -216,7 +223,7 @@ def follow_run(learner: Learner) -> None:
             play_together(learner, opponent=task)
         else:
             with reusing_freed_memory():
-                learner.learn(learner.group.number_from_first)
+                learner.learn(lambda: None)  # only the first worker's schedule counts
 
 
 def _total_score(row: Row) -> float:

@@ -120,13 +120,13 @@ def test_klent_trains_the_networks_own_value():
 
 
 def test_the_networks_own_value_is_fitted_to_the_positions_return():
-    planes, masks = map(torch.tensor, batch().observe())
+    planes = torch.tensor(batch().observe()[0])
     returns, zeros = torch.linspace(-1, 1, 50), torch.zeros(50, 81)
-    samples = Samples(planes, masks, zeros, torch.zeros(50, dtype=int), -returns, returns)
+    samples = Samples(planes, zeros, torch.zeros(50, dtype=int), -returns, returns)
 
     def loss(value):
         q = zeros - returns[:, None]
-        return losses(lambda _: (zeros, q, value[:, None]), samples)[1].item()
+        return losses(samples, zeros, q, value[:, None])[1].item()
 
     assert (loss(returns), loss(returns + 0.5)) == (0, pytest.approx(0.25))
 

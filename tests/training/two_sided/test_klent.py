@@ -59,11 +59,10 @@ def test_a_seeded_run_on_one_thread_is_reproducible_and_resumes():
 
 
 def test_returns_flip_their_sign_with_every_ply():
-    outcomes = [(torch.tensor([r]), torch.tensor([r != 0])) for r in (0.0, 0.0, 1.0, 0.0)]
-    values = [torch.tensor([v]) for v in (0.2, 0.4, 0.9, -0.5)]
-    returns = lambda_returns(outcomes, values, 0.75)
+    rewards, values = torch.tensor([[0, 0, 1, 0], [0.2, 0.4, 0.9, -0.5]])[..., None]
+    returns = lambda_returns(rewards, rewards != 0, values, 0.75)
     second = -(0.25 * 0.4 + 0.75 * 1)
-    assert torch.cat(returns).tolist() == pytest.approx([-(0.05 + 0.75 * second), second, 1, 0.5])
+    assert returns.flatten().tolist() == pytest.approx([-(0.05 + 0.75 * second), second, 1, 0.5])
 
 
 def test_edges_lead_from_the_cells_that_they_name():

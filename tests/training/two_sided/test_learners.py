@@ -18,9 +18,9 @@ from uttt_env import Agent, AgentError, Batch, Games, Opinion, UtttWarning
 pytest.importorskip("sb3_contrib")
 import torch
 
-from uttt_agents.networks.muon import _orthogonal
+from uttt_agents.networks.boards import legal_cells
 from uttt_agents.training.two_sided.imitation import clearest
-from uttt_agents.training.two_sided.samples import Decision, ReplayBuffer, rollout
+from uttt_agents.training.two_sided.samples import Decision, ReplayBuffer, rollouts
 from zoo import Plain, seeded
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
@@ -94,12 +94,12 @@ def test_alphazero_learns_each_position_as_often_as_it_is_told(reuse, updates):
 def first_moves(plies=1, count=40, td_lambda=0.0):
     """Samples in which the first legal move is played, and a position is worth its marks / 100."""
 
-    def decide(planes, masks):
-        actions = masks.int().argmax(dim=1)
+    def decide(planes):
+        actions = legal_cells(planes).int().argmax(dim=1)
         return Decision(actions, torch.eye(81)[actions], planes[:, :2].sum(dim=(1, 2, 3)) / 100)
 
     games = Games(count, random_opening=10, seed=0)
-    return rollout(games, decide, plies, td_lambda, np.random.default_rng(0))
+    return next(rollouts(games, decide, plies, td_lambda, np.random.default_rng(0)))
 
 
 @pytest.mark.parametrize(("td_lambda", "value"), [(0, 0.10), (1, -0.11)])
@@ -114,9 +114,8 @@ def test_the_replay_buffer_turns_a_whole_sample_and_forgets_the_oldest():
     buffer.add(samples.rows(np.array([0]))._replace(returns=torch.tensor([-1.0])))
     drawn = buffer.sample(200, 8, rng)
     assert len(drawn.planes.flatten(1).unique(dim=0)) == 8
-    assert torch.equal(drawn.planes[:, 2].flatten(1).bool(), drawn.masks)
     assert torch.equal(drawn.policies.argmax(dim=1), drawn.actions)
-    assert drawn.masks[torch.arange(200), drawn.actions].all()
+    assert legal_cells(drawn.planes)[torch.arange(200), drawn.actions].all()
     for start in 0, 40:
         buffer.add(samples._replace(returns=torch.arange(start, start + 40.0)))
     assert buffer.sample(2000, 8, rng).returns.unique().tolist() == list(range(30, 80))
@@ -124,18 +123,13 @@ def test_the_replay_buffer_turns_a_whole_sample_and_forgets_the_oldest():
 
 def test_keep_prefers_positions_where_the_teachers_policy_is_sharp():
     samples = first_moves(count=100)
-    uniform = samples.masks / samples.masks.sum(dim=1, keepdim=True)
+    masks = legal_cells(samples.planes)
+    uniform = masks / masks.sum(dim=1, keepdim=True)
     mixed = samples._replace(
         policies=torch.cat([uniform[:50], samples.policies[50:]]), returns=torch.arange(100.0)
     )
     kept = clearest(mixed, 0.25, np.random.default_rng(0)).returns
     assert (len(kept.unique()), kept.min() >= 50) == (25, True)
-
-
-def test_muon_makes_a_large_matrix_orthogonal_in_parts():
-    matrix = torch.randn(24, 60, generator=torch.Generator().manual_seed(0))
-    parts = [_orthogonal(part, 100) for part in matrix.split(8)]
-    torch.testing.assert_close(_orthogonal(matrix.T, 10).T, torch.cat(parts))
 
 
 class Optimist(Agent):

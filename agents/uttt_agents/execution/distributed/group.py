@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -46,7 +46,7 @@ class Group:
         return _loaded(data) if self.rank else value
 
     def number_from_first(self, number: float | None = None) -> float | None:
-        """`from_first` for one number, fast enough for every update."""
+        """`from_first` for one number."""
         if not self._link:
             return number
         tensor = torch.tensor([math.nan if number is None else number], dtype=torch.float64)
@@ -54,31 +54,46 @@ class Group:
         return None if tensor.isnan() else tensor.item()
 
     @torch.no_grad()
-    def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
+    def copy_from_first(self, tensors: Sequence[Tensor]) -> None:
         """Give `tensors` the values that they have in the first worker."""
-        if not (self._link and (tensors := list(tensors))):
-            return
-        joined = torch.cat([each.flatten().cpu().double() for each in tensors])
-        self._link.call("broadcast", joined, _FIRST)
-        for own, values in zip(tensors, _split_like(joined, tensors), strict=True):
-            # A constant may be an expanded tensor, which cannot be written to.
-            if self.rank and not torch.equal(own, values.to(own)):
-                own.copy_(values)
+        if self._link:
+            self._link.call("broadcast", data := _bytes_of(tensors), _FIRST)
+            self._take(tensors, data)
 
     @torch.no_grad()
-    def average_gradients(self, parameters: Sequence[Tensor]) -> None:
-        """Replace each gradient by its mean over the workers. If none has one, it stays None."""
-        if not self._link:
-            return
+    def average_gradients(
+        self, parameters: Sequence[Tensor], buffers: Sequence[Tensor], number: float | None
+    ) -> float | None:
+        """Replace each gradient by its mean over the workers. If none has one, it stays None.
+
+        The same collective call copies the first worker's `buffers`, and returns its `number`.
+        """
+        assert self._link
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-        is_used = gradients[0].new_tensor([p.grad is not None for p in parameters])
-        joined = torch.cat([*(each.flatten() for each in gradients), is_used])
+        flags = torch.tensor([p.grad is not None for p in parameters])
+        own = torch.cat(
+            [torch.tensor([math.nan if number is None else number]), _bytes_of(buffers)]
+        )
+        rest = torch.cat([flags, torch.zeros_like(own) if self.rank else own]).to(gradients[0])
+        joined = torch.cat([*(each.flatten() for each in gradients), rest])
         self._link.sum_in_place(joined)
-        *means, is_used = _split_like(joined.div_(self.size), [*gradients, is_used])
-        for weights, gradient, mean, used in zip(
-            parameters, gradients, means, is_used.tolist(), strict=True
+        *sums, rest = torch.split(joined, [*(each.numel() for each in gradients), len(rest)])
+        flags, firsts_number, data = torch.split(rest.cpu(), [len(flags), 1, len(own) - 1])
+        for weights, gradient, total, is_used in zip(
+            parameters, gradients, sums, flags.tolist(), strict=True
         ):
-            weights.grad = gradient.copy_(mean) if used else None
+            mean = torch.div(total.view(gradient.shape), self.size, out=gradient)
+            weights.grad = mean if is_used else None
+        self._take(buffers, data.byte())
+        return None if firsts_number.isnan() else firsts_number.item()
+
+    def _take(self, tensors: Sequence[Tensor], data: Tensor) -> None:
+        """Fill `tensors` from the first worker's `_bytes_of`."""
+        for own, part in zip(tensors, torch.split(data, [t.nbytes for t in tensors]), strict=False):
+            values = part.clone().view(own.dtype).view(own.shape).to(own.device)
+            # A constant may be an expanded tensor, which cannot be written to.
+            if self.rank and not torch.equal(own, values):
+                own.copy_(values)
 
     def _gathered(self, tensor: Tensor) -> list[Tensor]:
         assert self._link
@@ -96,6 +111,7 @@ def _loaded(data: Tensor) -> Any:
     return torch.load(io.BytesIO(data.numpy().tobytes()), "cpu", weights_only=True)
 
 
-def _split_like(joined: Tensor, tensors: Sequence[Tensor]) -> list[Tensor]:
-    parts = joined.split([each.numel() for each in tensors])  # type: ignore[no-untyped-call]
-    return [part.view(each.shape) for part, each in zip(parts, tensors, strict=True)]
+def _bytes_of(tensors: Sequence[Tensor]) -> Tensor:
+    """On the CPU. A sum with zeros in float32 keeps bytes exact, whatever type they make up."""
+    parts = (each.contiguous().view(-1).view(torch.uint8).cpu() for each in tensors)
+    return torch.cat([torch.empty(0, dtype=torch.uint8), *parts])

@@ -69,12 +69,15 @@ class PpoLearner(PolicyLearner[PpoHyperparameters]):
     def learn(self, schedule: Schedule) -> None:
         """The loop of `MaskablePPO.learn`, which a pause leaves exactly as it was."""
         model, callback, tuning = self.model, self._callback, self.config.hyperparameters
+        needs_masks = not isinstance(model.policy, BoardPolicy)  # which reads them in the planes
         assert model.env
         try:
-            while (progress := schedule()) is not None:
+            for progress in self.rounds(schedule):
                 model.lr_schedule = ConstantSchedule(_rate_at(progress, tuning))
                 model.ent_coef = tuning.ent_coef * (1 + (tuning.ent_boost - 1) * (1 - progress))
-                model.collect_rollouts(model.env, callback, model.rollout_buffer, model.n_steps)
+                model.collect_rollouts(
+                    model.env, callback, model.rollout_buffer, model.n_steps, needs_masks
+                )
                 self.steps += (self.group.size - 1) * model.n_steps * model.n_envs
                 self._train()
         except (ValueError, RuntimeError) as error:

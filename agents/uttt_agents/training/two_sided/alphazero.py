@@ -13,12 +13,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from uttt_agents.search.guided import Search
 from uttt_agents.training.hyperparameters import AlphaZeroHyperparameters
 from uttt_agents.training.two_sided.learner import NetworkLearner
-from uttt_agents.training.two_sided.samples import Decision, Samples, replayed, rollout
+from uttt_agents.training.two_sided.samples import Decision, Samples, replayed, rollouts
 from uttt_env.games import Games
 from uttt_env.players.torch_agent import TorchAgent
 
@@ -26,23 +26,15 @@ from uttt_env.players.torch_agent import TorchAgent
 class AlphaZeroLearner(NetworkLearner[AlphaZeroHyperparameters]):
     def set_up(self) -> None:
         super().set_up()
+        player = TorchAgent(self.trained, self.config.policy)
+        self._search = Search(player, self.config.hyperparameters.simulations)
         # The first search compiles its kernels, which should not count towards the run's time.
-        self._search(self.trained).run(Games(1, self.rules, seed=0))
+        self._search.run(Games(1, self.rules, seed=0))
 
-    def minibatches(
-        self, network: nn.Module, games: Games, rng: np.random.Generator
-    ) -> Iterator[Samples]:
-        tuning, search = self.config.hyperparameters, self._search(network)
+    def minibatches(self, games: Games, rng: np.random.Generator) -> Iterator[Samples]:
+        tuning = self.config.hyperparameters
 
-        def decide(_planes: Tensor, _masks: Tensor) -> Decision:
-            return Decision(*map(torch.as_tensor, search.run(games, explore=True)))
+        def decide(_planes: Tensor) -> Decision:
+            return Decision(*map(torch.as_tensor, self._search.run(games, explore=True)))
 
-        def play() -> Samples:
-            return rollout(games, decide, tuning.plies, tuning.td_lambda, rng)
-
-        return replayed(play, tuning, rng)
-
-    def _search(self, network: nn.Module) -> Search:
-        return Search(
-            TorchAgent(network, self.config.policy), self.config.hyperparameters.simulations
-        )
+        return replayed(rollouts(games, decide, tuning.plies, tuning.td_lambda, rng), tuning, rng)

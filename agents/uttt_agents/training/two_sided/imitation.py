@@ -10,11 +10,12 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from uttt_agents.networks.boards import legal_cells, sample_actions
 from uttt_agents.training.hyperparameters import ImitationHyperparameters
 from uttt_agents.training.two_sided.learner import NetworkLearner
-from uttt_agents.training.two_sided.samples import Decision, Samples, draw, replayed, rollout
+from uttt_agents.training.two_sided.samples import Decision, Samples, replayed, rollouts
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent, Batch, Opinion, checked_opinion
@@ -29,27 +30,23 @@ class ImitationLearner(NetworkLearner[ImitationHyperparameters]):
         assert self.config.teacher is not None
         return self.agents[self.config.teacher]
 
-    def minibatches(
-        self, network: nn.Module, games: Games, rng: np.random.Generator
-    ) -> Iterator[Samples]:
+    def minibatches(self, games: Games, rng: np.random.Generator) -> Iterator[Samples]:
         tuning = self.config.hyperparameters
-        student = TorchAgent(network, self.config.policy)
+        student = TorchAgent(self.trained, self.config.policy)
 
-        def decide(_planes: Tensor, masks: Tensor) -> Decision:
-            probabilities, values = self._lesson(games)
+        def decide(planes: Tensor) -> Decision:
+            (probabilities, values), masks = self._lesson(games), legal_cells(planes)
             if values is None:
                 values = student.opinion(Batch.of(games)).values
             estimates = np.zeros(len(games)) if values is None else values.clip(-1, 1)
             policies, uniform = torch.as_tensor(probabilities).float(), masks / masks.sum(1, True)
-            actions = draw(policies.lerp(uniform, tuning.noise), rng)
+            draws = torch.as_tensor(rng.random((len(games), 1), np.float32))
+            actions = sample_actions(policies.lerp(uniform, tuning.noise), draws)
             return Decision(actions, policies, torch.as_tensor(estimates).float())
 
         td_lambda = _LAMBDA_WITHOUT_VALUES if self._lesson(games[0]).values is None else 0
-
-        def play() -> Samples:
-            return clearest(rollout(games, decide, tuning.plies, td_lambda, rng), tuning.keep, rng)
-
-        return replayed(play, tuning, rng)
+        played = rollouts(games, decide, tuning.plies, td_lambda, rng)
+        return replayed((clearest(each, tuning.keep, rng) for each in played), tuning, rng)
 
     def _lesson(self, games: Games) -> Opinion:
         if self.teacher.has_opinion:
@@ -61,7 +58,7 @@ def clearest(samples: Samples, share: float, rng: np.random.Generator) -> Sample
     """A fraction of the samples, favouring those in which the teacher's policy is sharpest."""
     if share == 1:
         return samples
-    times_uniform = samples.policies * samples.masks.sum(dim=1, keepdim=True)
+    times_uniform = samples.policies * legal_cells(samples.planes).sum(dim=1, keepdim=True)
     divergence = torch.xlogy(samples.policies, times_uniform).sum(dim=1).double().numpy()
     weights = (divergence + 0.01) ** 2
     count = min(max(2, round(share * len(weights))), len(weights))

@@ -1,9 +1,8 @@
 """A network that learns from both sides' samples: its steps, optimiser and checkpoints."""
 
-import contextlib
 import functools
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +10,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from uttt_agents.execution.hardware import flushing_denormals
 from uttt_agents.loading.state_dicts import Tensors, fill, part_of, tensors_of
 from uttt_agents.networks.move_network import MoveNetwork
 from uttt_agents.networks.muon import Muon, parameter_groups
@@ -20,16 +18,16 @@ from uttt_agents.storage.checkpoints import Checkpoint
 from uttt_agents.storage.run_files import CHECKPOINT, Row
 from uttt_agents.training.hyperparameters import NetworkHyperparameters
 from uttt_agents.training.learner import PolicyLearner, Schedule
+from uttt_agents.training.two_sided.accelerator import Accelerator
 from uttt_agents.training.two_sided.samples import Samples, losses
 from uttt_env.engine.chance import LONGEST_OPENING
-from uttt_env.errors import FileError
+from uttt_env.errors import AgentError, FileError
 from uttt_env.games import Games
 from uttt_env.players.agent import Agent
-from uttt_env.players.torch_agent import TorchAgent, evaluating, sample_input
+from uttt_env.players.torch_agent import TorchAgent
 from uttt_env.support import files
 
 H_co = TypeVar("H_co", bound=NetworkHyperparameters, covariant=True)
-_WIDE = 16  # channels
 _LAST_RATE = 0.01  # the final learning rate, as a fraction of the first
 
 
@@ -46,34 +44,54 @@ class NetworkLearner(PolicyLearner[H_co]):
         self.exported = network.network if network else self.trained
         self.parts = network.parts() if network else {"network": self.trained}
         self.optimizer = self._muon = ScheduledMuon(self.parts, tuning)
-        self._losses: list[list[float]] = []
+        self.accelerator = Accelerator(self.trained, self.parts, self.config.device)
+        self._losses: list[Tensor] = []
         self.steps = 0
 
     @abstractmethod
-    def minibatches(
-        self, network: nn.Module, games: Games, rng: np.random.Generator
-    ) -> Iterator[Samples]:
-        """This worker's samples, for ever. `network` has the latest weights, in evaluation mode."""
+    def minibatches(self, games: Games, rng: np.random.Generator) -> Iterator[Samples]:
+        """This worker's samples, for ever, in batches of one size. `trained` is in eval mode."""
 
     def learn(self, schedule: Schedule) -> None:
         self._losses.clear()
-        with flushing_denormals(), evaluating(self.trained), channels_last(self.trained):
-            while (progress := schedule()) is not None:
-                self.step(next(self._minibatches), progress)
+        try:
+            with self.accelerator.in_use():
+                for progress in self.rounds(schedule):
+                    self.step(next(self._minibatches), progress)
+        except AgentError as error:  # from a search or a student that met the diverged weights
+            if self.is_finite():
+                raise
+            raise FloatingPointError from error
+        finally:
+            self._muon.zero_grad()
         self.share_weights()
 
     def step(self, samples: Samples, progress: float) -> None:
-        tuning, on_device = self.config.hyperparameters, samples.to(self.config.device)
-        policy, value = losses(self.trained.train(), on_device)
-        self.trained.eval()
-        loss = policy + tuning.value_weight * value
-        if not loss.isfinite():
-            raise FloatingPointError
-        self._muon.take_gradients_of(loss)
+        both_losses, *gradients = self.accelerator.run(
+            self._gradients, *samples.to(self.config.device)
+        )
+        self._losses.append(both_losses.clone())
+        if not (self.accelerator.graphs.stream or both_losses.isfinite().all()):
+            raise FloatingPointError  # with graphs, the next pause checks, which spares the wait
+        self._muon.take(gradients)
+        count = round(len(samples.actions) / self.config.hyperparameters.reuse)
+        self.steps += self.group.size * max(1, count)
         self.average_gradients()
-        self._muon.step_at(progress)
-        self._losses.append([policy.item(), value.item()])
-        self.steps += self.group.size * max(1, round(len(samples.actions) / tuning.reuse))
+        self._muon.set_rate(progress)
+        self.accelerator.graphs.call(self._muon.step_by, *gradients)
+
+    def _gradients(self, *columns: Tensor) -> tuple[Tensor, ...]:
+        """The policy's and the values' loss in one tensor, and then each weight's gradient."""
+        samples = Samples(*columns)
+        self.trained.train()
+        policy, value = losses(samples, *self.accelerator.outputs(samples.planes))
+        self.trained.eval()
+        loss = policy + self.config.hyperparameters.value_weight * value
+        return torch.stack([policy, value]).detach(), *self._muon.gradients_of(loss)
+
+    def is_finite(self) -> bool:
+        has_finite_losses = not self._losses or bool(torch.stack(self._losses).isfinite().all())
+        return has_finite_losses and super().is_finite()
 
     @functools.cached_property
     def _minibatches(self) -> Iterator[Samples]:
@@ -84,13 +102,13 @@ class NetworkLearner(PolicyLearner[H_co]):
         games = Games(config.hyperparameters.games, config.rules, config.opening, seed)
         # Games that begin at different depths soon give every rollout all phases of the game.
         games.restart(random_opening=rng.integers(LONGEST_OPENING + 1, size=len(games)))
-        return self.minibatches(self.trained, games, rng)
+        return self.minibatches(games, rng)
 
     def agent(self) -> Agent:
         return TorchAgent(self.exported)
 
     def figures(self) -> dict[str, float]:
-        policy, value = np.mean(self._losses, axis=0).tolist()
+        policy, value = torch.stack(self._losses).mean(dim=0).tolist()
         return {"train/policy_loss": policy, "train/value_loss": value}
 
     def save(self, folder: Path, history: list[Row], minutes: float, is_best: bool) -> None:
@@ -110,38 +128,6 @@ class NetworkLearner(PolicyLearner[H_co]):
             self._muon.restore(tensors)
 
 
-@contextlib.contextmanager
-def channels_last(network: nn.Module) -> Iterator[None]:
-    """Wide convolutions are faster in that layout. Hooks leave the user's weights as they are.
-
-    A narrow one is taken for a head, whose output may meet a `view`, which needs the usual layout.
-    """
-    convolutions = [part for part in network.modules() if isinstance(part, nn.Conv2d)]
-    wide = [each for each in convolutions if each.out_channels >= _WIDE and each.stride == (1, 1)]
-    with contextlib.ExitStack() as hooks:
-        if any(each.kernel_size != (1, 1) for each in wide):
-            for each in convolutions:
-                hooks.enter_context(
-                    each.register_forward_pre_hook(_to_channels_last)
-                    if each in wide
-                    else each.register_forward_hook(_to_usual)
-                )
-            try:
-                with torch.no_grad(), evaluating(network):
-                    network(sample_input(network, 2))
-            except Exception:  # the network calls `view` on a wide output
-                hooks.close()
-        yield
-
-
-def _to_channels_last(_layer: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor:
-    return inputs[0].contiguous(memory_format=torch.channels_last)
-
-
-def _to_usual(_layer: nn.Module, _inputs: object, output: Tensor) -> Tensor:
-    return output.contiguous()
-
-
 class ScheduledMuon(Muon):
     """Steps a learner's "network" and any "critic". Checkpoints number them in that order."""
 
@@ -154,20 +140,29 @@ class ScheduledMuon(Muon):
         ]
         self._weights: list[Tensor] = [each for group in groups for each in group["params"]]
         self._frozen_at_first = {each for each in self._weights if not each.requires_grad}
+        self._rate = self._weights[0].new_zeros(())  # a graph would freeze a Python number
         super().__init__(groups, 0.0, tuning.momentum, tuning.weight_decay, tuning.muon_rows)
 
-    def take_gradients_of(self, loss: Tensor) -> None:
-        trained = [each for each in self._weights if each.requires_grad]
-        gradients = torch.autograd.grad(loss, trained, materialize_grads=True)
-        for weights, gradient in zip(trained, gradients, strict=True):
-            weights.grad = _laid_out_like(weights, gradient)
+    def gradients_of(self, loss: Tensor) -> list[Tensor]:
+        gradients = torch.autograd.grad(loss, self._thawed(), materialize_grads=True)
+        return list(map(_laid_out_like, self._thawed(), gradients))
 
-    def step_at(self, progress: float) -> None:
+    def take(self, gradients: Sequence[Tensor]) -> None:
+        for weights, gradient in zip(self._thawed(), gradients, strict=True):
+            weights.grad = gradient
+
+    def set_rate(self, progress: float) -> None:
         left = (1 - progress) / self._decay_share if self._decay_share else 1
+        self._rate.fill_(self._first_rate * min(1, left + _LAST_RATE))
         for group in self.param_groups:
-            group["lr"] = self._first_rate * min(1, left + _LAST_RATE)
+            group["lr"] = self._rate
+
+    def step_by(self, *gradients: Tensor) -> None:
+        self.take(gradients)
         self.step()
-        self.zero_grad()
+
+    def _thawed(self) -> list[Tensor]:
+        return [each for each in self._weights if each.requires_grad]
 
     def stored_state(self) -> Tensors:
         return {

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from uttt_agents.networks.boards import legal_log_policy, sample_actions
+from uttt_agents.networks.boards import legal_cells, legal_log_policy
 from uttt_agents.training.hyperparameters import AlphaZeroHyperparameters, ImitationHyperparameters
 from uttt_env import symmetry
+from uttt_env.arrays import Array
+from uttt_env.engine.observe import PLANES
 from uttt_env.engine.state import CELLS
 from uttt_env.games import Games, opening_range
 
@@ -24,7 +26,6 @@ class Decision(NamedTuple):
 
 class Samples(NamedTuple):
     planes: Tensor  # (n, 6, 9, 9) int8
-    masks: Tensor  # (n, 81) bool
     policies: Tensor  # (n, 81)
     actions: Tensor  # (n,)
     returns: Tensor  # (n,), what the action was worth to the side that took it
@@ -39,53 +40,59 @@ class Samples(NamedTuple):
 
 
 @torch.no_grad()
-def rollout(
+def rollouts(
     games: Games,
-    decide: Callable[[Tensor, Tensor], Decision],
+    decide: Callable[[Tensor], Decision],
     plies: int,
     td_lambda: float,
     rng: np.random.Generator,
-) -> Samples:
-    """Play `plies` moves in every game by `decide(planes, masks)`, restarting those that end."""
-    played, outcomes, estimates = [], [], []
-    for ply in range(plies + 1):
-        planes, masks = map(torch.as_tensor, games.observe())
-        actions, policies, values = (each.cpu() for each in decide(planes, masks))
-        estimates.append(values)
-        if ply == plies:
-            break  # the last position only gives the value to bootstrap from
-        rewards, ended = games.play(actions.numpy())
-        openings = rng.integers(opening_range(games.random_opening)[1] + 1, size=ended.sum())
-        games.restart(ended, random_opening=openings)
-        played.append((planes, masks, policies, actions))
-        outcomes.append((torch.as_tensor(rewards), torch.as_tensor(ended)))
-    planes, masks, policies, actions = map(torch.cat, zip(*played, strict=True))
-    returns = torch.cat(lambda_returns(outcomes, estimates[1:], td_lambda))
-    values = torch.cat(estimates[:-1]).lerp(returns, td_lambda)
-    return Samples(planes, masks, policies, actions, returns, values)
+    device: str = "cpu",
+) -> Iterator[Samples]:
+    """Play `plies` moves in every game by `decide(planes)`, restarting those that end, for ever.
+
+    Each rollout overwrites the last. Its samples stay on `device`, and only the moves come back.
+    """
+
+    def buffer(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        return torch.zeros(plies + 1, len(games), *shape, dtype=dtype, device=device)
+
+    planes, policies, values = buffer(*PLANES, dtype=torch.int8), buffer(CELLS), buffer()
+    actions, rewards, ended = buffer(dtype=torch.int64), buffer(), buffer(dtype=torch.bool)
+    seen = torch.empty(len(games), *PLANES, dtype=torch.int8, pin_memory=planes.is_cuda)
+    games.observe(out=seen)
+    while True:
+        for ply in range(plies + 1):
+            planes[ply].copy_(seen, non_blocking=True)
+            actions[ply], policies[ply], values[ply] = decide(planes[ply])
+            if ply < plies:  # the last position only gives the value to bootstrap from
+                rewards[ply], ended[ply] = _play(games, actions[ply].cpu().numpy(), rng)
+                games.observe(out=seen)
+        returns = lambda_returns(rewards[:-1], ended[:-1], values[1:], td_lambda)
+        columns = planes, policies, actions, returns, values[:-1].lerp(returns, td_lambda)
+        yield Samples(*(column[:plies].flatten(0, 1) for column in columns))
 
 
-def lambda_returns(
-    outcomes: list[tuple[Tensor, Tensor]], next_values: list[Tensor], td_lambda: float
-) -> list[Tensor]:
-    """Each ply's return is from its mover's side, so the sign flips with every ply."""
-    returns, later = [], next_values[-1]
-    for (rewards, ended), value in zip(reversed(outcomes), reversed(next_values), strict=True):
-        opponents_return = (1 - td_lambda) * value + td_lambda * later
-        later = torch.where(ended, rewards, -opponents_return)
-        returns.append(later)
-    return returns[::-1]
+def _play(games: Games, moves: Array, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    if moves.max() == CELLS:  # see `sample_actions`
+        raise FloatingPointError
+    rewards, ended = games.play(moves)
+    openings = rng.integers(opening_range(games.random_opening)[1] + 1, size=ended.sum())
+    games.restart(ended, random_opening=openings)
+    return torch.as_tensor(rewards), torch.as_tensor(ended)
 
 
-def draw(policies: Tensor, rng: np.random.Generator) -> Tensor:
-    uniform = rng.random((len(policies), 1), np.float32)
-    return sample_actions(policies, torch.as_tensor(uniform, device=policies.device))
+def lambda_returns(rewards: Tensor, ended: Tensor, next_values: Tensor, td_lambda: float) -> Tensor:
+    """All are (plies, n). A return is from its mover's side, so the sign flips with every ply."""
+    returns, later = torch.empty_like(rewards), next_values[-1]
+    for ply in reversed(range(len(rewards))):
+        opponents_return = next_values[ply].lerp(later, td_lambda)
+        later = returns[ply] = torch.where(ended[ply], rewards[ply], -opponents_return)
+    return returns
 
 
-def losses(network: nn.Module, samples: Samples) -> tuple[Tensor, Tensor]:
+def losses(samples: Samples, logits: Tensor, *estimates: Tensor) -> tuple[Tensor, Tensor]:
     """The policy loss and the value loss. A network may value actions, the position, or both."""
-    logits, *estimates = network(samples.planes.float())
-    log_policy = legal_log_policy(logits, samples.masks)
+    log_policy = legal_log_policy(logits, legal_cells(samples.planes))
     cross_entropy = -(samples.policies * log_policy).sum() / len(logits)
     squared_error = logits.new_zeros(())
     for values in estimates:
@@ -98,14 +105,13 @@ def losses(network: nn.Module, samples: Samples) -> tuple[Tensor, Tensor]:
 
 
 def replayed(
-    play: Callable[[], Samples],
+    played: Iterator[Samples],
     tuning: AlphaZeroHyperparameters | ImitationHyperparameters,
     rng: np.random.Generator,
 ) -> Iterator[Samples]:
-    """Minibatches from the latest samples of `play`, which each come `reuse` times on average."""
+    """Minibatches from the latest samples of `played`, which each come `reuse` times on average."""
     buffer, batch_size, owed = ReplayBuffer(tuning.buffer_size), tuning.batch_size, 0.0
-    while True:
-        samples = play()
+    for samples in played:
         buffer.add(samples)
         owed += tuning.reuse * len(samples.actions)
         while owed > 0:
@@ -136,7 +142,6 @@ class ReplayBuffer:
         turns = rng.integers(symmetries, size=count)
         return drawn._replace(
             planes=torch.as_tensor(symmetry.transform_observations(drawn.planes.numpy(), turns)),
-            masks=torch.as_tensor(symmetry.transform_masks(drawn.masks.numpy(), turns)),
             policies=torch.as_tensor(symmetry.transform_masks(drawn.policies.numpy(), turns)),
             actions=torch.as_tensor(symmetry.transform_actions(drawn.actions.numpy(), turns)),
         )
