@@ -18,9 +18,7 @@ def test_the_suite_passes_at_the_lowest_versions_allowed(environment, wheel):
     extras = "tui,gif,plot,pettingzoo,onnx,test"
     environment.install("--constraint", "lowest.txt", f"{wheel}[{extras}]", "onnx", pinned=False)
     assert environment.run("python", "-c", "import numpy; print(numpy.__version__)") == "2.0.0\n"
-    assert " passed" in environment.run(
-        "pytest", "--numprocesses", 2, ROOT / "tests", ROOT / "tests/examples"
-    )
+    assert " passed" in environment.run("pytest", "--numprocesses", 2, ROOT / "tests")
 
 
 @pytest.mark.parametrize("torch", ["pinned_torch", "lowest_torch"])
