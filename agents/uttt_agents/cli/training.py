@@ -1,5 +1,6 @@
 """`uttt train` and `uttt selfplay`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,7 +14,7 @@ from uttt_agents.storage.checkpoints import Checkpoint, checkpoint_in
 from uttt_agents.storage.run_files import RUN_FILES
 from uttt_agents.storage.run_folder import RunFolder
 from uttt_agents.training.algorithms import ALGORITHMS, BOARD, DEFAULT_ALGORITHM
-from uttt_agents.training.configuring import Request, resolve
+from uttt_agents.training.configuring import Request, device_of, resolve
 from uttt_agents.training.hyperparameters import help_lines
 from uttt_env.errors import OptionError
 from uttt_env.support.printing import printable
@@ -111,7 +112,7 @@ def train(
             **vars(request),
             resume=resume,
             overwrite=overwrite,
-            on_defaults=_note_defaults,
+            on_defaults=partial(_note_defaults, request),
             on_row=log.note_row,
             on_progress=log.show_progress,
         )
@@ -144,9 +145,11 @@ def _print_saved(result: uttt_agents.Training) -> None:
     print(printable(f"Saved {result.model}{teachers}"))
 
 
-def _note_defaults(defaults: dict[str, float]) -> None:
+def _note_defaults(request: Request, defaults: dict[str, float]) -> None:
     listed = " ".join(f"{name}={value:g}" for name, value in defaults.items())
     note(f"Defaults that fit this run: {listed}")
+    if request.algorithm is None and device_of(request) != "cpu":
+        note("On a GPU, --algorithm klent learns several times as fast as the default, ppo.")
 
 
 def selfplay(

@@ -106,12 +106,22 @@ def resolve(request: Request, checkpoint: Checkpoint | None = None) -> Plan:
     start = None if checkpoint else _starting_point(request)
     config = _resumed(request, checkpoint) if checkpoint else _new(request, start)
     place = place_under_torchrun()
-    config = replace(config, workers=place.size if place else request.threads)
+    config = replace(
+        config, workers=place.size if place else request.threads, device=device_of(request)
+    )
     network = own_network(request, config)
     config, fitted = (config, {}) if checkpoint else _with_defaults(config, request, network)
     if network:
         network.add_critic_if_wanted(config)
     return Plan(config, network, start.weights if start else None, fitted)
+
+
+def device_of(request: Request) -> str:
+    if request.device == "cpu":  # which needs no torch
+        return "cpu"
+    with extra("train"):
+        from uttt_agents.execution.hardware import checked_device
+    return checked_device(request.device)
 
 
 def own_network(request: Request, config: Config[Any]) -> "OwnNetwork | None":

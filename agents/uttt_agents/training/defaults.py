@@ -19,7 +19,7 @@ SHAPE_WITHOUT_MESSAGES: Defaults = {"channels": 32, "blocks": 1, "messages": 0}
 
 
 class Batches(float):
-    """A multiple of the minibatch that `SIZES` or `BATCH_BY_COST` gives the network."""
+    """A multiple of the minibatch that the tables below give the network."""
 
 
 # A preset applies if the run has every trait in its name, and later ones win. The traits are in
@@ -32,6 +32,8 @@ PRESETS: dict[str, Defaults] = {
     "ppo, own architecture": {"weight_decay": 0.1},
     "ppo, own architecture, new": {"critic": 1},
     "ppo, slow": {"n_envs": Batches(0.5), "batch_size": Batches(1)},
+    "ppo, own, gpu, no n_envs": {"n_envs": Batches(1), "batch_size": Batches(1)},
+    "ppo, board, gpu, no n_envs": {"n_envs": Batches(2), "batch_size": Batches(2)},
     "ppo, self and others": {"opponent_share": 0.1},
     "ppo, cnn or mlp": {
         "n_steps": 16,
@@ -66,6 +68,7 @@ PRESETS: dict[str, Defaults] = {
     "klent, own": {"batch_size": Batches(1), "muon_rows": 64, "td_lambda": 0.8, "opening": 40},
     "klent, fast": {"games": Batches(1), "learning_rate": 0.02, "weight_decay": 0.1},
     "klent, slow": {"games": Batches(0.5), "weight_decay": 0.3},
+    "klent, gpu": {"games": Batches(2), "batch_size": Batches(1)},
     "klent, own, no critic": {"value_weight": 64, "alpha": 0.015, "beta": 0.03},
     # A critic learns the values, so lower their weight in the loss.
     "klent, own, critic": {"critic": 1, "value_weight": 1, "alpha": 0.025, "beta": 0.1},
@@ -90,11 +93,13 @@ PRESETS: dict[str, Defaults] = {
         "learning_rate": 0.02,
         "opening": 40,
     },
+    "alphazero, gpu": {"games": Batches(1), "batch_size": Batches(1), "buffer_size": Batches(64)},
     "alphazero, trained": {"learning_rate": 0.002, "weight_decay": 0},
     # Imitation. The default teacher's games cost far less than a slow network's updates.
     "imitation, board": {"batch_size": Batches(1)},
     "imitation, slow": {"batch_size": Batches(1), "learning_rate": 0.03},
     "imitation, slow, default teacher": {"keep": 0.25, "reuse": 3},
+    "imitation, gpu": {"batch_size": Batches(1), "buffer_size": Batches(64), "keep": 1},
     "imitation, asymmetric teacher": {"symmetries": 1},
     "imitation, trained": {"learning_rate": 0.005, "weight_decay": 0},
 }
@@ -115,9 +120,20 @@ SIZES = {
     600: Size(96, 4, 8192, 256),
     6000: Size(128, 4, 16_384, 256),
 }
+# The same on a GPU, where each worker has the whole of such a batch. All fit into 6 GB.
+SIZES_ON_A_GPU = {
+    0: Size(32, 2, 512, 512),
+    2: Size(48, 3, 1024, 1024),
+    12: Size(48, 3, 4096, 4096),
+    30: Size(128, 4, 4096, 4096),
+}
+# A minute on a GPU, in CPU minutes. Only under KLENT does the GPU never wait for Python.
+GPU_MINUTE = {"ppo": 15, "klent": 40, "alphazero": 3, "imitation": 3}
+_SLOWNESS_OF_AN_OLD_GPU = 10  # one without bf16
 # The minibatch of a user's network, from so many operations for a position. Four times the cost
 # halves it, so that a minute still holds many updates.
 BATCH_BY_COST = {0: 512, 686_645: 256, 2_746_582: 128, 10_986_328: 64, 43_945_312: 32}
+LARGEST_BATCH_ON_A_GPU = {0: 4096, 10_986_328: 2048, 43_945_312: 1024, 703_125_000: 256}
 _SMALLEST_SHARE = 256  # with less, a worker's time goes to the optimiser and the averaging
 _LARGEST_BATCH_OF_ALPHAZERO = 256
 _STEPS_A_CPU_MINUTE = 400_000  # roughly, for the built-in network
@@ -126,7 +142,8 @@ _LONG_RUN = 2  # CPU minutes
 
 def fitted_defaults(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) -> Defaults:
     """In `run.hyperparameters`, whatever the user has left out is still None."""
-    size, traits = _row_for(_cpu_minutes(run), SIZES), _traits(run, network, is_trained)
+    size = _row_for(_cpu_minutes(run), SIZES if run.device == "cpu" else SIZES_ON_A_GPU)
+    traits = _traits(run, network, is_trained)
     batch = _minibatch(run, network, size)
     shape: Defaults = {"channels": size.channels, "blocks": size.blocks}
     defaults = shape if "board" in traits else {}
@@ -135,7 +152,7 @@ def fitted_defaults(run: Config[Any], network: "OwnNetwork | None", is_trained: 
             defaults |= {k: int(v * batch) if type(v) is Batches else v for k, v in preset.items()}
     if run.algorithm != "ppo" or "cnn or mlp" in traits:
         return defaults
-    envs = run.hyperparameters.n_envs or ("slow" in traits and defaults["n_envs"])
+    envs = run.hyperparameters.n_envs or ("own" in traits and defaults.get("n_envs"))
     return _ppo_for(envs) | defaults if envs else defaults
 
 
@@ -150,6 +167,7 @@ def _traits(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) ->
     wants_critic = not is_trained if given.get("critic") is None else given["critic"]
     applies = {
         "board": run.policy == BOARD,
+        "gpu": run.device != "cpu",
         "no messages": given["messages"] == 0,
         "cnn or mlp": run.policy in CLASSIC_POLICIES,
         "mlp": run.policy == "mlp",
@@ -171,6 +189,10 @@ def _traits(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) ->
 
 def _minibatch(run: Config[Any], network: "OwnNetwork | None", size: Size) -> int:
     """One worker's minibatch, a power of two."""
+    if run.device != "cpu":
+        return min(
+            size.largest_share, _row_for(network.flops if network else 0, LARGEST_BATCH_ON_A_GPU)
+        )
     if network is None:
         share = 2 ** round(math.log2(size.joined_batch / run.workers))
         return int(min(max(share, _SMALLEST_SHARE), size.largest_share))
@@ -190,6 +212,12 @@ def _ppo_for(envs: float) -> Defaults:
 def _cpu_minutes(run: Config[Any]) -> float:
     """The run's budget, by the limit that comes first."""
     by_time = run.minutes * run.workers if run.minutes else math.inf
+    if run.device != "cpu":
+        from uttt_agents.execution.hardware import has_bf16
+
+        by_time *= GPU_MINUTE[run.algorithm] / (
+            1 if has_bf16(run.device) else _SLOWNESS_OF_AN_OLD_GPU
+        )
     return min(by_time, run.steps / _STEPS_A_CPU_MINUTE if run.steps else math.inf)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations  # which keeps the signature in `help(train)`
 import json
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -133,19 +133,18 @@ def train(
         hyperparameters={**(hyperparameters or {}), **single_hyperparameters},
     )
     with extra("train"):
-        from uttt_agents.execution.hardware import checked_device
+        from uttt_agents.execution.hardware import explaining_lack_of_memory
         from uttt_agents.training import workers
     folder = RunFolder(out, RUN_FILES)
     with workers.open_group(request, out) as group:
         if group.rank:  # a worker that torchrun has started
             return Training(**workers.follow(group, request, out))
-        with folder.locked(), thread_limit(1):
+        with folder.locked(), thread_limit(1), explaining_lack_of_memory():
             resume = resume and folder.can_resume()
             if not resume:
                 folder.check_free(overwrite)
             checkpoint = Checkpoint.read(checkpoint_in(folder.path)) if resume else None
             config, network, first_weights, fitted = resolve(request, checkpoint)
-            config = replace(config, device=checked_device(device))
             agents = load_agents(config, request, folder)
             group.from_first(json.dumps(config.document()["settings"]))  # others have no folder
             config, copies = (config, {}) if resume else plan_copies(config, folder)

@@ -28,7 +28,7 @@ from uttt_agents.training.inputs.opponents import load_agents
 from uttt_agents.training.inputs.own_network import OwnNetwork
 from uttt_agents.training.learner import PolicyLearner
 from uttt_agents.training.loop import Run, follow_run
-from uttt_agents.training.preflight.dry_run import dry_run
+from uttt_agents.training.preflight.dry_run import dry_run, try_full_batches
 from uttt_agents.training.preflight.memory import check_memory, needs_of_a_worker
 from uttt_env.errors import UtttWarning, extra
 from uttt_env.players.agent import Agent, prepare
@@ -104,6 +104,8 @@ def prepare_run(
         exporter = _exporter(network.network, config)
         with folder.scratch() as scratch:
             dry_run(config, network, agents, exporter, scratch)
+    if config.device != "cpu":
+        try_full_batches(config, network, agents)
     learner = new_learner(config, network, agents, group)
     checkpoint = start if isinstance(start, Checkpoint) else None
     if checkpoint:

@@ -1,4 +1,4 @@
-"""Trying a user's network on all that a run will ask of it, before the run begins."""
+"""Trying a user's network, and a GPU, on all that a run will ask of them, before it begins."""
 
 import contextlib
 import itertools
@@ -21,16 +21,8 @@ from uttt_env.players.baselines import RandomAgent
 from uttt_env.players.torch_agent import sample_input
 
 # Upper limits of the hyperparameters, under which one training step is quick and stable.
-_LIMITS = {
-    "n_envs": 4,
-    "n_steps": 4,
-    "n_epochs": 1,
-    "games": 4,
-    "plies": 4,
-    "simulations": 2,
-    "batch_size": 8,
-    "learning_rate": 1e-3,
-}
+_LIMITS = {"n_steps": 4, "n_epochs": 1, "plies": 4, "simulations": 2, "learning_rate": 1e-3}
+_SMALL_BATCHES = {"n_envs": 4, "games": 4, "batch_size": 8}
 
 
 def dry_run(
@@ -44,20 +36,39 @@ def dry_run(
 
     A seeded result does not change, because every learner sets its seed when it is made.
     """
-    values = vars(config.hyperparameters)
-    small = {name: min(values[name], limit) for name, limit in _LIMITS.items() if name in values}
-    trial = replace(config, hyperparameters=replace(config.hyperparameters, **small))
-    stand_ins = {name: agents[name] if name == config.teacher else RandomAgent() for name in agents}
     with _left_as_it_was(network.to(config.device)):
         with _refusing(f"the policy {config.policy} cannot be trained"):
             _check_gradient(network)
-            learner = PolicyLearner.of(trial, network, stand_ins, Group())
-            learner.learn(lambda: None if learner.steps else 0.0)
+            learner = _one_round(config, _LIMITS | _SMALL_BATCHES, network, agents)
             if not learner.is_finite():
                 raise FloatingPointError
         with _refusing(f"the policy {config.policy} cannot be saved"):
             learner.save(scratch, history=[], minutes=0.0, is_best=False)
         export(scratch / EXPORTED)
+
+
+def try_full_batches(
+    config: Config[Any], network: OwnNetwork | None, agents: Mapping[str, Agent]
+) -> None:
+    """Runs out of a GPU's memory now, if the run would."""
+    with _left_as_it_was(network) if network else contextlib.nullcontext():
+        _one_round(config, _LIMITS, network, agents)
+
+
+def _one_round(
+    config: Config[Any],
+    limits: Mapping[str, float],
+    network: OwnNetwork | None,
+    agents: Mapping[str, Agent],
+) -> PolicyLearner[Any]:
+    values = vars(config.hyperparameters)
+    small = {name: min(values[name], limit) for name, limit in limits.items() if name in values}
+    trial = replace(config, hyperparameters=replace(config.hyperparameters, **small))
+    stand_ins = {name: agents[name] if name == config.teacher else RandomAgent() for name in agents}
+    learner = PolicyLearner.of(trial, network, stand_ins, Group())
+    with torch.compiler.set_stance("force_eager"):
+        learner.learn(lambda: None if learner.steps else 0.0)
+    return learner
 
 
 def _check_gradient(network: OwnNetwork) -> None:
