@@ -4,6 +4,7 @@ import warnings
 import weakref
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor, nn
 
 from uttt_env.errors import UtttWarning, first_line
@@ -26,8 +27,8 @@ def logits_and_values(network: nn.Module, planes: Tensor) -> tuple[Tensor, Tenso
 
 def outputs_with_critic(parts: Mapping[str, nn.Module], planes: Tensor) -> tuple[Tensor, ...]:
     """The logits of the "network", the values of any "critic", and any values of the network."""
-    critics = parts["critic"](planes)[1] if "critic" in parts else None
-    logits, own_values = logits_and_values(parts["network"], planes.clone())
+    critics = parts["critic"](planes.float())[1] if "critic" in parts else None
+    logits, own_values = logits_and_values(parts["network"], planes.to(torch.float32, copy=True))
     return logits, *(values for values in (critics, own_values) if values is not None)
 
 

@@ -41,7 +41,8 @@ class Mixing(nn.Module):
         return boards + change, whole
 
     def _mixed(self, boards: Tensor, links: Links) -> tuple[Tensor, Tensor]:
-        lines = self.activation(self.line(mix(self.members, boards)))
+        # The layer commutes with the sums along lines, which are then taken at half the width.
+        lines = self.activation(mix(self.members, boards @ self.line.weight.T) + self.line.bias)
         pooled = torch.cat([*links.pooled(boards), lines.sum(0) / 4], dim=1)
         whole = self.activation(self.whole(pooled))
         change = self.from_lines(mix(self.members.T / 2, lines).flatten(0, 1))

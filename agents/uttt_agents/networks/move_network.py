@@ -9,7 +9,6 @@ from uttt_agents.networks.boards import (
     board_patterns,
     legal_cells,
     look_up,
-    playable_boards,
     product,
     wants_static_shapes,
 )
@@ -24,6 +23,7 @@ from uttt_agents.networks.patterns import (
 )
 from uttt_agents.networks.relations import RELATIONS, Relations
 from uttt_env.arrays import Array
+from uttt_env.engine.observe import LEGAL_CELLS
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
 from uttt_env.players.network_agent import of_action_values
 
@@ -79,7 +79,7 @@ class MoveNetwork(nn.Module):
                 weights *= 0.1
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        patterns, playable = board_patterns(planes, self.by_code), playable_boards(planes)
+        patterns, playable = board_patterns(planes, self.by_code), self._playable(planes)
         boards, links = self._embedded(patterns, playable), self._links(patterns, playable)
         for block in self.blocks:
             boards, whole = block(boards, links)
@@ -95,6 +95,11 @@ class MoveNetwork(nn.Module):
     def play_by_values(self) -> None:
         """Make the logits rank the moves as the action values do, for a learner of values alone."""
         self.heads.weight[0] = of_action_values(self.heads.weight[1])[0]
+
+    def _playable(self, planes: Tensor) -> Tensor:
+        """(9, n) of 0 and 1. No rounding can change the sign of a count."""
+        cells_by_board = torch.eye(9, device=planes.device).index_select(1, self.board_of)
+        return (cells_by_board @ planes[:, LEGAL_CELLS].flatten(1).float().T).sign().long()
 
     def _embedded(self, patterns: Tensor, playable: Tensor) -> Tensor:
         rows = look_up(self.kind_of, patterns) + self.kinds * playable + self.first_row

@@ -42,7 +42,7 @@ class Accelerator:
     def outputs(self, planes: Tensor) -> tuple[Tensor, ...]:
         """Logits, and one or two kinds of values, all in float32."""
         with torch.autocast(planes.device.type, torch.bfloat16, self._in_bf16, cache_enabled=False):
-            return outputs_with_critic(self._parts, planes.float())
+            return outputs_with_critic(self._parts, planes)
 
     def run(self, function: Function, *inputs: Tensor) -> Any:
         """`Graphs.call`, for a function that calls `outputs` and can be tried again."""

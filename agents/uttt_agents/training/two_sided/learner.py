@@ -45,7 +45,7 @@ class NetworkLearner(PolicyLearner[H_co]):
         self.parts = network.parts() if network else {"network": self.trained}
         self.optimizer = self._muon = ScheduledMuon(self.parts, tuning)
         self.accelerator = Accelerator(self.trained, self.parts, self.config.device)
-        self._losses: list[Tensor] = []
+        self._summed_losses, self._updates = torch.zeros(2, device=self.config.device), 0
         self.steps = 0
 
     @abstractmethod
@@ -53,7 +53,7 @@ class NetworkLearner(PolicyLearner[H_co]):
         """This worker's samples, for ever, in batches of one size. `trained` is in eval mode."""
 
     def learn(self, schedule: Schedule) -> None:
-        self._losses.clear()
+        self._summed_losses, self._updates = torch.zeros_like(self._summed_losses), 0
         try:
             with self.accelerator.in_use():
                 for progress in self.rounds(schedule):
@@ -70,7 +70,8 @@ class NetworkLearner(PolicyLearner[H_co]):
         both_losses, *gradients = self.accelerator.run(
             self._gradients, *samples.to(self.config.device)
         )
-        self._losses.append(both_losses.clone())
+        self._summed_losses += both_losses
+        self._updates += 1
         if not (self.accelerator.graphs.stream or both_losses.isfinite().all()):
             raise FloatingPointError  # with graphs, the next pause checks, which spares the wait
         self._muon.take(gradients)
@@ -90,8 +91,7 @@ class NetworkLearner(PolicyLearner[H_co]):
         return torch.stack([policy, value]).detach(), *self._muon.gradients_of(loss)
 
     def is_finite(self) -> bool:
-        has_finite_losses = not self._losses or bool(torch.stack(self._losses).isfinite().all())
-        return has_finite_losses and super().is_finite()
+        return bool(self._summed_losses.isfinite().all()) and super().is_finite()
 
     @functools.cached_property
     def _minibatches(self) -> Iterator[Samples]:
@@ -108,7 +108,7 @@ class NetworkLearner(PolicyLearner[H_co]):
         return TorchAgent(self.exported)
 
     def figures(self) -> dict[str, float]:
-        policy, value = torch.stack(self._losses).mean(dim=0).tolist()
+        policy, value = (self._summed_losses / self._updates).tolist()
         return {"train/policy_loss": policy, "train/value_loss": value}
 
     def save(self, folder: Path, history: list[Row], minutes: float, is_best: bool) -> None:
