@@ -102,7 +102,7 @@ def use_a_fake_gpu(monkeypatch, has_bf16=False, has_graphs=True):
         "CUDAGraph": Graph,
         "graph": capturing,
         "stream": contextlib.nullcontext,
-        "current_stream": Mock,
+        "current_stream": lambda _device: Mock(),
         "get_sync_debug_mode": lambda: debugging.mode,
         "set_sync_debug_mode": debugging.set,
     }

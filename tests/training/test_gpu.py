@@ -94,8 +94,9 @@ def test_a_capture_that_fails_does_not_end_the_run(monkeypatch):
 
 
 @pytest.mark.usefixtures("quickly")
-def test_graphs_follow_a_callback_that_thaws_or_replaces_weights(monkeypatch):
-    monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 2)
+@pytest.mark.parametrize("updates", [2, 8])
+def test_graphs_follow_a_callback_that_thaws_or_replaces_weights(monkeypatch, updates):
+    monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 16 // updates)
     monkeypatch.setattr("uttt_agents.training.loop._SHARE_OF_PAUSES", 1e9)
 
     def with_callback(graphs):

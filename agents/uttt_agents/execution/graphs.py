@@ -32,46 +32,45 @@ class Graphs:
     """
 
     def __init__(self, module: nn.Module, device: str) -> None:
-        self._module, self.stream = module, new_stream(device)
+        self._module, self._stream = module, new_stream(device)
+        self.are_on = self._stream is not None
         self._calls, self._state = Counter[Function](), list[object]()
         self._captured: dict[Function, tuple[Any, list[Tensor], Any]] = {}
 
     def call(self, function: Function, *inputs: Tensor) -> Any:
         """The inputs keep their shapes from call to call. The next call overwrites the result."""
-        self._calls[function] += 1
-        if self.stream and self._calls[function] == 3:
+        count = self._calls[function] = self._calls[function] + 1
+        if self.are_on and count == 2:
+            return self._watch(function, inputs)
+        if self.are_on and count == 3:
             self._capture(function, [each.clone() for each in inputs])
         if function in self._captured:
             graph, own_inputs, result = self._captured[function]
             torch._foreach_copy_(own_inputs, inputs)
             graph.replay()
             return result
-        if self.stream and self._calls[function] == 2:
-            return self._watch(function, inputs)
         result = function(*inputs)
         self.forget_if_stale()
+        self._calls[function] = count  # if it has changed the module, the watched call says so
         return result
 
     def forget_if_stale(self) -> None:
         """Call this after other code has run, which may have frozen or replaced weights."""
-        if self.stream and (state := _frozen_state(self._module)) != self._state:
-            self._state = state
-            for function in self._captured:
-                del self._calls[function]
-            self._captured.clear()
+        if self.are_on and (state := _frozen_state(self._module)) != self._state:
+            self._state, self._calls, self._captured = state, Counter(), {}
 
     def _watch(self, function: Function, inputs: Sequence[Tensor]) -> Any:
-        usual_stream, usual_mode = torch.cuda.current_stream(), torch.cuda.get_sync_debug_mode()
-        self.stream.wait_stream(usual_stream)
-        before = _frozen_state(self._module)
-        with warnings.catch_warnings(record=True) as told, torch.cuda.stream(self.stream):
+        usual_stream = torch.cuda.current_stream(self._stream.device)
+        self._stream.wait_stream(usual_stream)
+        before, usual_mode = _frozen_state(self._module), torch.cuda.get_sync_debug_mode()
+        with warnings.catch_warnings(record=True) as told, torch.cuda.stream(self._stream):
             warnings.simplefilter("always")
             try:
                 torch.cuda.set_sync_debug_mode("warn")
                 result = function(*inputs)
             finally:
                 torch.cuda.set_sync_debug_mode(usual_mode)
-                usual_stream.wait_stream(self.stream)
+                usual_stream.wait_stream(self._stream)
         if waits := [each for each in told if _SIGN_OF_WAITING in str(each.message)]:
             self._give_up(f"it waits for the GPU ({waits[0].filename}, line {waits[0].lineno})")
         elif _frozen_state(self._module) != before:
@@ -82,15 +81,14 @@ class Graphs:
         graph, mode = torch.cuda.CUDAGraph(), "thread_local"
         try:
             # The outer block brings the usual stream back, which a failed capture does not.
-            with torch.cuda.stream(self.stream), torch.cuda.graph(graph, None, self.stream, mode):
+            with torch.cuda.stream(self._stream), torch.cuda.graph(graph, None, self._stream, mode):
                 result = function(*inputs)
             self._captured[function] = graph, inputs, result
         except Exception as error:  # the user's code may raise anything
             self._give_up(first_line(error))
 
     def _give_up(self, cause: str) -> None:
-        self.stream = None
-        self._captured.clear()
+        self.are_on, self._captured = False, {}
         warnings.warn(f"the network runs without CUDA graphs: {cause}", UtttWarning, stacklevel=1)
 
 

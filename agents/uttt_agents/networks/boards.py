@@ -26,8 +26,9 @@ def board_patterns(planes: torch.Tensor, by_code: torch.Tensor) -> torch.Tensor:
 
 
 def playable_boards(planes: torch.Tensor) -> torch.Tensor:
-    """(9, n) bools."""
-    return _sum_by_board(_by_cell(planes[:, observe.LEGAL_CELLS])) > 0
+    """(9, n) of 0 and 1. Summing the rows first leaves a third as much to transpose."""
+    by_column = planes[:, observe.LEGAL_CELLS].reshape(-1, 3, 3, 9).sum(dim=2).flatten(1)
+    return by_column.T.contiguous().view(9, 3, -1).sum(dim=1).sign().long()
 
 
 def cell_sets(planes: torch.Tensor) -> torch.Tensor:

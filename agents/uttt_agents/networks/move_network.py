@@ -9,6 +9,7 @@ from uttt_agents.networks.boards import (
     board_patterns,
     legal_cells,
     look_up,
+    playable_boards,
     product,
     wants_static_shapes,
 )
@@ -23,7 +24,6 @@ from uttt_agents.networks.patterns import (
 )
 from uttt_agents.networks.relations import RELATIONS, Relations
 from uttt_env.arrays import Array
-from uttt_env.engine.observe import LEGAL_CELLS
 from uttt_env.engine.state import BOARD_OF, CELL_OF, CELLS
 from uttt_env.players.network_agent import of_action_values
 
@@ -34,8 +34,8 @@ class MoveNetwork(nn.Module):
     A board's features are its marks, how near each side is to winning it, whether that would win
     the game, and what its cells would hand the other side. Boards share their weights, and are
     mixed along the lines that they form; with `messages`, each first hears from the boards that its
-    cells lead to, separately for five kinds of cell. Then each move is scored. All
-    eight symmetries of a position get the same answer.
+    cells lead to, separately for five kinds of cell. Then each move is scored. All eight
+    symmetries of a position get the same answer.
 
     Tensors are (board, game, channel), so that mixing boards is one matrix product.
     """
@@ -79,7 +79,7 @@ class MoveNetwork(nn.Module):
                 weights *= 0.1
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        patterns, playable = board_patterns(planes, self.by_code), self._playable(planes)
+        patterns, playable = board_patterns(planes, self.by_code), playable_boards(planes)
         boards, links = self._embedded(patterns, playable), self._links(patterns, playable)
         for block in self.blocks:
             boards, whole = block(boards, links)
@@ -95,11 +95,6 @@ class MoveNetwork(nn.Module):
     def play_by_values(self) -> None:
         """Make the logits rank the moves as the action values do, for a learner of values alone."""
         self.heads.weight[0] = of_action_values(self.heads.weight[1])[0]
-
-    def _playable(self, planes: Tensor) -> Tensor:
-        """(9, n) of 0 and 1. No rounding can change the sign of a count."""
-        cells_by_board = torch.eye(9, device=planes.device).index_select(1, self.board_of)
-        return (cells_by_board @ planes[:, LEGAL_CELLS].flatten(1).float().T).sign().long()
 
     def _embedded(self, patterns: Tensor, playable: Tensor) -> Tensor:
         rows = look_up(self.kind_of, patterns) + self.kinds * playable + self.first_row
@@ -136,7 +131,7 @@ class MoveNetwork(nn.Module):
     def _score_legal_moves(
         self, boards: Tensor, whole: Tensor, patterns: Tensor, legal: Tensor, playable: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """The same for a CPU, to which nine tenths of that work would be wasted."""
+        """The same for a CPU, on which scoring the illegal moves would take most of the time."""
         count, moves = legal.shape[0], legal.flatten().nonzero()[:, 0]
         game, action = moves // CELLS, moves % CELLS
         board, cell = look_up(self.board_of, action), look_up(self.cell_of, action)

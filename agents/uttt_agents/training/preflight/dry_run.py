@@ -1,6 +1,7 @@
 """Trying a user's network, and a GPU, on all that a run will ask of them, before it begins."""
 
 import contextlib
+import gc
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -53,6 +54,7 @@ def try_full_batches(
     """Runs out of a GPU's memory now, if the run would."""
     with _left_as_it_was(network) if network else contextlib.nullcontext():
         _one_round(config, _LIMITS, network, agents)
+    gc.collect()  # frees the trial's graphs, whose end would spoil a capture of the run's
 
 
 def _one_round(

@@ -67,12 +67,11 @@ class NetworkLearner(PolicyLearner[H_co]):
         self.share_weights()
 
     def step(self, samples: Samples, progress: float) -> None:
-        both_losses, *gradients = self.accelerator.run(
-            self._gradients, *samples.to(self.config.device)
-        )
+        on_device = (column.to(self.config.device) for column in samples)
+        both_losses, *gradients = self.accelerator.run(self._gradients, *on_device)
         self._summed_losses += both_losses
         self._updates += 1
-        if not (self.accelerator.graphs.stream or both_losses.isfinite().all()):
+        if not (self.accelerator.graphs.are_on or both_losses.isfinite().all()):
             raise FloatingPointError  # with graphs, the next pause checks, which spares the wait
         self._muon.take(gradients)
         count = round(len(samples.actions) / self.config.hyperparameters.reuse)
@@ -161,9 +160,6 @@ class ScheduledMuon(Muon):
         self.take(gradients)
         self.step()
 
-    def _thawed(self) -> list[Tensor]:
-        return [each for each in self._weights if each.requires_grad]
-
     def stored_state(self) -> Tensors:
         return {
             f"{name}.{key}": each
@@ -175,6 +171,9 @@ class ScheduledMuon(Muon):
         for name, weights in self._numbered():
             stored = part_of(tensors, name).items()
             self.state[weights] = {key: _restored(weights, key, each) for key, each in stored}
+
+    def _thawed(self) -> list[Tensor]:
+        return [each for each in self._weights if each.requires_grad]
 
     def _numbered(self) -> Iterator[tuple[str, Tensor]]:
         """The weights by their names in a checkpoint, such as "muon.0". Frozen ones come last."""

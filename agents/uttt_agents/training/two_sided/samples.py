@@ -35,9 +35,6 @@ class Samples(NamedTuple):
         indices = torch.as_tensor(indices, device=self.planes.device)
         return Samples(*(column.index_select(0, indices) for column in self))
 
-    def to(self, device: str) -> "Samples":
-        return Samples(*(column.to(device) for column in self))
-
 
 @torch.no_grad()
 def rollouts(
