@@ -8,6 +8,7 @@ from functools import partial
 
 from benchmarks import (
     checks,
+    gpu,
     growth,
     guided,
     learners,
@@ -47,6 +48,8 @@ SLOW = {  # run only when they are named
     "klent-search": guided.strength,
     "workers-minute": workers.minute,
     "ppo-long": partial(growth.row, "ppo", 10),
+    "gpu": gpu.table,
+    **{name: partial(gpu.row, name) for name in gpu.ROWS},
     "checks": checks.table,
     "elo": training.elo_against_time,
     "selfplay": learners.selfplay,

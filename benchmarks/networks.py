@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from examples.my_network import Net
+from examples.textbook_resnet import ResNet
 from uttt_agents.layers import Tactics
 
 
@@ -28,3 +29,8 @@ def tactical_small() -> nn.Module:
 
 def tactical_example() -> nn.Module:
     return nn.Sequential(Tactics(), Net(planes=Tactics.planes))
+
+
+def wide_resnet() -> nn.Module:
+    """Large enough to keep a GPU busy."""
+    return ResNet(channels=128, blocks=6)
