@@ -134,7 +134,7 @@ _SLOWNESS_OF_AN_OLD_GPU = 10  # one without bf16
 # halves it, so that a minute still holds many updates.
 BATCH_BY_COST = {0: 512, 686_645: 256, 2_746_582: 128, 10_986_328: 64, 43_945_312: 32}
 LARGEST_BATCH_ON_A_GPU = {0: 4096, 10_986_328: 2048, 43_945_312: 1024, 703_125_000: 256}
-_SMALLEST_SHARE = 256  # with less, a worker's time goes to the optimiser and the averaging
+_SMALLEST_SHARE = 128  # with less, a worker's time goes to the optimiser and the averaging
 _LARGEST_BATCH_OF_ALPHAZERO = 256
 _STEPS_A_CPU_MINUTE = 400_000  # roughly, for the built-in network
 _LONG_RUN = 2  # CPU minutes
@@ -190,9 +190,8 @@ def _traits(run: Config[Any], network: "OwnNetwork | None", is_trained: bool) ->
 def _minibatch(run: Config[Any], network: "OwnNetwork | None", size: Size) -> int:
     """One worker's minibatch, a power of two."""
     if run.device != "cpu":
-        return min(
-            size.largest_share, _row_for(network.flops if network else 0, LARGEST_BATCH_ON_A_GPU)
-        )
+        flops = network.flops if network else 0
+        return min(size.largest_share, _row_for(flops, LARGEST_BATCH_ON_A_GPU))
     if network is None:
         share = 2 ** round(math.log2(size.joined_batch / run.workers))
         return int(min(max(share, _SMALLEST_SHARE), size.largest_share))
