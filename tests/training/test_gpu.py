@@ -96,20 +96,24 @@ def test_a_capture_that_fails_does_not_end_the_run(monkeypatch):
 @pytest.mark.usefixtures("quickly")
 @pytest.mark.parametrize("updates", [2, 8])
 def test_graphs_follow_a_callback_that_thaws_or_replaces_weights(monkeypatch, updates):
-    monkeypatch.setattr("uttt_agents.training.loop._EVALUATIONS", 16 // updates)
-    monkeypatch.setattr("uttt_agents.training.loop._SHARE_OF_PAUSES", 1e9)
-
     def with_callback(graphs):
         network = zoo.seeded(zoo.Plain)
         network.boards.requires_grad_(False)
 
-        def change(_row):
-            network.requires_grad_(True)
-            network.policy.weight.data = network.policy.weight.data / 2
+        def change(done):
+            random.random()
+            if done == updates / 16:
+                network.requires_grad_(True)
+                network.policy.weight.data = network.policy.weight.data / 2
 
-        return trained(monkeypatch, lambda: network, graphs=graphs, steps=256, on_row=change)
+        return trained(monkeypatch, lambda: network, graphs=graphs, steps=256, on_progress=change)
 
-    np.testing.assert_equal(with_callback(graphs=True), with_callback(graphs=False))
+    expected = with_callback(graphs=False)
+    np.testing.assert_equal(with_callback(graphs=True), expected)
+    assert Graph.replays > 50
+    assert not np.array_equal(
+        expected["network.boards.weight"], zoo.seeded(zoo.Plain).boards.weight.detach()
+    )
 
 
 class AddingInPlace(nn.Module):

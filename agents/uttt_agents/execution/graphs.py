@@ -62,7 +62,8 @@ class Graphs:
     def _watch(self, function: Function, inputs: Sequence[Tensor]) -> Any:
         usual_stream = torch.cuda.current_stream(self._stream.device)
         self._stream.wait_stream(usual_stream)
-        before, usual_mode = _frozen_state(self._module), torch.cuda.get_sync_debug_mode()
+        usual_mode = torch.cuda.get_sync_debug_mode()
+        before = _frozen_state(self._module), _random_state()
         with warnings.catch_warnings(record=True) as told, torch.cuda.stream(self._stream):
             warnings.simplefilter("always")
             try:
@@ -73,7 +74,7 @@ class Graphs:
                 usual_stream.wait_stream(self._stream)
         if waits := [each for each in told if _SIGN_OF_WAITING in str(each.message)]:
             self._give_up(f"it waits for the GPU ({waits[0].filename}, line {waits[0].lineno})")
-        elif _frozen_state(self._module) != before:
+        elif (_frozen_state(self._module), _random_state()) != before:
             self._give_up("it assigns to its attributes, or draws from `random` or NumPy")
         return result
 
@@ -98,6 +99,8 @@ def _frozen_state(module: nn.Module) -> list[object]:
     return [
         *((each.data_ptr(), each.requires_grad) for each in tensors),
         *((id(value), value) for part in module.modules() for value in vars(part).values()),
-        random.getstate(),
-        repr(np.random.get_state()[2:]),  # type: ignore[index]
     ]
+
+
+def _random_state() -> object:
+    return random.getstate(), np.random.get_state()[2:]  # type: ignore[index]

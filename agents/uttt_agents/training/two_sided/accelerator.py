@@ -36,7 +36,6 @@ class Accelerator:
         """For the time between two pauses. The compiler chooses a memory layout by itself."""
         layout = contextlib.nullcontext() if self._is_compiled else channels_last(self._module)
         with flushing_denormals(), evaluating(self._module), layout:
-            self.graphs.forget_if_stale()
             yield
 
     def outputs(self, planes: Tensor) -> tuple[Tensor, ...]:

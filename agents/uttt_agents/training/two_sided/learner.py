@@ -57,6 +57,7 @@ class NetworkLearner(PolicyLearner[H_co]):
         try:
             with self.accelerator.in_use():
                 for progress in self.rounds(schedule):
+                    self.accelerator.graphs.forget_if_stale()  # callbacks have just run
                     self.step(next(self._minibatches), progress)
         except AgentError as error:  # from a search or a student that met the diverged weights
             if self.is_finite():
