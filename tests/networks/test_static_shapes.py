@@ -2,6 +2,7 @@
 
 import pytest
 
+from uttt_agents import export
 from uttt_env import Games
 
 pytest.importorskip("sb3_contrib")
@@ -73,3 +74,7 @@ def test_off_the_cpu_nothing_waits_and_no_sum_has_an_order_left_to_chance():
 def test_a_draw_never_lands_on_a_move_without_probability(uniform, action):
     policy = torch.tensor([[0, 0.25, 0, 0.5, 0.25, 0]])
     assert sample_actions(policy, torch.tensor([[uniform]], dtype=torch.float32)).item() == action
+
+
+def test_a_users_module_around_it_exports():
+    assert export(nn.Sequential(network()), "net.onnx").largest_difference < 1e-5

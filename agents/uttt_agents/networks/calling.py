@@ -7,6 +7,8 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
+from uttt_agents.networks.boards import wants_static_shapes
+from uttt_agents.networks.move_network import MoveNetwork
 from uttt_env.errors import UtttWarning, first_line
 from uttt_env.players.network_agent import Heads
 from uttt_env.players.torch_agent import call_network, unwrapped
@@ -37,6 +39,10 @@ def is_compiled(network: nn.Module) -> bool:
 
 
 def _outputs(network: nn.Module, planes: Tensor, name: str) -> list[Tensor]:
+    is_built_in = isinstance(network, MoveNetwork) and type(network).forward is MoveNetwork.forward
+    if is_built_in and not (torch.is_grad_enabled() or wants_static_shapes(planes)):
+        with torch.inference_mode():  # faster, but it would break a network that keeps state
+            return call_network(network, planes, name)
     if not is_compiled(network):
         return call_network(network, planes, name)
     try:

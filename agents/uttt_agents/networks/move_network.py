@@ -138,8 +138,8 @@ class MoveNetwork(nn.Module):
         origin, target = board * count + game, cell * count + game  # into (board, game)
         marked = self._marked(look_up(patterns.flatten(), origin), cell, stays_here=board == cell)
         # The origin's term is computed once for each playable board, and not for each move.
-        boards, in_play = boards.flatten(0, 1), playable.flatten().nonzero()[:, 0]
-        context = torch.cat([_take(boards, in_play), _take(whole, in_play % count)], dim=1)
+        boards, (rows, columns) = boards.flatten(0, 1), playable.nonzero().unbind(dim=1)
+        context = torch.cat([_take(boards, rows * count + columns), _take(whole, columns)], dim=1)
         ranks = playable.flatten().cumsum(0) - 1
         hidden = _take(self.from_origin(context), look_up(ranks, origin))
         hidden = add_product(hidden, _take(boards, target), self.from_target.weight.T)
