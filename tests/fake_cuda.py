@@ -81,7 +81,7 @@ class SyncDebugMode:
 
 
 def use_static_shapes(monkeypatch):
-    for module in "boards", "move_network":
+    for module in "boards", "calling", "move_network":
         monkeypatch.setattr(
             f"uttt_agents.networks.{module}.wants_static_shapes",
             lambda _tensor: not torch.onnx.is_in_onnx_export(),

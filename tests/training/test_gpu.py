@@ -260,9 +260,14 @@ def test_one_line_points_from_ppo_to_klent(monkeypatch, uttt, algorithm, is_told
 
 
 @pytest.mark.usefixtures("quickly")
-@pytest.mark.parametrize(("device", "evaluations"), [("cpu", 10), ("cuda", 3)])
-def test_on_a_gpu_evaluating_takes_at_most_a_tenth_of_the_time(monkeypatch, device, evaluations):
+@pytest.mark.parametrize(
+    ("device", "longest_delay", "evaluations"), [("cpu", 10, 10), ("cuda", 10, 3), ("cuda", 0, 10)]
+)
+def test_on_a_gpu_evaluating_takes_at_most_a_tenth_of_the_time(
+    monkeypatch, device, longest_delay, evaluations
+):
     use_a_fake_gpu(monkeypatch, has_graphs=False)
+    monkeypatch.setattr("uttt_agents.training.loop._LONGEST_DELAY", longest_delay)
     seconds = [0]
     clock = type("Clock", (), {"monotonic": lambda: seconds[0]})
 

@@ -37,7 +37,7 @@ from uttt_env.support.files import optional_output, outwaiting_readers, skipped_
 
 _EVALUATIONS = 10
 _MOST_MINUTES_UNSAVED = 1
-_SHARE_OF_PAUSES = 0.1
+_SHARE_OF_PAUSES, _LONGEST_DELAY = 0.1, 10  # on a GPU; the delay is in minutes
 _SECONDS_BETWEEN_PLOTS = 15
 
 
@@ -112,17 +112,16 @@ class Run:
         steps, tenth, minutes = self.learner.steps, int(self.progress * _EVALUATIONS), self.minutes
         last_pause = (time.monotonic() - self._began) / 60 - minutes
         self._paused += last_pause
-        earliest = (self._paused + last_pause) / _SHARE_OF_PAUSES * self.learner.rations_pauses
+        affordable = min((self._paused + last_pause) / _SHARE_OF_PAUSES, minutes + _LONGEST_DELAY)
+        earliest = affordable if self.learner.rations_pauses else 0
 
         def schedule() -> float | None:
             self.minutes = (time.monotonic() - self._began) / 60
             on_progress(self.progress)
             is_due = int(self.progress * _EVALUATIONS) > tenth
             is_overdue = self.minutes - minutes > _MOST_MINUTES_UNSAVED
-            may_pause = self.learner.steps > steps and (
-                self.minutes >= earliest or self.progress == 1
-            )
-            return None if may_pause and (is_due or is_overdue) else self.progress
+            is_time = self.progress == 1 or ((is_due or is_overdue) and self.minutes >= earliest)
+            return None if is_time and self.learner.steps > steps else self.progress
 
         with reusing_freed_memory():
             self.learner.learn(schedule)

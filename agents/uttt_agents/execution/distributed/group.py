@@ -49,9 +49,8 @@ class Group:
         """`from_first` for one number."""
         if not self._link:
             return number
-        tensor = torch.tensor([math.nan if number is None else number], dtype=torch.float64)
-        self._link.call("broadcast", tensor, _FIRST)
-        return None if tensor.isnan() else tensor.item()
+        self._link.call("broadcast", tensor := _as_tensor(number), _FIRST)
+        return _as_number(tensor)
 
     @torch.no_grad()
     def copy_from_first(self, tensors: Sequence[Tensor]) -> None:
@@ -71,9 +70,7 @@ class Group:
         assert self._link
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
         flags = torch.tensor([p.grad is not None for p in parameters])
-        own = torch.cat(
-            [torch.tensor([math.nan if number is None else number]), _bytes_of(buffers)]
-        )
+        own = torch.cat([_as_tensor(number).float(), _bytes_of(buffers)])
         rest = torch.cat([flags, torch.zeros_like(own) if self.rank else own]).to(gradients[0])
         joined = torch.cat([*(each.flatten() for each in gradients), rest])
         self._link.sum_in_place(joined)
@@ -85,7 +82,7 @@ class Group:
             mean = torch.div(total.view(gradient.shape), self.size, out=gradient)
             weights.grad = mean if is_used else None
         self._take(buffers, data.byte())
-        return None if firsts_number.isnan() else firsts_number.item()
+        return _as_number(firsts_number)
 
     def _take(self, tensors: Sequence[Tensor], data: Tensor) -> None:
         """Fill `tensors` from the first worker's `_bytes_of`."""
@@ -100,6 +97,14 @@ class Group:
         parts = [torch.empty_like(tensor) for _ in range(self.size)]
         self._link.call("allgather", [parts], [tensor])
         return parts
+
+
+def _as_tensor(number: float | None) -> Tensor:
+    return torch.tensor([math.nan if number is None else number], dtype=torch.float64)
+
+
+def _as_number(tensor: Tensor) -> float | None:
+    return None if tensor.isnan() else tensor.item()
 
 
 def _saved(value: Any) -> Tensor:
